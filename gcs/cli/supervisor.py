@@ -1,0 +1,217 @@
+"""Keeps the server running: Ray never restarts it, and takes the node down when it exits.
+
+Runs as a script under `python -I -S` for the cluster's whole life, and its memory counts towards
+the server's. So it imports only modules that are built into the interpreter, and nothing of ours.
+"""
+
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # `signal` imports `enum`, which costs 0.8 MiB.
+
+SAVED_PRELOAD_VARIABLE = "LEAN_GCS_SERVER_LD_PRELOAD"
+
+# A server that dies sooner than this after its start has not recovered.
+STABLE_AFTER_S = 10.0
+# One entry per restart without recovery; then we give up. Ray's clients wait 60 s in all.
+RESTART_DELAYS_S = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 2.0)
+
+STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
+FORWARDED_SIGNALS = STOP_SIGNALS | {signal.SIGUSR1, signal.SIGUSR2}
+
+# What the port file holds after a failed start; see `release_waiting_launcher`.
+NO_PORT = b"0"
+
+
+def server_environment() -> dict[str, str]:
+    """The server's environment: the one that Ray gave us, and who its supervisor is."""
+    environment = dict(os.environ)
+    if SAVED_PRELOAD_VARIABLE in environment:
+        environment["LD_PRELOAD"] = environment.pop(SAVED_PRELOAD_VARIABLE)
+    environment["LEAN_GCS_SUPERVISOR_PID"] = str(os.getpid())
+    return environment
+
+
+class Supervisor:
+    """Takes signals synchronously, so that none can fall between a death and the restart."""
+
+    def __init__(self, flags: list[str]) -> None:
+        self._flags = flags
+        self._stop_requested = False
+        self._inherited_mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        # Ray blocks SIGINT to shield us from a driver's Ctrl-C, and nohup ignores SIGHUP.
+        self._awaited = {
+            number
+            for number in FORWARDED_SIGNALS
+            if signal.getsignal(number) != signal.SIG_IGN
+            and not (number == signal.SIGINT and number in self._inherited_mask)
+        } | {signal.SIGCHLD}
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, exit codes would be lost.
+        signal.pthread_sigmask(signal.SIG_BLOCK, self._awaited)
+
+    def run(self) -> int:
+        """Supervise until the server stops for good. Returns our exit code."""
+        port: int | None = None
+        restarts = 0
+        while True:
+            started_at = time.monotonic()
+            code, served_port = self._run_server(port)
+            port = served_port or port
+            if code == 0 or self._stop_requested or -code in STOP_SIGNALS:
+                return _as_exit_code(code)
+            if port is None:
+                if code < 0:  # In every other case the server has said why.
+                    log_error(f"The server {_describe(code)} before it began to serve.")
+                release_waiting_launcher(self._flags)
+                return _as_exit_code(code)
+
+            if served_port and time.monotonic() - started_at >= STABLE_AFTER_S:
+                restarts = 0
+            if restarts == len(RESTART_DELAYS_S):
+                log_error(
+                    f"The server is in a crash loop: it {_describe(code)}, and none of {restarts} "
+                    f"restarts in a row served for {STABLE_AFTER_S:.0f} s. Giving up."
+                )
+                return _as_exit_code(code)
+            _log_warning(f"The server {_describe(code)}; restarting it on port {port}.")
+            if self._stop_arrives_within(RESTART_DELAYS_S[restarts]):
+                return 0
+            restarts += 1
+
+    def _run_server(self, port: int | None) -> tuple[int, int | None]:
+        """One life of the server: its exit code, and its port if it came to serve."""
+        command = [sys.executable, "-P", "-m", "gcs.server", *self._flags]
+        if port is not None:
+            command.append(f"--gcs_server_port={port}")
+        ready_reader, ready_writer = os.pipe()
+        os.set_inheritable(ready_writer, True)
+        environment = server_environment() | {"LEAN_GCS_READY_FD": str(ready_writer)}
+        try:
+            pid = os.posix_spawn(command[0], command, environment, setsigmask=self._inherited_mask)
+        except OSError as error:
+            log_error(f"Cannot start the server with {command[0]}: {error.strerror}.")
+            return 1, None
+        else:
+            return self._forward_signals_until_exit(pid), _reported_port(ready_reader)
+        finally:
+            os.close(ready_reader)
+            os.close(ready_writer)
+
+    def _forward_signals_until_exit(self, pid: int) -> int:
+        while True:
+            number = signal.sigwait(self._awaited)
+            if number != signal.SIGCHLD:
+                # The server may survive SIGHUP or SIGQUIT, so only these two settle its fate.
+                self._stop_requested |= number in (signal.SIGTERM, signal.SIGINT)
+                os.kill(pid, number)
+                continue
+            exited, status = os.waitpid(pid, os.WNOHANG)
+            if exited:
+                return os.waitstatus_to_exitcode(status)
+
+    def _stop_arrives_within(self, seconds: float) -> bool:
+        return signal.sigtimedwait(self._awaited & STOP_SIGNALS, seconds) is not None
+
+
+def _reported_port(ready_reader: int) -> int | None:
+    os.set_blocking(ready_reader, False)
+    try:
+        return int(os.read(ready_reader, 16))
+    except (BlockingIOError, ValueError):
+        return None
+
+
+def _as_exit_code(code: int) -> int:
+    if code == -signal.SIGTERM:  # Stopped before it had installed its handler.
+        return 0
+    return 128 - code if code < 0 else code
+
+
+def _describe(code: int) -> str:
+    return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+
+
+def flag_value(flags: list[str], name: str) -> str | None:
+    """The last value given for a flag. Ray spells flags with both `-` and `_`."""
+    found = None
+    for flag, following in zip(flags, [*flags[1:], None], strict=False):
+        flag_name, equals, value = flag.partition("=")
+        if flag_name.replace("-", "_") == f"__{name}":
+            found = value if equals else following
+    return found
+
+
+def _port_file(flags: list[str]) -> str | None:
+    session_dir, node_id = flag_value(flags, "session_dir"), flag_value(flags, "node_id")
+    return f"{session_dir}/gcs_server_port_{node_id}" if session_dir and node_id else None
+
+
+def release_waiting_launcher(flags: list[str]) -> None:
+    """After a failed start, make Ray show our error now.
+
+    When the server is to pick its port, Ray waits 30 s for the port file, blind to our exit, and
+    then reports only a timeout. Given a port that nothing can listen on, it fails to connect,
+    notices the exit and prints the errors that we logged.
+    """
+    path = _port_file(flags)
+    if path is None or flag_value(flags, "gcs_server_port") != "0" or os.path.exists(path):
+        return
+    try:
+        with open(f"{path}.failed", "wb") as staged:
+            staged.write(NO_PORT)
+        os.replace(f"{path}.failed", path)
+    except OSError:
+        return  # Ray's own timeout still ends its wait.
+
+
+def _forget_failed_start(flags: list[str]) -> None:
+    if (path := _port_file(flags)) is None:
+        return
+    try:
+        with open(path, "rb") as port_file:
+            if port_file.read() == NO_PORT:
+                os.unlink(path)
+    except OSError:
+        return
+
+
+def log_error(text: str) -> None:
+    _log(2, "E", text)
+
+
+def _log_warning(text: str) -> None:
+    """Not on stderr, which Ray shows to every driver."""
+    _log(1, "W", text)
+
+
+def _log(fd: int, level: str, text: str) -> None:
+    """Write a line in Ray's format: its launcher shows those of level E after a failed start."""
+    now, pid = time.time(), os.getpid()
+    stamp = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(now))},{int(now % 1 * 1000):03}"
+    caller = sys._getframe(2)
+    place = f"{os.path.basename(caller.f_code.co_filename)}:{caller.f_lineno}"
+    try:
+        os.write(fd, os.fsencode(f"[{stamp} {level} {pid} {pid}] (gcs_server) {place}: {text}\n"))
+    except OSError:
+        return  # A full disk or a closed pipe must not prevent a restart.
+
+
+def _name_process() -> None:
+    """`ray stop` finds the server by process name, and must find us too or we would restart it."""
+    try:
+        with open("/proc/self/comm", "wb") as name:
+            name.write(b"gcs_server")
+    except OSError as error:
+        _log_warning(f"Cannot set the process name, which `ray stop` looks for: {error.strerror}.")
+
+
+if __name__ == "__main__":
+    supervisor = Supervisor(sys.argv[1:])
+    _name_process()
+    _forget_failed_start(sys.argv[1:])
+    sys.exit(supervisor.run())
