@@ -1,0 +1,27 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable
+from typing import ClassVar as _ClassVar, Optional as _Optional
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Document(_message.Message):
+    __slots__ = ("json",)
+    JSON_FIELD_NUMBER: _ClassVar[int]
+    json: str
+    def __init__(self, json: _Optional[str] = ...) -> None: ...
+
+class SubscriberRow(_message.Message):
+    __slots__ = ("owner_id", "channels")
+    OWNER_ID_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    owner_id: bytes
+    channels: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, owner_id: _Optional[bytes] = ..., channels: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class PinRow(_message.Message):
+    __slots__ = ("expires_ms",)
+    EXPIRES_MS_FIELD_NUMBER: _ClassVar[int]
+    expires_ms: int
+    def __init__(self, expires_ms: _Optional[int] = ...) -> None: ...
