@@ -24,9 +24,6 @@ RESTART_DELAYS_S = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 2.0)
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
 FORWARDED_SIGNALS = STOP_SIGNALS | {signal.SIGUSR1, signal.SIGUSR2}
 
-# What the port file holds after a failed start; see `release_waiting_launcher`.
-NO_PORT = b"0"
-
 
 def server_environment() -> dict[str, str]:
     """The server's environment: the one that Ray gave us, and who its supervisor is."""
@@ -146,38 +143,32 @@ def flag_value(flags: list[str], name: str) -> str | None:
     return found
 
 
-def _port_file(flags: list[str]) -> str | None:
-    session_dir, node_id = flag_value(flags, "session_dir"), flag_value(flags, "node_id")
-    return f"{session_dir}/gcs_server_port_{node_id}" if session_dir and node_id else None
-
-
 def release_waiting_launcher(flags: list[str]) -> None:
-    """After a failed start, make Ray show our error now.
+    """After a failed start, make Ray show our error at once.
 
     When the server is to pick its port, Ray waits 30 s for the port file, blind to our exit, and
-    then reports only a timeout. Given a port that nothing can listen on, it fails to connect,
-    notices the exit and prints the errors that we logged.
+    then reports only a timeout. If the file holds no number, Ray raises an error that quotes it.
     """
-    path = _port_file(flags)
-    if path is None or flag_value(flags, "gcs_server_port") != "0" or os.path.exists(path):
+    session_dir, node_id = flag_value(flags, "session_dir"), flag_value(flags, "node_id")
+    path = f"{session_dir}/gcs_server_port_{node_id}"
+    ray_is_waiting = session_dir and node_id and flag_value(flags, "gcs_server_port") == "0"
+    if not ray_is_waiting or os.path.exists(path):
         return
     try:
         with open(f"{path}.failed", "wb") as staged:
-            staged.write(NO_PORT)
+            staged.write(b"lean-gcs did not start. " + _last_error(flags))
         os.replace(f"{path}.failed", path)
     except OSError:
         return  # Ray's own timeout still ends its wait.
 
 
-def _forget_failed_start(flags: list[str]) -> None:
-    if (path := _port_file(flags)) is None:
-        return
-    try:
-        with open(path, "rb") as port_file:
-            if port_file.read() == NO_PORT:
-                os.unlink(path)
-    except OSError:
-        return
+def _last_error(flags: list[str]) -> bytes:
+    """Our stderr's last line: the server's complaint, or the end of its traceback."""
+    path = flag_value(flags, "stderr_filepath")
+    if not path or not os.path.isfile(path):
+        return b"The reason is on its stderr."
+    with open(path, "rb") as log:
+        return log.read().strip().rpartition(b"\n")[2]
 
 
 def log_error(text: str) -> None:
@@ -213,5 +204,4 @@ def _name_process() -> None:
 if __name__ == "__main__":
     supervisor = Supervisor(sys.argv[1:])
     _name_process()
-    _forget_failed_start(sys.argv[1:])
     sys.exit(supervisor.run())
