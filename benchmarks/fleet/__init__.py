@@ -1,0 +1,1 @@
+"""Simulated raylets, workers and drivers that speak Ray's protocol over loopback."""

@@ -1,0 +1,93 @@
+"""The simulated cluster: its members, and the choices that span nodes."""
+
+import asyncio
+import resource
+
+from benchmarks.fleet import agents, records
+from benchmarks.fleet.driver import Driver
+from benchmarks.fleet.gcs_client import ServerAccess
+from benchmarks.fleet.process import Host, Process
+from benchmarks.fleet.raylet import Raylet
+from benchmarks.fleet.worker import Worker
+
+_DESCRIPTORS_SPARE = 256
+_DESCRIPTORS_PER_NODE = 5  # Three connections to the server, and up to two from it.
+
+
+class Cluster:
+    head: Raylet
+
+    def __init__(self, access: ServerAccess) -> None:
+        self.host = Host(access)
+        self.gcs = Process(self.host).gcs  # For checks and measurements.
+        self.raylets: dict[bytes, Raylet] = {}
+        self.drivers: dict[bytes, Driver] = {}
+        self.workers: dict[bytes, Worker] = {}
+        self.workers_started = 0
+        self.exits_reported = 0
+        self.worker_connections = 0
+        self.worker_connections_max: int | None = None
+        self._last_chosen: Raylet | None = None
+        self._room_made = asyncio.Event()
+
+    async def connect(self) -> None:
+        await self.host.listener.start()
+        await self.gcs.identify()
+
+    async def start_head(self, node_id: bytes) -> None:
+        """Like most real heads it offers no CPU, so every actor's lease spills to another node."""
+        await agents.start_head_services(self.host)
+        self.head = await self._join(Raylet(self, node_id, cpus=0, is_head=True))
+
+    async def add_node(self, cpus: int) -> Raylet:
+        return await self._join(Raylet(self, records.new_id(), cpus, is_head=False))
+
+    async def start_driver(self, runtime_env_bytes: int = 0, node: Raylet | None = None) -> Driver:
+        driver = Driver(node or self.head)
+        await driver.start(runtime_env_bytes)
+        return driver
+
+    def plan_for_workers(self, count: int) -> None:
+        """Keep a descriptor for the server's connection to each worker, which Ray's never closes.
+
+        Workers for which no second descriptor is left use their raylet's connection.
+        """
+        limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        reserved = _DESCRIPTORS_SPARE + _DESCRIPTORS_PER_NODE * len(self.raylets) + count
+        self.worker_connections_max = max(0, limit - reserved)
+
+    def add_worker(self, raylet: Raylet, job_id: bytes) -> Worker:
+        limit = self.worker_connections_max
+        may_connect = limit is None or self.worker_connections < limit
+        worker = Worker(self.host, raylet.id, job_id, None if may_connect else raylet.process.gcs)
+        self.workers[worker.id] = worker
+        self.workers_started += 1
+        self.worker_connections += may_connect
+        return worker
+
+    def remove_worker(self, worker: Worker) -> None:
+        worker.process.kill()
+        del self.workers[worker.id]
+        self.worker_connections -= worker.process.owns_connection
+        self.wake_queued_leases()
+
+    def node_with_room(self, demand: dict[str, float]) -> Raylet | None:
+        """Fill one node after another. The true state stands in for a raylet's synced view."""
+        last = self._last_chosen
+        if not (last and last.id in self.raylets and last.leases.has_room(demand)):
+            roomy = (node for node in self.raylets.values() if node.leases.has_room(demand))
+            self._last_chosen = next(roomy, None)
+        return self._last_chosen
+
+    async def wait_for_room(self) -> None:
+        await self._room_made.wait()
+
+    def wake_queued_leases(self) -> None:
+        self._room_made.set()
+        self._room_made.clear()
+
+    async def _join(self, raylet: Raylet) -> Raylet:
+        await raylet.join()
+        self.raylets[raylet.id] = raylet
+        self.wake_queued_leases()
+        return raylet

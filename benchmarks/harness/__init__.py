@@ -1,0 +1,1 @@
+"""Runs one scenario against one server, and measures the server from outside."""

@@ -1,0 +1,1 @@
+"""Results as tables on the terminal, and as one HTML page."""

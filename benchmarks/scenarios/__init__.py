@@ -1,0 +1,46 @@
+"""The scenarios, in the order that the job runs them. Each also needs a line in `budgets.toml`."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from benchmarks.harness.bench import Bench
+from benchmarks.scenarios.aging import aging
+from benchmarks.scenarios.idle import idle
+from benchmarks.scenarios.kv import kv
+from benchmarks.scenarios.list_storm import list_storm
+from benchmarks.scenarios.many_actors import many_actors
+from benchmarks.scenarios.many_nodes import many_nodes
+from benchmarks.scenarios.many_pgs import many_pgs
+from benchmarks.scenarios.many_tasks import many_tasks
+from benchmarks.scenarios.mid_cluster import mid_cluster, mid_cluster_shared
+from benchmarks.scenarios.real_ray import real_ray
+from benchmarks.scenarios.stalled_subscriber import stalled_subscriber
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """`run` gets a cluster whose head has joined. Its docstring describes it in the report."""
+
+    run: Callable[[Bench], Awaitable[None]]
+    settings: Mapping[str, str] = field(default_factory=dict)  # Ours, without `GCS_SERVER_`.
+    ray_config: Mapping[str, object] = field(default_factory=dict)  # Ray's `_system_config`.
+    uses_real_ray: bool = False
+
+
+SCENARIOS = {
+    scenario.run.__name__: scenario
+    for scenario in (
+        Scenario(idle),
+        Scenario(kv),
+        Scenario(many_nodes),
+        Scenario(many_actors),
+        Scenario(many_pgs),
+        Scenario(many_tasks),
+        Scenario(aging),
+        Scenario(stalled_subscriber),
+        Scenario(list_storm),
+        Scenario(mid_cluster),
+        Scenario(mid_cluster_shared),
+        Scenario(real_ray, uses_real_ray=True),
+    )
+}
