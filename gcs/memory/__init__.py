@@ -1,0 +1,1 @@
+"""Accounting for memory, and keeping it under the budget."""

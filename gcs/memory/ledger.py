@@ -1,0 +1,39 @@
+"""Who holds how much memory, and whether there is room for new work."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+
+class Usage(NamedTuple):
+    entries: int
+    bytes: int
+
+
+JobShares = Callable[[], Iterable[tuple[bytes, int]]]
+
+
+class Ledger:
+    """Every table and buffer opens an account here. Reading one must be cheap."""
+
+    def __init__(self) -> None:
+        self._accounts: dict[str, Callable[[], Usage]] = {}
+        self._shares: dict[str, JobShares] = {}
+        self.refusal: Callable[[int], str | None] = lambda size: None
+        """Why new work of this many bytes cannot be taken now, or None if it can."""
+
+    def open(self, name: str, usage: Callable[[], Usage], by_job: JobShares | None = None) -> None:
+        """`by_job` yields (job id, bytes) and may walk the whole table."""
+        self._accounts[name] = usage
+        if by_job:
+            self._shares[name] = by_job
+
+    def usage(self) -> dict[str, Usage]:
+        return {name: usage() for name, usage in self._accounts.items()}
+
+    def by_job(self, name: str) -> Counter[bytes]:
+        totals: Counter[bytes] = Counter()
+        if name in self._shares:
+            for job_id, size in self._shares[name]():
+                totals[job_id] += size
+        return totals

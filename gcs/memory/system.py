@@ -1,0 +1,64 @@
+"""What the operating system and the allocator know about our memory."""
+
+import os
+from collections.abc import Iterator
+
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+_ALL_JEMALLOC_ARENAS = 4096
+
+
+def memory_limit() -> int:
+    """The memory of the container or, if that is less or there is none, of the machine."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * _PAGE_BYTES]
+    for path in _cgroup_limit_files():
+        try:
+            with open(path) as file:
+                limits.append(int(file.read()))
+        except (OSError, ValueError):  # Another cgroup version, or the word "max".
+            continue
+    return min(limits)
+
+
+def _cgroup_limit_files() -> Iterator[str]:
+    try:
+        with open("/proc/self/cgroup") as file:
+            groups = [line.rstrip("\n").split(":", 2)[-1] for line in file]
+    except OSError:
+        groups = []
+    for group in {"/", *groups}:
+        parts = group.rstrip("/").split("/")
+        for depth in range(len(parts)):
+            folder = "/".join(parts[: depth + 1])
+            yield f"/sys/fs/cgroup{folder}/memory.max"
+            yield f"/sys/fs/cgroup/memory{folder}/memory.limit_in_bytes"
+
+
+class ResidentMemory:
+    """Reads the RSS of some processes, through descriptors that stay open."""
+
+    def __init__(self, pids: list[int]) -> None:
+        self._descriptors = [os.open(f"/proc/{pid}/statm", os.O_RDONLY) for pid in pids]
+
+    def __call__(self) -> int:
+        pages = sum(int(os.pread(fd, 128, 0).split()[1]) for fd in self._descriptors)
+        return pages * _PAGE_BYTES
+
+
+class Allocator:
+    """Hands freed memory back to the operating system, under jemalloc or glibc."""
+
+    def __init__(self) -> None:
+        import ctypes
+
+        process = ctypes.CDLL(None)
+        self._mallctl = getattr(process, "mallctl", None)
+        self._malloc_trim = getattr(process, "malloc_trim", None)
+        self._zero = ctypes.c_size_t(0)
+        self.name = "jemalloc" if self._mallctl else "libc"
+
+    def release(self) -> None:
+        if self._mallctl:
+            for control in ("thread.tcache.flush", f"arena.{_ALL_JEMALLOC_ARENAS}.purge"):
+                self._mallctl(control.encode(), None, None, None, self._zero)
+        elif self._malloc_trim:
+            self._malloc_trim(self._zero)

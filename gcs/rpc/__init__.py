@@ -1,0 +1,1 @@
+"""The gRPC transport: call slots, admission, authentication and outgoing calls."""

@@ -1,0 +1,134 @@
+"""One incoming unary call, from its slot to its reply."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from google.protobuf.message import DecodeError, Message
+
+from gcs.errors import CallError, GrpcCode, RayStatusError, status_field
+from gcs.rpc import core
+
+if TYPE_CHECKING:
+    from gcs.rpc.dispatch import Dispatcher, Route
+
+log = logging.getLogger(__name__)
+
+
+class UnaryCall:
+    __slots__ = (
+        "_abandoned",
+        "_parked",
+        "_payload",
+        "_raw",
+        "_route",
+        "_server",
+        "_started",
+        "_tracked",
+        "finished",
+    )
+
+    def __init__(self, server: "Dispatcher", route: "Route", raw: core.RawCall) -> None:
+        self._server = server
+        self._route = route
+        self._raw = raw
+        self._started = time.monotonic()
+        self._parked = False
+        self._abandoned: Callable[[], object] | None = None
+        self.finished = False
+
+    def peer(self) -> bytes:
+        return core.peer_of(self._raw)
+
+    def read(self) -> None:
+        core.read(self._raw, self._serve)
+
+    def park(self, abandoned: Callable[[], object] | None = None) -> None:
+        if not self._parked and not self.finished:
+            self._server.count_parked(self._route)
+            self._parked = True
+            core.watch_close(self._raw, self._closed)
+        self._abandoned = abandoned
+
+    def send(self, payload: bytes = b"") -> None:
+        if not self._finish():
+            return
+        self._payload = payload
+        self._tracked = self._server.outflow.sending(self, len(payload))
+        self._route.hold(self._transmit)
+
+    def send_in_turn(self, pieces: Iterable[bytes]) -> None:
+        self.park()
+        self._server.outflow.build(self, iter(pieces))
+
+    def fail(self, error: Exception) -> None:
+        """The one place where an exception becomes a status. None becomes UNKNOWN: Ray would
+        repeat such a call for ever."""
+        trailers: core.Metadata = ()
+        if isinstance(error, RayStatusError):
+            if self._route.method.has_status_field:
+                self.send(status_field(error.code, str(error)))
+                return
+            code, details = GrpcCode.ABORTED, error.code.name
+            trailers = (("grpc-status-details-bin", str(error).encode()[:2000]),)
+        elif isinstance(error, CallError):
+            code, details = error.code, str(error)
+        else:
+            log.error("%s failed.", self._route.name, exc_info=error)
+            code, details = GrpcCode.INTERNAL, f"{self._route.name} failed; see gcs_server.out."
+        if self._finish():
+            self._route.errors += 1
+            self._route.hold(lambda: core.end(self._raw, code, details, trailers))
+
+    def cancel(self, code: GrpcCode, details: str) -> None:
+        core.cancel(self._raw, code, details)
+
+    def _serve(self, event: core.Event) -> None:
+        method = self._route.method
+        try:
+            result = method.handler(self._parse(core.message_of(event)), self)
+            if isinstance(result, bytes):
+                self.send(result)
+            elif isinstance(result, Message):
+                self.send(result.SerializeToString())
+            elif result is not None:
+                self.send_in_turn(result)
+        except Exception as error:
+            self.fail(error)
+        self._server.slots.release(self)
+
+    def _parse(self, message: bytes | None) -> Message | bytes:
+        if message is None:
+            raise CallError(GrpcCode.INVALID_ARGUMENT, "The call carried no request.")
+        self._server.received(len(message))
+        request_type = self._route.method.request_type
+        try:
+            return request_type.FromString(message) if request_type else message
+        except DecodeError:
+            raise CallError(
+                GrpcCode.INVALID_ARGUMENT, f"The request to {self._route.name} is malformed."
+            ) from None
+
+    def _finish(self) -> bool:
+        """True the first time only."""
+        if self.finished:
+            return False
+        self.finished = True
+        self._abandoned = None
+        if self._parked:
+            self._server.count_unparked(self._route)
+        return True
+
+    def _transmit(self) -> None:
+        payload, self._payload = self._payload, b""
+        self._route.latency.add(time.monotonic() - self._started)
+        core.answer(self._raw, payload, self._sent if self._tracked else core.ignore)
+
+    def _sent(self, event: core.Event) -> None:
+        self._server.outflow.sent(self)
+
+    def _closed(self, event: core.Event) -> None:
+        abandoned = self._abandoned
+        if self._finish() and abandoned:
+            abandoned()

@@ -1,0 +1,188 @@
+"""The only module that touches grpcio's private API.
+
+`grpc.aio.server` accepts one call at a time and costs three times the CPU. Here we post call
+slots on gRPC core's completion queue ourselves. Every operation ends in an event, whose tag is
+the function to call with it.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+from grpc._cython import cygrpc
+
+from gcs.errors import GrpcCode
+
+log = logging.getLogger(__name__)
+
+Event = Any
+RawCall = Any
+Done = Callable[[Event], object]
+Metadata = tuple[tuple[str, str | bytes], ...]
+Options = dict[str, int | str]
+
+_TIMEOUT = cygrpc.CompletionType.queue_timeout
+_EVENTS_PER_STEP = 256
+_SECONDS_PER_STEP = 0.005
+
+
+class Core:
+    """A listening gRPC server whose events are handled on an asyncio loop."""
+
+    def __init__(
+        self, address: str, options: Options, credentials: grpc.ServerCredentials | None
+    ) -> None:
+        self._queue = cygrpc.CompletionQueue()
+        self._server = cygrpc.Server(tuple(options.items()), False)
+        self._server.register_completion_queue(self._queue)
+        secure = (credentials._credentials,) if credentials else ()
+        self.port: int = self._server.add_http2_port(address.encode(), *secure)
+        """0 if the address could not be bound."""
+        self._drained = threading.Lock()
+        self._drained.acquire()
+
+    def start(self, loop: asyncio.AbstractEventLoop, end_step: Callable[[], object]) -> None:
+        """`end_step` runs after each batch of events."""
+        self._loop = loop
+        self._end_step = end_step
+        self._server.start()
+        threading.Thread(target=self._wake_loop_for_events, name="poller", daemon=True).start()
+
+    def post_call_slots(self, count: int, accepted: Done) -> None:
+        for _ in range(count):
+            self._server.request_call(self._queue, self._queue, accepted)
+
+    def _wake_loop_for_events(self) -> None:
+        # The thread only waits for the first event. The loop fetches the rest itself, so under
+        # load the two never fight over the interpreter lock.
+        while True:
+            self._loop.call_soon_threadsafe(self._drain, self._queue.poll())
+            self._drained.acquire()
+
+    def _drain(self, event: Event) -> None:
+        poll = self._queue.poll
+        deadline = time.monotonic() + _SECONDS_PER_STEP
+        for _ in range(_EVENTS_PER_STEP):
+            try:
+                event.tag(event)
+            except Exception:
+                log.exception("Failed to handle a transport event.")
+            event = poll(0)
+            if event.completion_type == _TIMEOUT or time.monotonic() > deadline:
+                break
+        self._end_step()
+        if event.completion_type == _TIMEOUT:
+            event = poll(0)  # The replies that just went out have usually completed already.
+        if event.completion_type == _TIMEOUT:
+            self._drained.release()
+        else:
+            self._loop.call_soon(self._drain, event)
+
+
+def accepted_call(event: Event) -> tuple[RawCall, bytes, Metadata]:
+    return event.call, event.call_details.method, event.invocation_metadata
+
+
+def peer_of(call: RawCall) -> bytes:
+    peer: bytes = call.peer()
+    return peer
+
+
+def read(call: RawCall, done: Done) -> None:
+    call.start_server_batch((cygrpc.ReceiveMessageOperation(0),), done)
+
+
+def message_of(event: Event) -> bytes | None:
+    """What a `read` got: None if the client sent no more, or went away."""
+    message: bytes | None = event.batch_operations[0].message()
+    return message
+
+
+def succeeded(event: Event) -> bool:
+    return bool(event.success)
+
+
+def watch_close(call: RawCall, done: Done) -> None:
+    call.start_server_batch((cygrpc.ReceiveCloseOnServerOperation(0),), done)
+
+
+def send_headers(call: RawCall, metadata: Metadata, done: Done) -> None:
+    call.start_server_batch((cygrpc.SendInitialMetadataOperation(metadata, 0),), done)
+
+
+def write(call: RawCall, message: bytes, done: Done) -> None:
+    call.start_server_batch((cygrpc.SendMessageOperation(message, 0),), done)
+
+
+def answer(call: RawCall, message: bytes, done: Done) -> None:
+    operations = (
+        cygrpc.SendInitialMetadataOperation(None, 0),
+        cygrpc.SendMessageOperation(message, 0),
+        cygrpc.SendStatusFromServerOperation(None, 0, b"", 0),
+    )
+    call.start_server_batch(operations, done)
+
+
+def end(
+    call: RawCall, code: GrpcCode, details: str, trailers: Metadata = (), *, headers: bool = True
+) -> None:
+    """End a call without a message. `headers` says whether they are still to be sent."""
+    text = details.encode(errors="replace")[:2000]  # Clients drop long trailers.
+    operations = [cygrpc.SendStatusFromServerOperation(trailers, int(code), text, 0)]
+    if headers:
+        operations.insert(0, cygrpc.SendInitialMetadataOperation(None, 0))
+    call.start_server_batch(operations, ignore)
+
+
+def cancel(call: RawCall, code: GrpcCode, details: str) -> None:
+    """End a call at once, whatever it is in the middle of."""
+    call.cancel(int(code), details)
+
+
+def ignore(event: Event) -> None:
+    """For an operation whose end needs no action."""
+
+
+class Channel:
+    """An outgoing connection, without the per-call task and wrappers of `grpc.aio`."""
+
+    __slots__ = ("_channel",)
+
+    def __init__(
+        self, address: str, options: Options, credentials: grpc.ChannelCredentials | None
+    ) -> None:
+        self._channel = cygrpc.AioChannel(
+            address.encode(),
+            tuple(options.items()),
+            credentials._credentials if credentials else None,
+            asyncio.get_running_loop(),
+        )
+
+    def start(self, method: str, timeout: float | None) -> RawCall:
+        deadline = None if timeout is None else time.time() + timeout
+        return self._channel.call(method.encode(), deadline, None, None)
+
+    def close(self) -> None:
+        self._channel.close()
+
+
+async def exchange(call: RawCall, request: bytes, metadata: Metadata) -> tuple[int, bytes, str]:
+    """Run a unary call from `Channel.start`. Returns its code, reply and details."""
+    reply = await call.unary_unary(request, metadata)
+    if reply is not None:
+        return 0, reply, ""
+    status = await call.status()
+    return status.code(), b"", status.details()
+
+
+def abandon(call: RawCall) -> None:
+    call.cancel("no longer needed")
+
+
+def keep_client_poller_running() -> None:
+    """grpcio stops its client thread with the last channel, and that blocks the loop."""
+    cygrpc.init_grpc_aio()

@@ -1,0 +1,117 @@
+"""Takes each accepted call through authentication and admission to its method."""
+
+import asyncio
+from collections.abc import Callable
+
+from gcs.errors import CallError, GrpcCode
+from gcs.memory.ledger import Usage
+from gcs.observe.latency import Latency
+from gcs.rpc import core
+from gcs.rpc.calls import UnaryCall
+from gcs.rpc.methods import Method, Routes
+from gcs.rpc.outflow import Outflow
+from gcs.rpc.security import Authenticator
+from gcs.rpc.slots import Slots
+from gcs.rpc.streams import Stream
+from gcs.runtime.committer import Committer
+from gcs.settings.definition import Settings
+
+_SLOT_BYTES = 650
+_OPEN_CALL_BYTES = 17 << 10
+
+
+class Route:
+    __slots__ = ("calls", "errors", "hold", "latency", "method", "name", "parked")
+
+    def __init__(self, path: str, method: Method, committer: Committer) -> None:
+        self.name = path.removeprefix("/").removeprefix("ray.rpc.")
+        self.method = method
+        self.hold = committer.after_local_commit if method.reads_only else committer.after_commit
+        self.calls = self.errors = self.parked = 0
+        self.latency = Latency()
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        transport: core.Core,
+        settings: Settings,
+        authenticator: Authenticator,
+        committer: Committer,
+    ) -> None:
+        self._loop = loop
+        self._transport = transport
+        self._authenticator = authenticator
+        self._committer = committer
+        self._max_parked = settings.max_parked_calls
+        self.routes: dict[bytes, Route] = {}
+        accept = self._accept  # One bound method for every slot.
+        self.slots = Slots(settings, lambda count: transport.post_call_slots(count, accept))
+        self.outflow = Outflow(loop, settings.send_buffer)
+        self.parked = 0
+        self.unauthenticated = 0
+        self.received: Callable[[int], object] = lambda size: None
+        """Told the size of each request before it is parsed."""
+        self.write_objection: Callable[[], str | None] | None = None
+        """Why calls that write should come back later."""
+
+    def start(self, routes: Routes) -> None:
+        for path, method in routes.items():
+            self.routes[path.encode()] = Route(path, method, self._committer)
+        self._transport.start(self._loop, self._committer.flush)
+        self.slots.fill()
+
+    def tend(self) -> None:
+        self.slots.set_slow_requests_aside()
+        self.outflow.drop_stalled_replies()
+
+    def count_parked(self, route: Route) -> None:
+        if self.parked >= self._max_parked:
+            raise CallError(
+                GrpcCode.UNAVAILABLE,  # Ray retries this, so a poll is delayed, not lost.
+                f"MAX_PARKED_CALLS is reached: {self._max_parked} calls are parked.",
+            )
+        self.parked += 1
+        route.parked += 1
+
+    def count_unparked(self, route: Route) -> None:
+        self.parked -= 1
+        route.parked -= 1
+
+    def slot_usage(self) -> Usage:
+        return Usage(self.slots.total, self.slots.total * _SLOT_BYTES)
+
+    def call_usage(self) -> Usage:
+        count = self.parked + self.slots.busy + self.slots.waiting + self.slots.slow
+        return Usage(count, count * _OPEN_CALL_BYTES)
+
+    def _accept(self, event: core.Event) -> None:
+        if not core.succeeded(event):
+            return  # Shutting down.
+        raw, path, metadata = core.accepted_call(event)
+        try:
+            route = self._admissible_route(path, metadata)
+            route.calls += 1
+            if not route.method.streams:
+                self.slots.admit(UnaryCall(self, route, raw), route.method.lane)
+                return
+            route.method.handler(metadata, Stream(self, route, raw))
+        except CallError as error:
+            core.end(raw, error.code, str(error))
+        self.slots.recycle()
+
+    def _admissible_route(self, path: bytes, metadata: core.Metadata) -> Route:
+        route = self.routes.get(path)
+        if route is None or not route.method.public:
+            asks = path == b"/ray.rpc.NodeInfoGcsService/GetClusterId"
+            if objection := self._authenticator.objection(metadata, asks_cluster_id=asks):
+                self.unauthenticated += 1
+                raise CallError(GrpcCode.UNAUTHENTICATED, objection)
+        if route is None:
+            name = path[:200].decode(errors="replace")
+            raise CallError(GrpcCode.UNIMPLEMENTED, f"lean-gcs has no method {name}.")
+        if self.write_objection and not route.method.reads_only:
+            if objection := self.write_objection():
+                raise CallError(GrpcCode.UNAVAILABLE, objection)
+        return route

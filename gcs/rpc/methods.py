@@ -1,0 +1,47 @@
+"""How a service declares its methods."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from google.protobuf.message import Message
+
+Result = bytes | Message | Iterator[bytes] | None
+"""A reply; or a listing to build in turn; or None if the handler answers the call itself."""
+
+
+class Lane(Enum):
+    """Methods whose requests can be large or many share a lane, and a part of the slots."""
+
+    UPLOADS = auto()
+    TASK_EVENTS = auto()
+    LOGS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    handler: Callable[[Any, Any], Result]
+    """Takes the request and the call."""
+    request_type: type[Message] | None = None
+    """None hands the handler the request's bytes."""
+    reads_only: bool = False
+    """It changes no row that Ray's server would store, so it is served while Redis is down."""
+    lane: Lane | None = None
+    has_status_field: bool = True
+    """Otherwise a Ray status travels as gRPC's ABORTED."""
+    public: bool = False
+    """It needs no token."""
+    streams: bool = False
+    """The handler takes the metadata and the stream."""
+
+
+Routes = dict[str, Method]
+
+
+def routes(service: str, **methods: Method) -> Routes:
+    return {f"/{service}/{name}": method for name, method in methods.items()}
+
+
+def ray_routes(service: str, **methods: Method) -> Routes:
+    return routes(f"ray.rpc.{service}", **methods)

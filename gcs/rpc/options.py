@@ -1,0 +1,55 @@
+"""gRPC core's settings, for the server and for outgoing channels."""
+
+from gcs.rpc.core import Options
+from gcs.settings.definition import Settings
+from gcs.settings.ray_config import RayConfig
+
+_LEAN: Options = {
+    "grpc.enable_channelz": 0,
+    # Probing widens every stream's window, and with it what a client can make us buffer unread.
+    "grpc.http2.bdp_probe": 0,
+    "grpc.experimental.tcp_read_chunk_size": 1024,
+    "grpc.experimental.tcp_min_read_chunk_size": 256,
+}
+_UNACCEPTED_CALLS = 1_000_000
+
+
+def server_options(settings: Settings, ray: RayConfig) -> Options:
+    return _LEAN | {
+        "grpc.so_reuseport": 0,
+        "grpc.max_receive_message_length": min(
+            settings.max_message_size, ray.max_grpc_message_size
+        ),
+        "grpc.max_send_message_length": ray.max_grpc_message_size,
+        "grpc.http2.lookahead_bytes": 16 << 10,
+        "grpc.keepalive_time_ms": ray.grpc_keepalive_time_ms,
+        "grpc.keepalive_timeout_ms": ray.grpc_keepalive_timeout_ms,
+        "grpc.keepalive_permit_without_calls": 0,
+        "grpc.http2.max_pings_without_data": 0,
+        "grpc.http2.min_ping_interval_without_data_ms": min(
+            60_000, ray.grpc_client_keepalive_time_ms
+        ),
+        # Left alone, core cancels calls at random once 1,000 wait for a slot, and Ray's clients
+        # do not retry that. Our own admission empties this queue quickly, and has the limits.
+        "grpc.server.max_pending_requests": _UNACCEPTED_CALLS,
+        "grpc.server.max_pending_requests_hard_limit": _UNACCEPTED_CALLS,
+        "grpc.server_max_unrequested_time_in_server": 3600,
+    }
+
+
+def channel_options(ray: RayConfig) -> Options:
+    return _LEAN | {
+        "grpc.max_receive_message_length": ray.max_grpc_message_size,
+        "grpc.max_send_message_length": ray.max_grpc_message_size,
+        "grpc.enable_http_proxy": int(ray.grpc_enable_http_proxy),
+        "grpc.enable_retries": 0,
+        "grpc.service_config_disable_resolution": 1,
+        "grpc.client_idle_timeout_ms": 2**31 - 1,
+        # A port is reused by the next worker, which must not inherit the last one's back-off.
+        "grpc.use_local_subchannel_pool": 1,
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 1000,
+        "grpc.keepalive_time_ms": ray.grpc_client_keepalive_time_ms,
+        "grpc.keepalive_timeout_ms": ray.grpc_client_keepalive_timeout_ms,
+        "grpc.http2.max_pings_without_data": 0,
+    }

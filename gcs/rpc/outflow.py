@@ -1,0 +1,92 @@
+"""Bounds the bytes of replies that are being built or sent.
+
+Listings and large values are built one at a time, a few pieces per turn of the loop, and only
+while the replies that clients have yet to take fit in `SEND_BUFFER`.
+"""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from typing import Protocol
+
+from gcs.errors import GrpcCode
+from gcs.memory.ledger import Usage
+from gcs.rpc.fair_queue import FairQueue
+
+_TRACKED_REPLY_BYTES = 16 << 10
+_SLICE_SECONDS = 0.0005
+_STALLED_SECONDS = 10.0
+_SLOWEST_BYTES_PER_SECOND = 1 << 20
+
+
+class Outgoing(Protocol):
+    finished: bool
+
+    def peer(self) -> bytes: ...
+    def send(self, payload: bytes = b"") -> None: ...
+    def fail(self, error: Exception) -> None: ...
+    def cancel(self, code: GrpcCode, details: str) -> None: ...
+
+
+class Outflow:
+    def __init__(self, loop: asyncio.AbstractEventLoop, capacity: int) -> None:
+        self._loop = loop
+        self._capacity = capacity
+        self._queue: FairQueue[tuple[Outgoing, Iterator[bytes]]] = FairQueue()
+        self._building = False
+        self._built_bytes = 0
+        self._sending: dict[Outgoing, tuple[int, float]] = {}
+        self._sending_bytes = 0
+
+    def usage(self) -> Usage:
+        # Python and gRPC each hold a copy of what is being sent.
+        return Usage(len(self._sending), 2 * self._sending_bytes + self._built_bytes)
+
+    def build(self, call: Outgoing, pieces: Iterator[bytes]) -> None:
+        self._queue.push(call.peer(), (call, pieces))
+        self._start_next()
+
+    def sending(self, call: Outgoing, size: int) -> bool:
+        """Count a reply until `sent`. False if it is too small to matter."""
+        if size < _TRACKED_REPLY_BYTES:
+            return False
+        deadline = time.monotonic() + _STALLED_SECONDS + size / _SLOWEST_BYTES_PER_SECOND
+        self._sending[call] = (size, deadline)
+        self._sending_bytes += size
+        return True
+
+    def sent(self, call: Outgoing) -> None:
+        self._sending_bytes -= self._sending.pop(call)[0]
+        self._start_next()
+
+    def drop_stalled_replies(self) -> None:
+        """Clients that do not take their replies must not hold up the others. Ray retries."""
+        if self._sending_bytes >= self._capacity:
+            now = time.monotonic()
+            for call, (_, deadline) in self._sending.items():
+                if now > deadline:
+                    call.cancel(GrpcCode.UNAVAILABLE, "SEND_BUFFER is full and this reply stalled.")
+
+    def _start_next(self) -> None:
+        if self._queue and not self._building and self._sending_bytes < self._capacity:
+            self._building = True
+            self._loop.call_soon(self._build_some, *self._queue.pop(), [])
+
+    def _build_some(self, call: Outgoing, pieces: Iterator[bytes], built: list[bytes]) -> None:
+        deadline = time.monotonic() + _SLICE_SECONDS
+        try:
+            if not call.finished:
+                for piece in pieces:
+                    built.append(piece)
+                    self._built_bytes += len(piece)
+                    if time.monotonic() > deadline:
+                        self._loop.call_soon(self._build_some, call, pieces, built)
+                        return
+                reply = b"".join(built)
+                built.clear()
+                call.send(reply)
+        except Exception as error:
+            call.fail(error)
+        self._building = False
+        self._built_bytes = 0
+        self._start_next()

@@ -1,0 +1,147 @@
+"""Outgoing calls. A channel lasts while it has calls, or while someone keeps it."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+
+import grpc
+
+from gcs.errors import GrpcCode
+from gcs.memory.ledger import Usage
+from gcs.rpc import core
+from gcs.runtime.committer import Committer
+from gcs.tables.ports import PeerReply
+
+_CHANNEL_BYTES = 40 << 10
+_CALL_BYTES = 18 << 10
+
+
+class _Connection:
+    __slots__ = ("channel", "users")
+
+    def __init__(self) -> None:
+        self.channel: core.Channel | None = None
+        self.users = 0
+
+
+class _OutgoingCall:
+    __slots__ = ("_address", "_done", "_method", "_peers", "_raw", "_request", "_timeout")
+
+    def __init__(
+        self,
+        peers: "GrpcPeers",
+        address: str,
+        method: str,
+        request: bytes,
+        done: Callable[[PeerReply], None],
+        timeout: float | None,
+    ) -> None:
+        self._peers = peers
+        self._address = address
+        self._method = method
+        self._request = request
+        self._done: Callable[[PeerReply], None] | None = done
+        self._timeout = timeout
+        self._raw: core.RawCall = None
+
+    def cancel(self) -> None:
+        self._done = None
+        if self._raw is not None:
+            core.abandon(self._raw)
+
+    def start(self) -> None:
+        if self._done is not None:
+            self._peers.tasks[self] = self._peers.loop.create_task(self._run())
+
+    async def _run(self) -> None:
+        peers = self._peers
+        peers.keep(self._address)
+        peers.request_bytes += len(self._request)
+        try:
+            if self._done is None:
+                return
+            self._raw = peers.channel(self._address).start(self._method, self._timeout)
+            reply = PeerReply(*await core.exchange(self._raw, self._request, peers.metadata))
+        except Exception as error:
+            reply = PeerReply(GrpcCode.UNAVAILABLE, details=repr(error))
+        finally:
+            self._raw = None
+            peers.request_bytes -= len(self._request)
+            peers.release(self._address)
+            del peers.tasks[self]
+        done, self._done = self._done, None
+        if done is not None:
+            done(reply)
+
+
+class GrpcPeers:
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        committer: Committer,
+        options: core.Options,
+        credentials: grpc.ChannelCredentials | None,
+        metadata: core.Metadata,
+    ) -> None:
+        self.loop = loop
+        self.metadata = metadata
+        self.tasks: dict[_OutgoingCall, asyncio.Task[None]] = {}
+        self.request_bytes = 0
+        self._committer = committer
+        self._options = options
+        self._credentials = credentials
+        self._connections: dict[str, _Connection] = {}
+        core.keep_client_poller_running()
+
+    def call(
+        self,
+        address: str,
+        method: str,
+        request: bytes,
+        done: Callable[[PeerReply], None],
+        timeout: float | None = None,
+    ) -> _OutgoingCall:
+        call = _OutgoingCall(self, address, method, request, done, timeout)
+        # Only probes have a deadline. They change nothing, so they need not wait for a mirror.
+        if timeout is None:
+            self._committer.after_commit(call.start)
+        else:
+            self._committer.after_local_commit(call.start)
+        return call
+
+    def keep(self, address: str) -> None:
+        if (connection := self._connections.get(address)) is None:
+            connection = self._connections[address] = _Connection()
+        connection.users += 1
+
+    def release(self, address: str) -> None:
+        connection = self._connections[address]
+        connection.users -= 1
+        if not connection.users:
+            del self._connections[address]
+            if connection.channel:
+                connection.channel.close()
+
+    def channel(self, address: str) -> core.Channel:
+        connection = self._connections[address]
+        if connection.channel is None:
+            connection.channel = core.Channel(_target(address), self._options, self._credentials)
+        return connection.channel
+
+    def channel_usage(self) -> Usage:
+        return Usage(len(self._connections), len(self._connections) * _CHANNEL_BYTES)
+
+    def call_usage(self) -> Usage:
+        return Usage(len(self.tasks), len(self.tasks) * _CALL_BYTES + self.request_bytes)
+
+
+def _target(address: str) -> str:
+    """Name the resolver, so that a number skips DNS and a client cannot choose a scheme."""
+    host = address.rpartition(":")[0].strip("[]")
+    for family, scheme in ((socket.AF_INET, "ipv4"), (socket.AF_INET6, "ipv6")):
+        try:
+            socket.inet_pton(family, host)
+        except (OSError, ValueError):
+            continue
+        return f"{scheme}:{address}"
+    return f"dns:///{address}"

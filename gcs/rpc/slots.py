@@ -1,0 +1,139 @@
+"""Call slots, and who gets one.
+
+Posted and busy slots always add up to `MAX_CONCURRENT_CALLS`. A call whose lane or client has
+used its share gives its slot back and waits unread; it then inherits the slot of a call that
+ends in the same share.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from gcs.errors import GrpcCode
+from gcs.rpc.fair_queue import FairQueue
+from gcs.rpc.methods import Lane
+from gcs.settings.definition import Settings
+
+_SLOW_REQUEST_SECONDS = 0.5
+_REQUEST_TIMEOUT_SECONDS = 300
+_MAX_SLOW_REQUESTS = 256
+
+
+class Applicant(Protocol):
+    def peer(self) -> bytes: ...
+    def read(self) -> None: ...
+    def cancel(self, code: GrpcCode, details: str) -> None: ...
+
+
+class _Share:
+    __slots__ = ("busy", "client", "limit", "waiting")
+
+    def __init__(self, limit: int, client: bytes | None = None) -> None:
+        self.limit = max(1, limit)
+        self.client = client
+        self.busy = 0
+        self.waiting: FairQueue[Applicant] = FairQueue()
+
+
+class Slots:
+    def __init__(self, settings: Settings, post: Callable[[int], None]) -> None:
+        self.total = settings.max_concurrent_calls
+        self._max_waiting = settings.max_waiting_calls
+        self._post = post
+        self._lanes = {
+            Lane.UPLOADS: _Share(min(8, self.total // 8)),
+            Lane.TASK_EVENTS: _Share(min(4, self.total // 16)),
+            Lane.LOGS: _Share(min(4, self.total // 16)),
+        }
+        self._clients: dict[bytes, _Share] = {}
+        self._busy: dict[Applicant, tuple[_Share | None, float]] = {}
+        self._slow: dict[Applicant, float] = {}
+        self.posted = 0
+        self.waiting = 0
+        self.most_busy = 0
+        self.refused = 0
+
+    @property
+    def busy(self) -> int:
+        return len(self._busy)
+
+    @property
+    def slow(self) -> int:
+        return len(self._slow)
+
+    def fill(self) -> None:
+        count = self.total - self.posted - len(self._busy)
+        self.posted += count
+        self._post(count)
+
+    def recycle(self) -> None:
+        """For a call that was accepted but needs no slot."""
+        self._post(1)
+
+    def admit(self, call: Applicant, lane: Lane | None) -> None:
+        share = self._lanes[lane] if lane else self._client_share(call)
+        if share and share.busy >= share.limit:
+            self._post(1)
+            self._wait(call, share)
+            return
+        self.posted -= 1
+        if share:
+            share.busy += 1
+        self._busy[call] = (share, time.monotonic())
+        if len(self._busy) > self.most_busy:
+            self.most_busy = len(self._busy)
+        call.read()
+
+    def release(self, call: Applicant) -> None:
+        if (held := self._busy.pop(call, None)) is None:
+            self._slow.pop(call, None)
+            return
+        if share := held[0]:
+            if share.waiting:
+                heir = share.waiting.pop()
+                self.waiting -= 1
+                self._busy[heir] = (share, time.monotonic())
+                heir.read()
+                return
+            share.busy -= 1
+            if not share.busy and share.client is not None:
+                del self._clients[share.client]
+        self.posted += 1
+        self._post(1)
+
+    def set_slow_requests_aside(self) -> None:
+        """A client that sends headers and then nothing keeps no slot."""
+        now = time.monotonic()
+        for call, (_, since) in list(self._busy.items()):
+            if now - since > _SLOW_REQUEST_SECONDS:
+                self.release(call)
+                self._slow[call] = since
+        for call, since in list(self._slow.items()):
+            if len(self._slow) <= _MAX_SLOW_REQUESTS and now - since < _REQUEST_TIMEOUT_SECONDS:
+                break
+            del self._slow[call]
+            call.cancel(GrpcCode.UNAVAILABLE, "The request took too long to arrive.")
+
+    def _client_share(self, call: Applicant) -> _Share | None:
+        # Asking who called costs time, so clients are only told apart once slots are scarce.
+        if 2 * len(self._busy) < self.total:
+            return None
+        client = call.peer()
+        if (share := self._clients.get(client)) is None:
+            share = self._clients[client] = _Share(self.total // 4, client)
+        return share
+
+    def _wait(self, call: Applicant, share: _Share) -> None:
+        client = call.peer()
+        if self.waiting >= self._max_waiting:
+            self.refused += 1
+            loser = share.waiting.pop_from_longest(client) or call
+            loser.cancel(
+                GrpcCode.UNAVAILABLE,
+                f"MAX_WAITING_CALLS is reached: {self._max_waiting} calls are waiting.",
+            )
+            if loser is call:
+                return
+            self.waiting -= 1
+        self.waiting += 1
+        share.waiting.push(client, call)

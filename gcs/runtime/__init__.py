@@ -1,0 +1,1 @@
+"""The shell that runs the tables in a real process, on a real clock."""

@@ -1,0 +1,78 @@
+"""The one place that orders saving and sending: commit, then let out what the step produced."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from gcs.storage.sqlite_store import Change, SqliteStore
+
+log = logging.getLogger(__name__)
+
+Effect = Callable[[], object]
+
+
+class Mirror(Protocol):
+    """A second store, which must have a commit too before it is acknowledged."""
+
+    def submit(self, changes: list[Change], saved: Callable[[], None]) -> bool:
+        """False if none of the changes is for it. Otherwise `saved` is called later, in order."""
+
+
+class Committer:
+    def __init__(self, store: SqliteStore, call_soon: Callable[[Effect], object]) -> None:
+        self._store = store
+        self._call_soon = call_soon
+        self._scheduled = False
+        self._effects: list[Effect] = []
+        self._answers: list[Effect] = []
+        self._unmirrored: deque[list[Effect]] = deque()
+        self.mirror: Mirror | None = None
+        self.on_commit: Effect = lambda: None
+        self.commits = 0
+        store.on_first_change = self._schedule
+
+    def after_commit(self, effect: Effect) -> None:
+        self._effects.append(effect)
+        if not self._scheduled:
+            self._schedule()
+
+    def after_local_commit(self, effect: Effect) -> None:
+        """For reads and probes, which go on while the mirror is down."""
+        self._answers.append(effect)
+        if not self._scheduled:
+            self._schedule()
+
+    def flush(self) -> None:
+        effects, answers = self._effects, self._answers
+        self._effects, self._answers = [], []
+        if changes := self._store.commit():
+            self.commits += 1
+            self.on_commit()
+            if self.mirror and self.mirror.submit(changes, self._mirrored):
+                self._unmirrored.append([])
+        if self._unmirrored:
+            self._unmirrored[-1] += effects
+        else:
+            _perform(effects)
+        _perform(answers)
+
+    def _mirrored(self) -> None:
+        _perform(self._unmirrored.popleft())
+
+    def _schedule(self) -> None:
+        if not self._scheduled:
+            self._scheduled = True
+            self._call_soon(self._scheduled_flush)
+
+    def _scheduled_flush(self) -> None:
+        self._scheduled = False
+        self.flush()
+
+
+def _perform(effects: list[Effect]) -> None:
+    for effect in effects:
+        try:
+            effect()
+        except Exception:
+            log.exception("Failed to send a reply or a call.")

@@ -1,0 +1,54 @@
+"""What Ray and the supervisor expect of this process."""
+
+import contextlib
+import ctypes
+import os
+import resource
+import signal
+
+from gcs.errors import StartupError
+from gcs.settings.ray_flags import RayFlags
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_NAME = 15
+
+
+def supervisor_pid() -> int | None:
+    pid = os.environ.get("LEAN_GCS_SUPERVISOR_PID")
+    return int(pid) if pid else None
+
+
+def prepare_process() -> None:
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_PR_SET_NAME, b"gcs_server", 0, 0, 0)  # `ray stop` looks for this name.
+    if (supervisor := supervisor_pid()) is not None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        if os.getppid() != supervisor:
+            raise StartupError("The supervisor ended while the server was starting.")
+    # Every raylet and worker holds a connection.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def announce_port(flags: RayFlags, port: int) -> None:
+    if flags.session_dir and flags.node_id:
+        _write_port_file(os.path.join(flags.session_dir, f"gcs_server_port_{flags.node_id}"), port)
+    if descriptor := os.environ.get("LEAN_GCS_READY_FD"):
+        with open(int(descriptor), "w") as pipe:
+            pipe.write(f"{port}\n")
+
+
+def _write_port_file(path: str, port: int) -> None:
+    # After a crash the file is already right, and the disk may be too full for another.
+    with contextlib.suppress(OSError), open(path) as file:
+        if file.read() == str(port):
+            return
+    # Ray parses whatever it first finds there, so the file must appear whole.
+    draft = os.path.join(os.path.dirname(path), f".port.{os.getpid()}")
+    try:
+        with open(draft, "w") as file:
+            file.write(str(port))
+        os.replace(draft, path)
+    except OSError as error:
+        raise StartupError(f"Cannot write the port file {path}: {error.strerror}.") from None

@@ -1,0 +1,259 @@
+"""Gets an actor a worker from the raylets, and runs its constructor there."""
+
+import logging
+from typing import Protocol
+
+from google.protobuf.message import DecodeError
+
+from gcs import ids
+from gcs.memory.ledger import Usage
+from gcs.protos import peers_pb2 as pb
+from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
+from gcs.protos.common_pb2 import ActorDeathCause
+from gcs.scheduling.requests import WORKER, Request, ask_raylet, parse_reply
+from gcs.scheduling.work_queue import Work, WorkQueue
+from gcs.tables.actors import causes, specs
+from gcs.tables.actors.record import Actor
+from gcs.tables.actors.table import ActorTable
+from gcs.tables.lost_workers import LostWorkers
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import Cancellable, Environment, PeerReply, Table
+from gcs.tables.workers import Worker, Workers
+
+log = logging.getLogger(__name__)
+
+
+class Outcomes(Protocol):
+    def created(self, actor: Actor, reply: pb.PushTaskReply) -> None: ...
+    def destroy(self, actor: Actor, cause: ActorDeathCause, *, force: bool = True) -> None: ...
+
+
+class Launch:
+    """One try at starting an actor. It is current for as long as `actor.launch` is this."""
+
+    __slots__ = ("actor", "lease_id", "node", "push", "started_ms", "work")
+
+    def __init__(self, actor: Actor, work: Work, started_ms: int) -> None:
+        self.actor = actor
+        self.work = work
+        self.started_ms = started_ms
+        self.node: Node | None = None
+        self.lease_id = b""
+        """Of the request that `node` has yet to answer."""
+        self.push: Request | None = None
+
+
+class Launcher:
+    def __init__(
+        self,
+        env: Environment,
+        table: ActorTable,
+        nodes: Nodes,
+        workers: Workers,
+        lost_workers: LostWorkers,
+        queue: WorkQueue,
+        outcomes: Outcomes,
+    ) -> None:
+        self._env = env
+        self._table = table
+        self._nodes = nodes
+        self._workers = workers
+        self._lost_workers = lost_workers
+        self._queue = queue
+        self._outcomes = outcomes
+        self._starved: dict[bytes, None] = {}
+        self._forced_kills: dict[bytes, Cancellable] = {}
+        nodes.on_join.append(lambda node: self.retry_starved())
+        nodes.on_settled.append(lambda node: self.retry_starved())
+        nodes.on_death.append(lambda node, death: self.retry_starved())
+        workers.on_end.append(lambda data: self._cancel_forced_kill(data.worker_address.worker_id))
+        env.ledger.open(
+            "actor_exits", lambda: Usage(len(self._forced_kills), 1500 * len(self._forced_kills))
+        )
+
+    def launch(self, actor: Actor, work: Work) -> None:
+        launch = actor.launch = Launch(actor, work, self._env.clock.now_ms())
+        if (spec := self._spec(actor)) is None:
+            return
+        if actor.worker_id:  # Granted before our own restart.
+            self._push(launch, spec, self._table.row(actor))
+        elif node := self._first_node(actor, spec):
+            self._request_lease(launch, spec, node, grant_or_reject=False)
+        else:
+            self._starve(launch)
+
+    def abandon(self, actor: Actor) -> None:
+        """Stop launching. A lease request stays open: it may be granted all the same."""
+        self._starved.pop(actor.id, None)
+        launch, actor.launch = actor.launch, None
+        if launch is None:
+            return
+        launch.work.finish()
+        if launch.push:
+            launch.push.cancel()
+        elif launch.lease_id and launch.node and launch.node.id in self._nodes.alive:
+            request = pb.CancelWorkerLeaseRequest(lease_id=launch.lease_id)
+            ask_raylet(self._env, launch.node, "CancelWorkerLease", request)
+
+    def kill(self, actor: Actor, cause: ActorDeathCause, *, force: bool) -> None:
+        node_id, worker_id = actor.node_id, actor.worker_id
+        if not worker_id:
+            return
+        request = pb.KillLocalActorRequest(
+            intended_actor_id=actor.id, worker_id=worker_id, force_kill=force, death_cause=cause
+        )
+        self._send_kill(node_id, request)
+        self._cancel_forced_kill(worker_id)
+        timeout_ms = self._env.ray.actor_graceful_shutdown_timeout_ms
+        if not force and timeout_ms >= 0:
+            graceful = request.SerializeToString()
+            self._forced_kills[worker_id] = self._env.clock.call_later(
+                timeout_ms / 1000, lambda: self._kill_by_force(node_id, graceful)
+            )
+
+    def retry_starved(self) -> None:
+        starved, self._starved = self._starved, {}
+        for actor_id in starved:
+            self._queue.add(actor_id)
+
+    def _spec(self, actor: Actor) -> TaskSpec | None:
+        try:
+            return self._table.spec(actor)
+        except DecodeError:
+            log.warning("The stored spec of actor %s cannot be read.", actor.id.hex())
+            self._outcomes.destroy(actor, causes.spec_lost())
+            return None
+
+    def _first_node(self, actor: Actor, spec: TaskSpec) -> Node | None:
+        """Raylets choose where an actor runs. We only choose whom to ask first."""
+        alive = self._nodes.alive
+        node = alive.get(specs.pinned_node_id(spec) or b"")
+        if node is None and spec.required_resources:
+            node = alive.get(actor.owner.node_id)
+        if node is None:
+            settled = [each for each in alive.values() if each.settled]
+            draw = int.from_bytes(self._env.random_bytes(4))
+            node = settled[draw % len(settled)] if settled else None
+        return node if node and node.settled else None
+
+    def _request_lease(
+        self, launch: Launch, spec: TaskSpec, node: Node, *, grant_or_reject: bool
+    ) -> None:
+        lease_id = self._env.random_bytes(ids.LEASE)
+        launch.node, launch.lease_id = node, lease_id
+        # After a crash this tells us what to cancel; its worker would otherwise be held for ever.
+        self._env.store.put(Table.LEASES, lease_id, node.id)
+        request = pb.RequestWorkerLeaseRequest(grant_or_reject=grant_or_reject)
+        specs.fill_lease(request.lease_spec, spec, lease_id)
+        ask_raylet(
+            self._env,
+            node,
+            "RequestWorkerLease",
+            request,
+            lambda reply: self._lease_answered(launch, node, reply),
+        )
+
+    def _lease_answered(self, launch: Launch, node: Node, reply: PeerReply) -> None:
+        self._env.store.delete(Table.LEASES, launch.lease_id)
+        launch.lease_id = b""
+        answer = parse_reply(reply, pb.RequestWorkerLeaseReply)
+        granted = answer is not None and len(answer.worker_address.worker_id) == ids.WORKER
+        if launch.actor.launch is not launch:
+            if answer and granted:
+                self._return_worker(node, answer.worker_address.worker_id)
+        elif answer is None or answer.rejected:
+            self._try_again(launch)
+        elif answer.canceled:
+            if cause := causes.lease_failed(answer):
+                self._outcomes.destroy(launch.actor, cause)
+            else:
+                self._starve(launch)
+        elif granted:
+            self._granted(launch, node, answer)
+        else:
+            self._spill(launch, answer.retry_at_raylet_address.node_id)
+
+    def _spill(self, launch: Launch, node_id: bytes) -> None:
+        node = self._nodes.alive.get(node_id)
+        if node is None or not node.settled:
+            self._try_again(launch)
+        elif spec := self._spec(launch.actor):
+            self._request_lease(launch, spec, node, grant_or_reject=True)
+
+    def _granted(self, launch: Launch, node: Node, answer: pb.RequestWorkerLeaseReply) -> None:
+        actor, address = launch.actor, answer.worker_address
+        if self._workers.is_dead(address.worker_id):  # The report of its death overtook the grant.
+            self._try_again(launch)
+            return
+        address.node_id = node.id
+        self._table.seat(actor, node.id, address.worker_id)
+        row = self._table.row(actor)
+        row.address.CopyFrom(address)
+        row.pid = answer.worker_pid
+        row.resource_mapping.extend(answer.resource_mapping)
+        self._table.save(actor, row)
+        if spec := self._spec(actor):
+            self._push(launch, spec, row)
+
+    def _push(self, launch: Launch, spec: TaskSpec, row: ActorTableData) -> None:
+        spec.attempt_number = launch.actor.restarts & 0x7FFFFFFF
+        spec.dependency_resolution_timestamp_ms = launch.started_ms
+        spec.lease_grant_timestamp_ms = self._env.clock.now_ms()
+        worker = Worker(row.address, may_be_driver=False)
+        request = pb.PushTaskRequest(
+            intended_worker_id=worker.id,
+            task_spec=spec,
+            sequence_number=-1,
+            client_processed_up_to=-1,
+            resource_mapping=row.resource_mapping,
+        )
+        launch.push = Request(
+            self._env,
+            worker.address,
+            WORKER + "PushTask",
+            request,
+            lambda reply: self._push_answered(launch, worker, reply),
+            unreachable=lambda: self._lost_workers.suspect(worker),
+        )
+
+    def _push_answered(self, launch: Launch, worker: Worker, reply: PeerReply) -> None:
+        launch.push = None
+        if answer := parse_reply(reply, pb.PushTaskReply):
+            launch.actor.launch = None
+            launch.work.finish()
+            self._outcomes.created(launch.actor, answer)
+        else:
+            # The worker is exiting, or another has its port. The report of its death settles it.
+            self._lost_workers.suspect(worker)
+            self._try_again(launch)
+
+    def _try_again(self, launch: Launch) -> None:
+        launch.actor.launch = None
+        launch.work.retry()
+
+    def _starve(self, launch: Launch) -> None:
+        """No raylet will take it now. Wait for the nodes to change, or for the next sweep."""
+        launch.actor.launch = None
+        launch.work.finish()
+        self._starved[launch.actor.id] = None
+
+    def _return_worker(self, node: Node, worker_id: bytes) -> None:
+        # The worker hosts no actor yet, and refuses a kill that names one.
+        request = pb.KillLocalActorRequest(
+            intended_actor_id=ids.nil(ids.ACTOR), worker_id=worker_id, force_kill=True
+        )
+        self._send_kill(node.id, request)
+
+    def _kill_by_force(self, node_id: bytes, graceful_request: bytes) -> None:
+        request = pb.KillLocalActorRequest.FromString(graceful_request)
+        request.force_kill = True
+        del self._forced_kills[request.worker_id]
+        self._send_kill(node_id, request)
+
+    def _send_kill(self, node_id: bytes, request: pb.KillLocalActorRequest) -> None:
+        if node := self._nodes.alive.get(node_id):
+            ask_raylet(self._env, node, "KillLocalActor", request)
+
+    def _cancel_forced_kill(self, worker_id: bytes) -> None:
+        if timer := self._forced_kills.pop(worker_id, None):
+            timer.cancel()

@@ -1,0 +1,204 @@
+"""What each node has, and has free.
+
+Raylets report late, so a node's free amount is the lesser of two figures: its last report minus
+the bundles that the report does not show yet, and its total minus all our bundles on it.
+"""
+
+from collections.abc import Callable, Iterable
+
+from gcs.memory.ledger import Usage
+from gcs.protos.common_pb2 import NodeDeathInfo
+from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
+from gcs.scheduling import shapes
+from gcs.scheduling.shapes import Amounts, Shape
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import Environment
+
+BundleId = tuple[bytes, int]
+
+_NODE_BYTES = 2500
+_BUNDLE_BYTES = 250
+
+
+def _is_bundle_resource(name: str) -> bool:
+    """Such as `CPU_group_0_<group id>`, which a raylet derives from a committed bundle."""
+    return len(name) > 43 and name[-37] == "_" and "_group_" in name
+
+
+def _plain_amounts(resources: Iterable[tuple[str, float]]) -> Amounts:
+    return shapes.to_amounts(item for item in resources if not _is_bundle_resource(item[0]))
+
+
+class NodeResources:
+    __slots__ = (
+        "_free",
+        "available",
+        "bundles",
+        "draining",
+        "held",
+        "labels",
+        "node",
+        "report",
+        "total",
+        "unreported",
+    )
+
+    def __init__(self, node: Node) -> None:
+        info = node.info()
+        self.node = node
+        self.report: bytes | None = None
+        self.total = self.available = _plain_amounts(info.resources_total.items())
+        self.labels = dict(info.labels)
+        self.draining = False
+        self.bundles: dict[BundleId, tuple[Shape, int]] = {}
+        """Each with the serial at which it was put here."""
+        self.held: Amounts = {}
+        self.unreported: dict[BundleId, float] = {}
+        """Each with the time after which we trust the reports anyway."""
+        self._free: Amounts | None = None
+
+    @property
+    def free(self) -> Amounts:
+        if self._free is None:
+            free = dict(self.available)
+            for bundle_id in self.unreported:
+                shapes.add(free, self.bundles[bundle_id][0], -1)
+            for name, amount in self.held.items():
+                free[name] = min(free.get(name, 0), self.total.get(name, 0) - amount)
+            self._free = free
+        return self._free
+
+    def changed(self) -> None:
+        self._free = None
+
+    def latest(self) -> ResourceViewSyncMessage:
+        """The last report or, before the first, what the node registered with."""
+        if self.report is not None:
+            return ResourceViewSyncMessage.FromString(self.report)
+        total = self.node.info().resources_total
+        return ResourceViewSyncMessage(resources_total=total, resources_available=total)
+
+
+class ResourceView:
+    """Reports are only read when a placement needs them."""
+
+    def __init__(self, env: Environment, nodes: Nodes) -> None:
+        self._env = env
+        self.by_node: dict[bytes, NodeResources] = {}
+        self._unread: dict[NodeResources, None] = {}
+        self._gained_at: dict[str, int] = {}
+        self._bundle_count = self._report_bytes = 0
+        self.serial = 0
+        self.layout_serial = 0
+        """The serial at which nodes, totals, labels or draining last changed."""
+        self.on_change: Callable[[], object] = lambda: None
+        nodes.on_join.append(self._node_joined)
+        nodes.on_settled.append(lambda node: self.layout_changed())
+        nodes.on_death.append(self._node_died)
+        env.ledger.open("resource_view", self._usage)
+
+    def apply_report(self, node_id: bytes, report: bytes) -> None:
+        resources = self.by_node[node_id]
+        self._report_bytes += len(report) - len(resources.report or b"")
+        resources.report = report
+        self._unread[resources] = None
+        self.on_change()
+
+    def schedulable(self) -> list[NodeResources]:
+        unread, self._unread = self._unread, {}
+        for resources in unread:
+            self._read_report(resources)
+        return [
+            each
+            for each in self.by_node.values()
+            if each.node.settled and not each.draining and each.node.drain is None
+        ]
+
+    def hold(self, node_id: bytes, bundle_id: BundleId, shape: Shape) -> None:
+        resources = self.by_node[node_id]
+        self.serial += 1
+        resources.bundles[bundle_id] = (shape, self.serial)
+        resources.unreported[bundle_id] = float("inf")
+        shapes.add(resources.held, shape)
+        resources.changed()
+        self._bundle_count += 1
+
+    def committed(self, node_id: bytes, bundle_id: BundleId) -> None:
+        resources = self.by_node.get(node_id)
+        if resources and bundle_id in resources.unreported:
+            patience = self._env.ray.ray_syncer_message_refresh_interval_ms / 1000
+            resources.unreported[bundle_id] = self._env.clock.monotonic() + patience
+
+    def release(self, node_id: bytes, bundle_id: BundleId) -> None:
+        resources = self.by_node.get(node_id)
+        if resources and (held := resources.bundles.pop(bundle_id, None)):
+            resources.unreported.pop(bundle_id, None)
+            shapes.add(resources.held, held[0], -1)
+            resources.changed()
+            self._bundle_count -= 1
+            self.gained(name for name, _ in held[0])
+
+    def gained(self, names: Iterable[str]) -> None:
+        """There may be more of these than there was."""
+        self.serial += 1
+        for name in names:
+            self._gained_at[name] = self.serial
+        self.on_change()
+
+    def gained_since(self, serial: int, names: Iterable[str]) -> bool:
+        return self.layout_serial > serial or any(
+            self._gained_at.get(name, 0) > serial for name in names
+        )
+
+    def layout_changed(self) -> None:
+        self.serial += 1
+        self.layout_serial = self.serial
+        self._gained_at.clear()
+        self.on_change()
+
+    def sweep(self) -> None:
+        now = self._env.clock.monotonic()
+        for resources in self.by_node.values():
+            overdue = [key for key, deadline in resources.unreported.items() if deadline < now]
+            self._now_reported(resources, overdue)
+
+    def _read_report(self, resources: NodeResources) -> None:
+        report = resources.latest()
+        total = _plain_amounts(report.resources_total.items())
+        available = _plain_amounts(report.resources_available.items())
+        labels = dict(report.labels) or resources.labels
+        layout = (total, labels, report.is_draining)
+        if layout != (resources.total, resources.labels, resources.draining):
+            resources.total, resources.labels, resources.draining = layout
+            self.layout_changed()
+        before, resources.available = resources.available, available
+        if more := [name for name, amount in available.items() if amount > before.get(name, 0)]:
+            self.gained(more)
+        shown = [
+            (group_id, index)
+            for group_id, index in resources.unreported
+            if f"bundle_group_{index}_{group_id.hex()}" in report.resources_total
+        ]
+        self._now_reported(resources, shown)
+        resources.changed()
+
+    def _now_reported(self, resources: NodeResources, bundle_ids: list[BundleId]) -> None:
+        for bundle_id in bundle_ids:
+            del resources.unreported[bundle_id]
+            resources.changed()
+            self.gained(name for name, _ in resources.bundles[bundle_id][0])
+
+    def _node_joined(self, node: Node) -> None:
+        self.by_node[node.id] = NodeResources(node)
+        self.layout_changed()
+
+    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+        resources = self.by_node.pop(node.id)
+        self._unread.pop(resources, None)
+        self._bundle_count -= len(resources.bundles)
+        self._report_bytes -= len(resources.report or b"")
+        self.layout_changed()
+
+    def _usage(self) -> Usage:
+        size = len(self.by_node) * _NODE_BYTES + self._bundle_count * _BUNDLE_BYTES
+        return Usage(len(self.by_node), size + self._report_bytes)

@@ -1,0 +1,174 @@
+"""Reserves a group's bundles on raylets: prepare everywhere, record it, then commit."""
+
+from collections.abc import Callable
+from functools import partial
+
+from gcs.protos import peers_pb2 as pb
+from gcs.protos.groups_pb2 import Bundle
+from gcs.scheduling.requests import NODE_IS_GONE, Countdown, ask_raylet, parse_reply
+from gcs.scheduling.resource_view import ResourceView
+from gcs.scheduling.strategies import Assignment
+from gcs.tables.groups.record import CREATED, PREPARED, REMOVED, RESCHEDULING, Group, IndexesByNode
+from gcs.tables.groups.table import GroupTable
+from gcs.tables.nodes import Nodes
+from gcs.tables.ports import Environment, PeerReply
+
+_REMOVAL_TRIES = 5
+
+
+def remove_bundles(
+    env: Environment,
+    nodes: Nodes,
+    view: ResourceView,
+    group: Group,
+    bundles: IndexesByNode,
+    done: Callable[[], object] = lambda: None,
+) -> None:
+    """A raylet kills every worker of the group that it has, whichever bundles we list."""
+    countdown = Countdown(len(bundles), done)
+
+    def send(node_id: bytes, tries: int, last: PeerReply | None = None) -> None:
+        node = nodes.alive.get(node_id)
+        if node is None or not tries or (last and last.ok):
+            for index in bundles[node_id]:
+                view.release(node_id, (group.id, index))
+            countdown.tick()
+        elif last:
+            env.clock.call_later(1.0, partial(send, node_id, tries))
+        else:
+            request = pb.RemovePlacementGroupBundlesRequest(
+                placement_group_id=group.id, bundle_specs=group.bundle_specs(bundles[node_id])
+            )
+            answered = partial(send, node_id, tries - 1)
+            ask_raylet(env, node, "RemovePlacementGroupBundles", request, answered)
+
+    for node_id in bundles:
+        send(node_id, _REMOVAL_TRIES)
+
+
+class Placement:
+    """One try. It holds its bundles in the view from the moment that it is decided, and ends
+    only when no raylet has anything of it left to answer."""
+
+    def __init__(
+        self,
+        env: Environment,
+        table: GroupTable,
+        nodes: Nodes,
+        view: ResourceView,
+        group: Group,
+        assignment: Assignment,
+    ) -> None:
+        self._env = env
+        self._table = table
+        self._nodes = nodes
+        self._view = view
+        self.group = group
+        self.started = False
+        self.refused_by: set[bytes] = set()
+        self._bundles: IndexesByNode = {}
+        self._prepared: set[bytes] = set()
+        self._in_doubt: set[bytes] = set()
+        self._topology_value: str | None = None
+        for index, resources in sorted(assignment.items()):
+            self._bundles.setdefault(resources.node.id, []).append(index)
+            self._topology_value = resources.labels.get(group.topology_label)
+            view.hold(resources.node.id, (group.id, index), group.needs[index].shape)
+
+    def run(self, done: Callable[[], object]) -> None:
+        self.started, self._done = True, done
+        if not self._bundles:  # It was prepared before our restart.
+            self._commit(self.group.placed(), {})
+        elif self.group.state == REMOVED:
+            self._decide()
+        else:
+            self.group.attempts += 1
+            self._ask_all(self._bundles, "PrepareBundleResources", self._note_prepare, self._decide)
+
+    def _ask_all(
+        self,
+        bundles: IndexesByNode,
+        method: str,
+        note: Callable[[bytes, PeerReply], None],
+        done: Callable[[], object],
+    ) -> None:
+        countdown = Countdown(len(bundles), done)
+
+        def answered(node_id: bytes, reply: PeerReply) -> None:
+            note(node_id, reply)
+            countdown.tick()
+
+        for node_id, indexes in bundles.items():
+            if node := self._nodes.alive.get(node_id):
+                request = _request(method, self.group.bundle_specs(indexes))
+                ask_raylet(self._env, node, method, request, partial(answered, node_id))
+            else:
+                answered(node_id, NODE_IS_GONE)
+
+    def _note_prepare(self, node_id: bytes, reply: PeerReply) -> None:
+        answer = parse_reply(reply, pb.PrepareBundleResourcesReply)
+        if answer and answer.success:
+            self._prepared.add(node_id)
+        elif reply is not NODE_IS_GONE:
+            self.refused_by.add(node_id)
+            if answer is None:
+                self._in_doubt.add(node_id)
+
+    def _decide(self) -> None:
+        group = self.group
+        prepared = {node_id for node_id in self._prepared if node_id in self._nodes.alive}
+        hosts = set(group.node_ids)
+        if group.state == REMOVED:
+            keep: set[bytes] = set()
+        elif len(prepared) == len(self._bundles):
+            keep = prepared
+        else:
+            keep = prepared & hosts  # Rolling back there would kill the group's healthy workers.
+        roll_back: IndexesByNode = {}
+        for node_id, indexes in self._bundles.items():
+            if node_id in keep:
+                for index in indexes:
+                    group.node_ids[index] = node_id
+            elif node_id in prepared or node_id in self._in_doubt:
+                roll_back[node_id] = indexes
+            else:
+                for index in indexes:
+                    self._view.release(node_id, (group.id, index))
+        if not keep:
+            self._finish(roll_back)
+            return
+        group.topology_value = self._topology_value
+        self._table.move(group, PREPARED)
+        self._commit({key: each for key, each in self._bundles.items() if key in keep}, roll_back)
+
+    def _commit(self, bundles: IndexesByNode, roll_back: IndexesByNode) -> None:
+        def note(node_id: bytes, reply: PeerReply) -> None:
+            if reply.ok:
+                for index in bundles[node_id]:
+                    self._view.committed(node_id, (self.group.id, index))
+            elif reply is not NODE_IS_GONE:
+                self.refused_by.add(node_id)
+                roll_back[node_id] = bundles[node_id]
+
+        self._ask_all(bundles, "CommitBundleResources", note, lambda: self._finish(roll_back))
+
+    def _finish(self, roll_back: IndexesByNode) -> None:
+        group = self.group
+        lost_bundles = False
+        for node_id, indexes in roll_back.items():
+            if evicted := group.vacate(node_id):  # Their workers die with the roll-back.
+                roll_back[node_id] = sorted({*indexes, *evicted})
+                lost_bundles = True
+        if group.state == PREPARED:
+            self._table.move(group, CREATED if group.is_whole else RESCHEDULING)
+        elif lost_bundles and group.state != REMOVED:
+            self._table.move(group, RESCHEDULING)
+        remove_bundles(self._env, self._nodes, self._view, group, roll_back, self._done)
+
+
+def _request(
+    method: str, bundles: list[Bundle]
+) -> pb.PrepareBundleResourcesRequest | pb.CommitBundleResourcesRequest:
+    if method == "PrepareBundleResources":
+        return pb.PrepareBundleResourcesRequest(bundle_specs=bundles)
+    return pb.CommitBundleResourcesRequest(bundle_specs=bundles)

@@ -1,0 +1,1 @@
+"""What the operator and Ray configure."""

@@ -1,0 +1,143 @@
+"""The one definition of our settings. Flags, variables, the file and the manual come from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from gcs.settings.quantities import parse_count, parse_duration, parse_size, parse_switch
+
+PARSERS: dict[str, Callable[[str], Any]] = {
+    "size": parse_size,
+    "duration": parse_duration,
+    "count": parse_count,
+    "switch": parse_switch,
+    "text": str.strip,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    kind: str
+    default: str
+    help: str
+    least: str | None = None
+    most: str | None = None
+    budget_divisor: int | None = None
+    """If set, the default is lowered to the memory budget divided by this."""
+
+
+def _setting(kind: str, default: str, text: str, **limits: Any) -> Any:
+    return field(metadata={"setting": Setting(kind, default, text, **limits)})
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    memory_budget: int = _setting(
+        "size",
+        "",
+        "Ceiling on resident memory. By default half of the container's or machine's memory.",
+        least="128MiB",
+    )
+    max_concurrent_calls: int = _setting(
+        "count", "64", "Call slots: how many calls are served at once.", least="1", most="1000000"
+    )
+    max_parked_calls: int = _setting(
+        "count",
+        "200000",
+        "Calls that may stay open without a slot, such as long polls.",
+        least="1",
+        budget_divisor=48 << 10,
+    )
+    max_waiting_calls: int = _setting(
+        "count",
+        "20000",
+        "Accepted calls that may wait for their turn behind others of their kind or client.",
+        least="1",
+        budget_divisor=256 << 10,
+    )
+    max_message_size: int = _setting(
+        "size",
+        "512MiB",
+        "Largest request. Ray's max_grpc_message_size applies too.",
+        least="64KiB",
+        most="950MB",
+        budget_divisor=16,
+    )
+    max_subscriptions: int = _setting(
+        "count", "200000", "Subscriptions of one subscriber.", least="16"
+    )
+    max_subscribers: int = _setting(
+        "count", "200000", "Subscribers of each pub/sub service.", least="1", budget_divisor=16 << 10
+    )
+    max_bundles_per_group: int = _setting(
+        "count", "20000", "Bundles in one placement group.", least="1"
+    )
+    send_buffer: int = _setting(
+        "size",
+        "32MiB",
+        "Replies on their way out. Above it, listings and large values wait.",
+        least="64KiB",
+        budget_divisor=16,
+    )
+    log_buffer: int = _setting(
+        "size",
+        "32MiB",
+        "Logs, errors and usage reports that subscribers have yet to fetch.",
+        least="64KiB",
+        budget_divisor=8,
+    )
+    task_event_buffer: int = _setting(
+        "size",
+        "128MiB",
+        "Task events. Ray's task_events_max_num_task_in_gcs caps their count.",
+        least="64KiB",
+        budget_divisor=4,
+    )
+    subscriber_backlog: int = _setting(
+        "size",
+        "1GiB",
+        "Disk for control-plane messages that slow subscribers have yet to fetch.",
+        least="64KiB",
+    )
+    history_age: float = _setting(
+        "duration", "7d", "How long dead actors, workers, nodes, jobs and groups are kept."
+    )
+    history_size: int = _setting("size", "1GiB", "Disk for that history.")
+    history_reply_size: int = _setting(
+        "size",
+        "64MiB",
+        "History or task events in one listing; the oldest are left out.",
+        budget_divisor=32,
+    )
+    job_history_reply_size: int = _setting(
+        "size", "4MiB", "Finished jobs in one listing, which every joining raylet fetches."
+    )
+    sweep_interval: float = _setting(
+        "duration", "10s", "How often we look for what has outlived its owner.", least="50ms"
+    )
+    storage_path: str = _setting(
+        "text", "", "Folder of the store. By default `lean_gcs` in Ray's session folder."
+    )
+    disk_reserve: int = _setting(
+        "size", "32MiB", "Disk held back, to keep committing when something else fills it."
+    )
+    actor_concurrency: int = _setting(
+        "count", "256", "Items that the actor queue works on at once.", least="1"
+    )
+    group_concurrency: int = _setting(
+        "count", "32", "Placement groups being placed at once.", least="1"
+    )
+    node_concurrency: int = _setting(
+        "count", "64", "Nodes being reconciled at once after a restart.", least="1"
+    )
+    cleanup_concurrency: int = _setting(
+        "count", "16", "Items that the clean-up queue works on at once.", least="1"
+    )
+    group_hold: float = _setting(
+        "duration",
+        "3s",
+        "How long a waiting group holds later ones back while it makes no progress.",
+    )
+
+
+DEFINITIONS: dict[str, Setting] = {item.name: item.metadata["setting"] for item in fields(Settings)}

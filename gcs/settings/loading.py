@@ -1,0 +1,94 @@
+"""Reads the settings. A variable beats the file, which beats the default."""
+
+import codecs
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from gcs.errors import StartupError
+from gcs.memory.system import memory_limit
+from gcs.settings.definition import DEFINITIONS, PARSERS, Settings
+
+PREFIX = "GCS_SERVER_"
+CONFIG_VARIABLE = PREFIX + "CONFIG"
+# Ray itself, and Kubernetes for a service named gcs-server, set variables with our prefix.
+_FOREIGN_NAMES = ("PORT", "SERVICE_", "REQUEST_TIMEOUT")
+
+
+def load_settings(environment: Mapping[str, str]) -> Settings:
+    given = [*_from_file(environment.get(CONFIG_VARIABLE)), *_from_variables(environment)]
+    values = {name: parse_setting(name, text, origin) for name, text, origin in given}
+    budget = values.setdefault("memory_budget", memory_limit() // 2)
+    for name, setting in DEFINITIONS.items():
+        if name not in values:
+            values[name] = PARSERS[setting.kind](setting.default)
+            if setting.budget_divisor:
+                values[name] = min(values[name], budget // setting.budget_divisor)
+    return Settings(**values)
+
+
+def parse_setting(name: str, text: str, origin: str) -> Any:
+    setting = DEFINITIONS[name]
+    parse = PARSERS[setting.kind]
+    try:
+        value = parse(text)
+        if setting.least and value < parse(setting.least):
+            raise ValueError(f"the nearest valid value is the minimum, {setting.least}")
+        if setting.most and value > parse(setting.most):
+            raise ValueError(f"the nearest valid value is the maximum, {setting.most}")
+    except (ValueError, OverflowError) as error:
+        raise StartupError(f"Bad value {text!r} for {origin}: {error}.") from None
+    return value
+
+
+def _from_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
+    for variable, text in environment.items():
+        name = variable.removeprefix(PREFIX)
+        if name == variable or variable == CONFIG_VARIABLE or name.startswith(_FOREIGN_NAMES):
+            continue
+        if name.lower() not in DEFINITIONS:
+            nearest = PREFIX + _nearest(name, [*DEFINITIONS, "config"]).upper()
+            raise StartupError(f"Unknown setting {variable}. Did you mean {nearest}?")
+        if text.strip():
+            yield name.lower(), text, variable
+
+
+def _from_file(path: str | None) -> Iterator[tuple[str, str, str]]:
+    if not path:
+        return
+    seen = set()
+    for key, value in _read_toml(path).items():
+        name = key.strip().lower().replace("-", "_")
+        if isinstance(value, dict):
+            raise StartupError(f"Unknown section [{key}] in {path}: settings go at the top level.")
+        if name not in DEFINITIONS:
+            nearest = _nearest(name, DEFINITIONS)
+            raise StartupError(f"Unknown setting {key!r} in {path}. Did you mean {nearest!r}?")
+        if name in seen:
+            raise StartupError(f"The setting {name!r} is given twice in {path}.")
+        seen.add(name)
+        yield name, str(value), f"{key} in {path}"
+
+
+def _read_toml(path: str) -> dict[str, Any]:
+    import tomllib  # Most servers have no file, and every import stays in memory.
+
+    try:
+        with open(path, "rb") as file:
+            content = file.read()
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except OSError as error:
+        raise StartupError(f"Cannot read {CONFIG_VARIABLE}={path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise StartupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise StartupError(
+            f'{path} is not valid TOML: {error}. Sizes and durations need quotes, as in "256MiB".'
+        ) from None
+
+
+def _nearest(name: str, candidates: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    return get_close_matches(name.lower(), list(candidates), n=1, cutoff=0)[0]

@@ -1,0 +1,131 @@
+"""Ray's own settings. `--config_list` beats the variable `RAY_<key>`, which beats the default."""
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from gcs.errors import StartupError
+
+
+@dataclass(frozen=True, slots=True)
+class RayConfig:
+    text: str = "{}"
+    """The decoded `--config_list`, which raylets fetch."""
+
+    AUTH_MODE: str = "token"
+    ENABLE_K8S_TOKEN_AUTH: bool = False
+    ENABLE_GCS_LEADER_ELECTION: bool = False
+    USE_TLS: bool = False
+    TLS_SERVER_CERT: str = ""
+    TLS_SERVER_KEY: str = ""
+    TLS_CA_CERT: str = ""
+    enable_cluster_auth: bool = True
+
+    max_grpc_message_size: int = 512 << 20
+    grpc_keepalive_time_ms: int = 10_000
+    grpc_keepalive_timeout_ms: int = 20_000
+    grpc_client_keepalive_time_ms: int = 300_000
+    grpc_client_keepalive_timeout_ms: int = 120_000
+    grpc_enable_http_proxy: bool = False
+
+    health_check_initial_delay_ms: int = 5000
+    health_check_period_ms: int = 3000
+    health_check_timeout_ms: int = 10_000
+    health_check_failure_threshold: int = 5
+    gcs_pull_resource_loads_period_milliseconds: int = 1000
+    gcs_resource_broadcast_max_batch_delay_ms: int = 0
+    ray_syncer_message_refresh_interval_ms: int = 3000
+
+    subscriber_timeout_ms: int = 300_000
+    publish_batch_size: int = 5000
+    publisher_entity_buffer_max_bytes: int = 1 << 30
+
+    maximum_gcs_dead_node_cached_count: int = 1000
+    maximum_gcs_dead_worker_cached_count: int = 100_000
+    maximum_gcs_destroyed_actor_cached_count: int = 100_000
+    actor_graceful_shutdown_timeout_ms: int = 30_000
+    gcs_create_placement_group_retry_min_interval_ms: int = 100
+    gcs_create_placement_group_retry_max_interval_ms: int = 1000
+
+    task_events_max_num_task_in_gcs: int = 100_000
+    task_events_max_num_profile_events_per_task: int = 1000
+    gcs_mark_task_failed_on_worker_dead_delay_ms: int = 1000
+    gcs_mark_task_failed_on_job_done_delay_ms: int = 15_000
+
+    gcs_storage: str = "memory"
+    gcs_storage_path: str = ""
+    external_storage_namespace: str = "default"
+
+    enable_autoscaler_v2: bool = False
+    enable_infeasible_task_early_exit: bool = False
+    event_log_reporter_enabled: bool = True
+    enable_metrics_collection: bool = True
+    metrics_report_interval_ms: int = 10_000
+    enable_ray_event: bool = False
+    enable_export_api_write: bool = False
+    enable_export_api_write_config: str = ""
+
+
+_UNSUPPORTED = {
+    "ENABLE_K8S_TOKEN_AUTH": "checking tokens with Kubernetes",
+    "ENABLE_GCS_LEADER_ELECTION": "leader election",
+    "enable_ray_event": "exporting lifecycle events to the aggregator",
+    "enable_export_api_write": "writing export event files",
+}
+_EXPORTS_OF_THE_SERVER = {"EXPORT_ACTOR", "EXPORT_NODE", "EXPORT_DRIVER_JOB"}
+
+
+def load_ray_config(config_list: str, environment: Mapping[str, str]) -> RayConfig:
+    text, given = _decode(config_list)
+    values: dict[str, Any] = {"text": text}
+    # Other keys are for raylets and workers, so they are not ours to judge.
+    for item in fields(RayConfig)[1:]:
+        value = given.get(item.name, environment.get(f"RAY_{item.name}"))
+        if value is not None:
+            values[item.name] = _convert(item.name, value, item.default)
+    config = RayConfig(**values)
+    _refuse_unsupported(config)
+    return config
+
+
+def _decode(config_list: str) -> tuple[str, dict[str, Any]]:
+    try:
+        text = base64.b64decode(config_list, validate=True).decode()
+        given = json.loads(text or "{}")
+    except ValueError as error:
+        raise StartupError(f"--config_list is not base64 of JSON: {error}.") from None
+    if not isinstance(given, dict):
+        raise StartupError("--config_list must hold a JSON object.")
+    return text, given
+
+
+def _convert(name: str, value: Any, default: object) -> object:
+    if isinstance(default, bool):
+        return str(value).lower() in ("1", "true")
+    if isinstance(default, str):
+        return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    try:
+        return int(value)
+    except (TypeError, ValueError, OverflowError):
+        raise StartupError(
+            f"Bad value {value!r} for Ray's setting {name}: expected a whole number."
+        ) from None
+
+
+def _refuse_unsupported(config: RayConfig) -> None:
+    for name, feature in _UNSUPPORTED.items():
+        if getattr(config, name):
+            raise StartupError(f"Ray's setting {name} is on, but lean-gcs does not do {feature}.")
+    wanted = {source.strip() for source in config.enable_export_api_write_config.split(",")}
+    if refused := sorted(wanted & _EXPORTS_OF_THE_SERVER):
+        raise StartupError(
+            f"Ray's setting enable_export_api_write_config names {', '.join(refused)}, "
+            "but lean-gcs does not write export event files."
+        )
+    if config.gcs_storage not in ("memory", "redis", "rocksdb"):
+        raise StartupError(
+            f"Bad value {config.gcs_storage!r} for Ray's setting gcs_storage: "
+            "expected memory, redis or rocksdb."
+        )

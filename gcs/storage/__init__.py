@@ -1,0 +1,1 @@
+"""The store that the tables write through."""

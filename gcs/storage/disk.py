@@ -1,0 +1,80 @@
+"""Keeps the store's file small, and writable on a disk that something else fills."""
+
+import logging
+import os
+import sqlite3
+
+from gcs.settings.quantities import format_size
+from gcs.storage.reserve import DiskReserve
+from gcs.storage.sqlite_store import SqliteStore
+
+log = logging.getLogger(__name__)
+
+_SPARE_PAGES = 4096
+_PAGES_FREED_AT_ONCE = 2048
+_PRICED_BYTES = 256 << 10
+
+
+class Disk:
+    def __init__(self, store: SqliteStore, path: str, reserve_size: int) -> None:
+        self._store = store
+        self._path = path
+        self._reserve = DiskReserve(os.path.dirname(path), reserve_size)
+        self._checkpointed = False
+        store.make_room = self._make_room
+
+    @property
+    def full(self) -> bool:
+        return self._reserve.spent
+
+    def size(self) -> int:
+        paths = (self._path, self._path + "-wal")
+        return sum(os.path.getsize(path) for path in paths if os.path.exists(path))
+
+    def refusal(self, size: int) -> str | None:
+        """Why new work of `size` bytes cannot be stored, or None if it can."""
+        # A row is written twice: to the log, and from there to the file.
+        if self.full or (size > _PRICED_BYTES and 2 * size > self._free_bytes()):
+            return (
+                f"The disk of the Ray control store is full: {format_size(self._free_bytes())} "
+                f"free for {self._path}. Free some space and try again."
+            )
+        return None
+
+    def tend(self) -> None:
+        """Call between transactions."""
+        was_full = self.full
+        self._reserve.refill()
+        self._checkpointed = False
+        if was_full and not self.full:
+            log.info("The disk has room again.")
+        # On a full disk, free pages inside the file are space that nothing else can take.
+        if not self.full and self._run("PRAGMA freelist_count") > _SPARE_PAGES:
+            self._run(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
+
+    def _make_room(self) -> bool:
+        if self._checkpointed:
+            return False
+        if not self.full:
+            log.warning("The disk is full. Using the reserve, and giving up history and new work.")
+            self._reserve.spend()
+        else:
+            self._checkpointed = True
+        # Once it is copied into the file, the log's space can be written again.
+        self._run("PRAGMA wal_checkpoint(RESTART)")
+        return True
+
+    def committed(self) -> None:
+        self._checkpointed = False
+
+    def _free_bytes(self) -> int:
+        disk = os.statvfs(os.path.dirname(self._path))
+        return disk.f_bavail * disk.f_frsize
+
+    def _run(self, sql: str) -> int:
+        try:
+            rows = self._store.connection.execute(sql).fetchall()
+        except sqlite3.OperationalError as error:
+            log.warning("%s failed: %s.", sql, error)
+            return 0
+        return int(rows[0][0]) if rows and rows[0] else 0

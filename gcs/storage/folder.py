@@ -1,0 +1,54 @@
+"""The store's folder: whose it is, its lock, and what state its file is in."""
+
+import fcntl
+import os
+import time
+
+from gcs.errors import StartupError
+
+FILE_NAME = "gcs.sqlite3"
+# Ray keeps the first in a durable folder, and a fresh volume has the second.
+_WELCOME_NAMES = ("session_name", "lost+found", ".")
+_LOCK_PATIENCE_SECONDS = 2.0
+
+
+def claim_folder(folder: str) -> int:
+    """Make sure that `folder` is ours alone. It is until the returned descriptor is closed."""
+    try:
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        names = os.listdir(folder)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        raise StartupError(f"Cannot use {folder} for the store: {error.strerror}.") from None
+    try:
+        _refuse_foreign(folder, names)
+        _lock(folder, descriptor)
+    except StartupError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def _refuse_foreign(folder: str, names: list[str]) -> None:
+    if FILE_NAME in names:
+        return
+    if strangers := sorted(name for name in names if not name.startswith(_WELCOME_NAMES)):
+        raise StartupError(
+            f"{folder} is not a lean-gcs store: it has no {FILE_NAME}, but holds "
+            f"{', '.join(strangers[:3])}. It was left untouched; choose an empty folder."
+        )
+
+
+def _lock(folder: str, descriptor: int) -> None:
+    # A server that was just killed may hold the lock for a moment longer.
+    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise StartupError(f"Another server is using the store in {folder}.") from None
+            time.sleep(0.02)
+        except OSError as error:
+            raise StartupError(f"Cannot lock the store in {folder}: {error.strerror}.") from None

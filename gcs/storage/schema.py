@@ -1,0 +1,112 @@
+"""The format of the SQLite file, and opening one."""
+
+import os
+import sqlite3
+
+from gcs.errors import StartupError
+from gcs.tables.ports import HISTORY_TABLES, Table
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"LGCS")
+CACHE_KIB = 2048
+
+
+def open_database(path: str, *, durable: bool) -> sqlite3.Connection:
+    """Open or create the file. One that we cannot use is refused before anything is written."""
+    try:
+        if path != ":memory:":
+            # SQLite gives its other files the mode of this one.
+            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+            if os.path.getsize(path):
+                _inspect(path)
+            os.chmod(path, 0o600)
+        connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
+        _configure(connection, durable)
+        if _pragma(connection, "user_version") == 0:
+            _create(connection)
+    except OSError as error:
+        raise StartupError(f"Cannot open the store {path}: {error.strerror}.") from None
+    except sqlite3.Error as error:
+        raise StartupError(describe_failure(path, error)) from None
+    return connection
+
+
+def describe_failure(path: str, error: sqlite3.Error) -> str:
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
+        sqlite3.SQLITE_CORRUPT,
+        sqlite3.SQLITE_NOTADB,
+        sqlite3.SQLITE_ERROR,  # A table is missing.
+    ):
+        return (
+            f"The store {path} is damaged ({error}). It was left untouched: "
+            "restore a backup, or move it away to start empty."
+        )
+    return f"Cannot use the store {path}: {error}."
+
+
+def _inspect(path: str) -> None:
+    escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    # Without a log to replay, `immutable` keeps SQLite from creating files beside this one.
+    mode = "mode=ro" if os.path.exists(path + "-wal") else "immutable=1"
+    connection = sqlite3.connect(f"file:{escaped}?{mode}", uri=True)
+    try:
+        version = _pragma(connection, "user_version")
+        if not version and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            return  # A first start was cut short.
+        if _pragma(connection, "application_id") != APPLICATION_ID:
+            raise StartupError(f"{path} is not a lean-gcs store. It was left untouched.")
+        if version > FORMAT_VERSION:
+            raise StartupError(
+                f"The store {path} has format {version}, but this release reads up to "
+                f"{FORMAT_VERSION}. It was left untouched: upgrade lean-gcs."
+            )
+        _read_what_a_start_needs(connection)
+    finally:
+        connection.close()
+
+
+def _read_what_a_start_needs(connection: sqlite3.Connection) -> None:
+    """Find damage now, at a cost that follows what is alive. A full check would follow history."""
+    for table in Table:
+        live = "WHERE ended IS NULL" if table in HISTORY_TABLES else ""
+        connection.execute(f"SELECT count(key), sum(length(row)) FROM {table} {live}").fetchone()
+
+
+def _configure(connection: sqlite3.Connection, durable: bool) -> None:
+    for pragma in (
+        "auto_vacuum = INCREMENTAL",
+        "journal_mode = WAL",
+        # A commit that reached the kernel outlives the process; only an fsync outlives the power.
+        f"synchronous = {'FULL' if durable else 'OFF'}",
+        f"cache_size = -{CACHE_KIB}",
+        f"journal_size_limit = {8 << 20}",
+        "secure_delete = OFF",
+    ):
+        connection.execute(f"PRAGMA {pragma}").fetchall()
+
+
+def _create(connection: sqlite3.Connection) -> None:
+    statements = ["BEGIN"]
+    for table in Table:
+        if table in HISTORY_TABLES:
+            # `ended` is a unique stamp in microseconds, or NULL while the row is live.
+            statements += [
+                f"CREATE TABLE {table} "
+                "(key BLOB PRIMARY KEY, ended INTEGER, size INTEGER NOT NULL, row BLOB NOT NULL)",
+                f"CREATE INDEX {table}_by_end ON {table} (ended, size)",
+            ]
+        else:
+            statements.append(f"CREATE TABLE {table} (key BLOB PRIMARY KEY, row BLOB NOT NULL)")
+    statements += [
+        f"CREATE INDEX actors_by_job ON {Table.ACTORS} (substr(key, -4), ended, size) "
+        "WHERE ended IS NOT NULL",
+        f"PRAGMA application_id = {APPLICATION_ID}",
+        f"PRAGMA user_version = {FORMAT_VERSION}",
+        "COMMIT",
+    ]
+    for statement in statements:
+        connection.execute(statement)
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])

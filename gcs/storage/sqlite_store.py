@@ -1,0 +1,227 @@
+"""The store. Writes gather in one open transaction until `commit`."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, NoReturn
+
+from gcs.memory.ledger import Usage
+from gcs.tables.ports import HISTORY_TABLES, Table
+
+_STREAMED_ROW_BYTES = 1 << 20
+_PAGE_ROWS = 128
+_PAGE_BYTES = 256 << 10
+_NEVER = 1 << 62
+
+
+class Change(NamedTuple):
+    table: Table
+    key: bytes
+    row: bytes | memoryview | None
+    """None deletes."""
+    ended_ms: int | None = None
+
+
+class _Statements:
+    def __init__(self, table: Table) -> None:
+        self.has_history = table in HISTORY_TABLES
+        self.get = f"SELECT row FROM {table} WHERE key = ?"
+        self.size = f"SELECT length(row) FROM {table} WHERE key = ?"
+        self.ended_size = f"SELECT size FROM {table} WHERE key = ? AND ended IS NOT NULL"
+        self.delete = f"DELETE FROM {table} WHERE key = ?"
+        if self.has_history:
+            self.put = (
+                f"INSERT INTO {table} VALUES (?1, ?2, ?3, ?4) "
+                "ON CONFLICT (key) DO UPDATE SET ended = ?2, size = ?3, row = ?4"
+            )
+        else:
+            self.put = f"INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET row = ?2"
+
+
+def _raise(error: sqlite3.Error) -> NoReturn:
+    raise error
+
+
+class SqliteStore:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self._execute = connection.cursor().execute
+        self._sql = {table: _Statements(table) for table in Table}
+        self.changes: list[Change] = []
+        """The open transaction, kept so that it can be mirrored, or tried again."""
+        self.uncommitted_bytes = 0
+        self.on_first_change: Callable[[], object] = lambda: None
+        self.make_room: Callable[[], bool] = lambda: False
+        """Called when the disk is full and no transaction is open. True if it freed anything."""
+        self.on_failure: Callable[[sqlite3.Error], NoReturn] = _raise
+        """The tables have moved on from the store, so the process must not."""
+        self._history: dict[Table, Usage] = {}
+        self._last_stamp = 0
+        self._count_history()
+
+    def get(self, table: Table, key: bytes) -> bytes | None:
+        found = self._execute(self._sql[table].get, (key,)).fetchone()
+        return found[0] if found else None
+
+    def get_many(self, table: Table, keys: list[bytes]) -> list[bytes]:
+        rows: list[bytes] = []
+        sql = f"SELECT row FROM {table} WHERE key IN ({','.join('?' * _PAGE_ROWS)})"
+        for start in range(0, len(keys), _PAGE_ROWS):
+            page = keys[start : start + _PAGE_ROWS]
+            page += page[-1:] * (_PAGE_ROWS - len(page))  # One statement serves every length.
+            rows += [row for (row,) in self._execute(sql, page).fetchall()]
+        return rows
+
+    def size(self, table: Table, key: bytes) -> int | None:
+        found = self._execute(self._sql[table].size, (key,)).fetchone()
+        return found[0] if found else None
+
+    def keys(
+        self, table: Table, prefix: bytes = b"", start: bytes = b"", limit: int = -1
+    ) -> list[bytes]:
+        first = max(prefix, start)
+        if stem := prefix.rstrip(b"\xff"):
+            end = stem[:-1] + bytes([stem[-1] + 1])
+            sql = f"SELECT key FROM {table} WHERE key >= ? AND key < ? ORDER BY key LIMIT ?"
+            found = self._execute(sql, (first, end, limit))
+        else:
+            sql = f"SELECT key FROM {table} WHERE key >= ? ORDER BY key LIMIT ?"
+            found = self._execute(sql, (first, limit))
+        return [key for (key,) in found.fetchall()]
+
+    def live(self, table: Table) -> Iterator[tuple[bytes, bytes]]:
+        live = "ended IS NULL AND size = 0 AND" if self._sql[table].has_history else ""
+        sql = f"SELECT rowid, key, row FROM {table} WHERE {live} rowid > ? ORDER BY rowid LIMIT 32"
+        position = 0
+        while page := self._execute(sql, (position,)).fetchall():
+            position = page[-1][0]
+            for _, key, row in page:
+                yield key, row
+
+    def history(self, table: Table, job_id: bytes | None = None) -> Iterator[list[bytes]]:
+        return self._history_pages(table, job_id, self._last_stamp + 1)
+
+    def history_usage(self, table: Table) -> Usage:
+        return self._history[table]
+
+    def oldest(self, table: Table, limit: int) -> list[tuple[bytes, int]]:
+        sql = f"SELECT key, ended / 1000 FROM {table} WHERE ended IS NOT NULL ORDER BY ended LIMIT ?"
+        return self._execute(sql, (limit,)).fetchall()
+
+    def put(
+        self, table: Table, key: bytes, row: bytes | memoryview, ended_ms: int | None = None
+    ) -> None:
+        self._write(Change(table, key, row, ended_ms))
+
+    def insert(self, table: Table, key: bytes, row: bytes | memoryview) -> bool:
+        if self.size(table, key) is not None:
+            return False
+        self._write(Change(table, key, row))
+        return True
+
+    def delete(self, table: Table, key: bytes) -> bool:
+        if self.size(table, key) is None:
+            return False
+        self._write(Change(table, key, None))
+        return True
+
+    def commit(self) -> list[Change]:
+        """Make the open transaction permanent, and return what it changed."""
+        if self.changes:
+            try:
+                self._execute("COMMIT")
+            except sqlite3.Error as error:
+                self._try_again(error, commit=True)
+        committed, self.changes, self.uncommitted_bytes = self.changes, [], 0
+        return committed
+
+    def _write(self, change: Change) -> None:
+        self.changes.append(change)
+        self.uncommitted_bytes += len(change.row or b"")
+        try:
+            if len(self.changes) == 1:
+                self.on_first_change()
+                self._execute("BEGIN")
+            self._apply(change)
+        except sqlite3.Error as error:
+            self._try_again(error, commit=False)
+
+    def _apply(self, change: Change) -> None:
+        table, key, row, ended_ms = change
+        sql = self._sql[table]
+        if sql.has_history and (old := self._execute(sql.ended_size, (key,)).fetchone()):
+            self._adjust_history(table, -1, -old[0])
+        if row is None:
+            self._execute(sql.delete, (key,))
+        elif not sql.has_history:
+            if len(row) < _STREAMED_ROW_BYTES:
+                self._execute(sql.put, (key, row))
+            else:
+                self._stream(table, key, row)
+        elif ended_ms is None:
+            self._execute(sql.put, (key, None, 0, row))
+        else:
+            self._last_stamp = max(self._last_stamp + 1, min(ended_ms * 1000, _NEVER))
+            self._execute(sql.put, (key, self._last_stamp, len(row), row))
+            self._adjust_history(table, 1, len(row))
+
+    def _stream(self, table: Table, key: bytes, row: bytes | memoryview) -> None:
+        """Write a large row in place; as a parameter, SQLite would copy it twice."""
+        sql = f"INSERT OR REPLACE INTO {table} VALUES (?, zeroblob(?))"
+        row_id = self._execute(sql, (key, len(row))).lastrowid
+        with self.connection.blobopen(table, "row", row_id or 0) as blob:
+            blob.write(row)
+
+    def _try_again(self, error: sqlite3.Error, *, commit: bool) -> None:
+        """SQLite drops the transaction when the disk is full. Make room and write it anew."""
+        while _is_disk_full(error):
+            try:
+                self.connection.rollback()
+                if not self.make_room():
+                    break
+                self._count_history()
+                self._execute("BEGIN")
+                for change in self.changes:
+                    self._apply(change)
+                if commit:
+                    self._execute("COMMIT")
+                return
+            except sqlite3.Error as next_error:
+                error = next_error
+        self.on_failure(error)
+
+    def _history_pages(
+        self, table: Table, job_id: bytes | None, before: int
+    ) -> Iterator[list[bytes]]:
+        of_job = "substr(key, -4) = :job AND" if job_id else ""
+        sql = (
+            f"SELECT ended, row FROM {table} WHERE {of_job} ended IS NOT NULL AND ended < :before "
+            f"ORDER BY ended DESC LIMIT {_PAGE_ROWS}"
+        )
+        while True:
+            page, size = [], 0
+            cursor = self.connection.execute(sql, {"job": job_id, "before": before})
+            for ended, row in cursor:
+                page.append(row)
+                before, size = ended, size + len(row)
+                if size > _PAGE_BYTES:
+                    break
+            cursor.close()
+            if not page:
+                return
+            yield page
+
+    def _count_history(self) -> None:
+        for table in HISTORY_TABLES:
+            sql = f"SELECT count(*), total(size), max(ended) FROM {table} WHERE ended IS NOT NULL"
+            count, size, newest = self._execute(sql).fetchone()
+            self._history[table] = Usage(count, int(size))
+            self._last_stamp = max(self._last_stamp, newest or 0)
+
+    def _adjust_history(self, table: Table, count: int, size: int) -> None:
+        usage = self._history[table]
+        self._history[table] = Usage(usage.entries + count, usage.bytes + size)
+
+
+def _is_disk_full(error: sqlite3.Error) -> bool:
+    # A quota, or growing the log's index, fails as an I/O error.
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)

@@ -1,0 +1,1 @@
+"""Actors: their records, their lifecycle and the causes of their deaths."""

@@ -1,0 +1,224 @@
+"""What clients ask of actors, and what the death of a worker or a node means for them."""
+
+import re
+
+from google.protobuf.message import DecodeError
+
+from gcs import ids
+from gcs.errors import RayCode, RayStatusError
+from gcs.protos.actors_pb2 import ActorTableData, CreateActorReply, TaskSpec
+from gcs.protos.common_pb2 import NodeDeathInfo
+from gcs.protos.workers_pb2 import WorkerTableData
+from gcs.tables import rows
+from gcs.tables.actors import causes, specs
+from gcs.tables.actors.lifecycle import Lifecycle, creation_cancelled
+from gcs.tables.actors.record import ALIVE, DEAD, PENDING, UNREADY, Actor
+from gcs.tables.actors.table import ActorTable
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import Environment, Reply, Table
+from gcs.tables.pubsub.publishers import Publishers
+from gcs.tables.runtime_envs import package_uris
+from gcs.tables.workers import Workers, describe_exit
+
+_ANONYMOUS_NAMESPACE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Actors:
+    def __init__(
+        self,
+        env: Environment,
+        publishers: Publishers,
+        table: ActorTable,
+        lifecycle: Lifecycle,
+        nodes: Nodes,
+        workers: Workers,
+    ) -> None:
+        self._env = env
+        self._publishers = publishers
+        self.table = table
+        self.lifecycle = lifecycle
+        self._nodes = nodes
+        self._workers = workers
+        workers.on_failure.append(self._worker_died)
+        nodes.on_death.append(self._node_died)
+
+    def restore(self) -> None:
+        without_spec: list[Actor] = []
+        unclaimed_specs = set(self._env.store.keys(Table.ACTOR_SPECS))
+
+        def adopt(key: bytes, row: ActorTableData) -> None:
+            rows.require_key(key, row.actor_id)
+            actor = self.table.new_record(row)
+            if actor.name in self.table.by_name:
+                raise ValueError("another actor has its name")
+            if key not in unclaimed_specs or (actor.detached and not self._restore_uris(actor)):
+                without_spec.append(actor)
+            unclaimed_specs.discard(key)
+            self.table.add(actor)
+            if actor.state != DEAD and not ids.is_nil(worker_id := row.address.worker_id):
+                self.table.seat(actor, row.address.node_id, worker_id)
+            self.lifecycle.queue.add(actor.id)
+
+        rows.restore(self._env, Table.ACTORS, ActorTableData, adopt)
+        for actor in without_spec:
+            self.lifecycle.destroy(actor, causes.spec_lost())
+        for orphan in sorted(unclaimed_specs):
+            self._env.store.delete(Table.ACTOR_SPECS, orphan)
+
+    def register(self, spec: TaskSpec) -> None:
+        actor_id = specs.validate(spec)
+        if actor_id in self.table.by_id or self.table.is_dead(actor_id):
+            return  # A repeat.
+        row = specs.first_row(spec)
+        actor = self.table.new_record(row)
+        if actor.name in self.table.by_name:
+            raise RayStatusError(
+                RayCode.AlreadyExists,
+                f"Actor with name '{row.name}' already exists in the namespace {row.ray_namespace}",
+            )
+        if refusal := self._env.ledger.refusal(spec.ByteSize()):
+            self._refuse(actor, row, refusal)
+            return
+        if actor.detached:
+            actor.uris = package_uris(spec.runtime_env_info)
+            self._warn_if_unfindable(row)
+        self.table.add(actor)
+        self.table.save_spec(actor, spec)
+        self.table.announce(actor, row, whole=True)
+        self._env.counters["actors_registered"] += 1
+        if not self._destroy_if_orphaned(actor.owner.id):
+            self.lifecycle.watch_owner(actor)
+
+    def create(self, spec: TaskSpec, call: Reply) -> None:
+        actor_id = specs.validate(spec)
+        actor = self.table.by_id.get(actor_id)
+        if actor is None or actor.state == DEAD:
+            row = rows.load(self._env.store, Table.ACTORS, actor_id, ActorTableData)
+            if row is None:
+                raise RayStatusError(RayCode.Invalid, "The actor is not registered.")
+            call.send(creation_cancelled(row))
+        elif actor.state == ALIVE:
+            answer = CreateActorReply(actor_address=self.table.row(actor).address)
+            call.send(answer.SerializeToString())
+        else:
+            call.park(lambda: _stop_waiting(actor, call))
+            actor.waiters += (call,)
+            if actor.state == UNREADY:
+                self.table.save_spec(actor, spec)  # Its arguments are resolved now.
+                self.table.move(actor, PENDING, self.table.row(actor))
+                self.lifecycle.queue.add(actor_id)
+
+    def kill(self, actor_id: bytes, *, force: bool, no_restart: bool) -> None:
+        if (actor := self.table.by_id.get(actor_id)) is None:
+            raise RayStatusError(
+                RayCode.NotFound, f"Could not find actor with ID {actor_id[:64].hex()}."
+            )
+        if no_restart:
+            self.lifecycle.destroy(actor, causes.killed())
+        elif actor.state not in (UNREADY, DEAD):
+            self.lifecycle.launcher.kill(actor, causes.killed(), force=force)
+            if actor.state != ALIVE:  # Otherwise the report of its worker's death restarts it.
+                self.lifecycle.process_lost(actor, causes.killed(), restartable=True)
+
+    def report_out_of_scope(self, actor_id: bytes, lineage_restarts: int) -> None:
+        actor = self.table.by_id.get(actor_id)
+        if actor and lineage_restarts >= actor.lineage_restarts:
+            self.lifecycle.destroy(actor, causes.out_of_scope(), force=False)
+
+    def restart_for_lineage(self, actor_id: bytes, lineage_restarts: int) -> None:
+        actor = self.table.by_id.get(actor_id)
+        if actor and lineage_restarts <= actor.lineage_restarts:
+            return  # A repeat.
+        if not (actor and actor.out_of_scope and actor.may_restart):
+            raise RayStatusError(RayCode.Invalid, "The actor cannot be restarted from lineage.")
+        actor.lineage_restarts += 1
+        self.lifecycle.restart(actor, "an object that it made has to be made again")
+
+    def mark_preempted(self, actor: Actor) -> None:
+        """Its next restart is then not counted against `max_restarts`."""
+        if not actor.preempted:
+            actor.preempted = True
+            self.table.announce(actor, self.table.row(actor), "marked as preempted")
+
+    def mark_preempted_on(self, node_id: bytes) -> None:
+        for actor in list(self.table.by_worker.values()):
+            if actor.node_id == node_id and actor.state == ALIVE:
+                self.mark_preempted(actor)
+
+    def sweep(self) -> None:
+        for owner_id in list(self.table.by_owner):
+            self._destroy_if_orphaned(owner_id)
+        alive_nodes, live_workers = self._nodes.alive, self._workers.live
+        for actor in list(self.table.by_worker.values()):
+            if not actor.worker_id:
+                continue
+            if actor.node_id not in alive_nodes:
+                cause = causes.node_died(actor.node_id, self._nodes.death_info(actor.node_id))
+                self.lifecycle.process_lost(actor, cause, restartable=True)
+            elif actor.worker_id not in live_workers and (
+                worker := self._workers.load(actor.worker_id)
+            ):
+                self._worker_died(worker)
+        self.lifecycle.launcher.retry_starved()
+
+    def _refuse(self, actor: Actor, row: ActorTableData, refusal: str) -> None:
+        """Only the creator of a named actor waits for our answer. Others would hang on an error,
+        so their actor is born dead, with the reason."""
+        if actor.name:
+            raise RayStatusError(RayCode.Invalid, refusal)
+        row.ClearField("serialized_runtime_env")
+        row.death_cause.CopyFrom(causes.unschedulable(refusal))
+        row.timestamp = row.end_time = self._env.clock.now_ms()
+        self.table.move(actor, DEAD, row, refusal)
+
+    def _restore_uris(self, actor: Actor) -> bool:
+        try:
+            actor.uris = package_uris(self.table.spec(actor).runtime_env_info)
+        except DecodeError:
+            return False
+        return True
+
+    def _warn_if_unfindable(self, row: ActorTableData) -> None:
+        if row.name and _ANONYMOUS_NAMESPACE.fullmatch(row.ray_namespace):
+            self._publishers.warn_drivers(
+                "detached_actor_anonymous_namespace",
+                f"The detached actor {row.name!r} is in an anonymous namespace. Other drivers "
+                f'find it only with ray.init(namespace="{row.ray_namespace}").',
+                row.job_id,
+            )
+
+    def _destroy_if_orphaned(self, owner_id: bytes) -> bool:
+        owned = self.table.by_owner.get(owner_id)
+        if not owned:
+            return False
+        owner = next(reversed(owned)).owner
+        if self._nodes.is_dead(owner.node_id):
+            how = f"Its node {owner.node_id.hex()} is gone."
+        elif owner_id not in self._workers.live and (worker := self._workers.load(owner_id)):
+            how = describe_exit(worker)
+        else:
+            return False
+        for actor in list(owned):
+            self.lifecycle.destroy(actor, causes.owner_died(owner_id, how))
+        return True
+
+    def _worker_died(self, worker: WorkerTableData) -> None:
+        worker_id = worker.worker_address.worker_id
+        self._destroy_if_orphaned(worker_id)
+        if actor := self.table.by_worker.get(worker_id):
+            self.lifecycle.process_lost(
+                actor, causes.worker_died(worker), restartable=causes.allows_restart(worker)
+            )
+
+    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+        for owner_id, owned in list(self.table.by_owner.items()):
+            if owned and next(reversed(owned)).owner.node_id == node.id:
+                self._destroy_if_orphaned(owner_id)
+        for actor in list(self.table.by_id.values()):
+            if actor.node_id == node.id or (actor.launch and actor.launch.node is node):
+                cause = causes.node_died(node.id, death)
+                self.lifecycle.process_lost(actor, cause, restartable=True)
+
+
+def _stop_waiting(actor: Actor, call: Reply) -> None:
+    actor.waiters = tuple(waiter for waiter in actor.waiters if waiter is not call)

@@ -1,0 +1,169 @@
+"""How an actor comes alive, restarts and ends."""
+
+from collections.abc import Callable
+
+from gcs import ids
+from gcs.errors import RayCode, status_field
+from gcs.protos.actors_pb2 import ActorTableData, CreateActorReply
+from gcs.protos.common_pb2 import ActorDeathCause, ActorDiedErrorContext
+from gcs.protos.peers_pb2 import PushTaskReply, WaitForActorRefDeletedRequest
+from gcs.scheduling.actor_launch import Launcher
+from gcs.scheduling.requests import WORKER, Request
+from gcs.scheduling.work_queue import Work, WorkQueue
+from gcs.tables.actors import causes
+from gcs.tables.actors.record import ALIVE, DEAD, PENDING, RESTARTING, Actor, went_out_of_scope
+from gcs.tables.actors.specs import NO_ADDRESS
+from gcs.tables.actors.table import ActorTable
+from gcs.tables.lost_workers import LostWorkers
+from gcs.tables.nodes import Nodes
+from gcs.tables.ports import Environment, PeerReply
+from gcs.tables.workers import Workers
+
+_REMEMBERED_INCARNATIONS = 10
+_WAIT_FOR_LAST_REFERENCE = WORKER + "WaitForActorRefDeleted"
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        env: Environment,
+        table: ActorTable,
+        nodes: Nodes,
+        workers: Workers,
+        lost_workers: LostWorkers,
+    ) -> None:
+        self._env = env
+        self._table = table
+        self._lost_workers = lost_workers
+        self.queue = WorkQueue(
+            env, "actors", env.settings.actor_concurrency, self._advance, (0.005, 0.5), patience=0.1
+        )
+        self.launcher = Launcher(env, table, nodes, workers, lost_workers, self.queue, self)
+        self.on_process_end: list[Callable[[bytes], object]] = []
+        """An actor died, or is restarting: what its process created is orphaned."""
+
+    def created(self, actor: Actor, reply: PushTaskReply) -> None:
+        """The constructor returned. If it raised, the worker exits next and tells us why."""
+        row = self._table.row(actor)
+        row.timestamp = now = self._env.clock.now_ms()
+        row.start_time = row.start_time or now
+        row.node_id = actor.node_id
+        row.repr_name = reply.actor_repr_name
+        actor.preempted = False
+        self._table.move(actor, ALIVE, row)
+        answer = CreateActorReply(actor_address=row.address, borrowed_refs=reply.borrowed_refs)
+        status = b""
+        if reply.is_application_error:
+            status = status_field(RayCode.CreationTaskError, reply.task_execution_error)
+        self._answer_waiters(actor, status + answer.SerializeToString())
+
+    def process_lost(self, actor: Actor, cause: ActorDeathCause, *, restartable: bool) -> None:
+        """Its worker or its node died, or the lease for it was taken away."""
+        self.launcher.abandon(actor)
+        self._table.unseat(actor)
+        if restartable and actor.may_restart:
+            self.restart(actor, causes.explain(cause))
+        else:
+            # Unless it is detached, it keeps its name until its owner lets go of the handle.
+            self._die(actor, cause, forget=actor.detached)
+
+    def restart(self, actor: Actor, why: str) -> None:
+        actor.check_move(RESTARTING)
+        actor.restarts += 1
+        actor.preemptions += actor.preempted
+        actor.out_of_scope = False
+        row = self._table.row(actor)
+        if not ids.is_nil(row.address.worker_id):
+            row.previous_incarnations.add(
+                worker_id=row.address.worker_id, node_id=row.address.node_id
+            )
+            del row.previous_incarnations[:-_REMEMBERED_INCARNATIONS]
+        row.address.CopyFrom(NO_ADDRESS)
+        del row.resource_mapping[:]
+        self._table.move(actor, RESTARTING, row, why)
+        self.queue.add(actor.id)
+        self._process_ended(actor)
+
+    def destroy(self, actor: Actor, cause: ActorDeathCause, *, force: bool = True) -> None:
+        self.launcher.abandon(actor)
+        self.launcher.kill(actor, cause, force=force)
+        self._table.unseat(actor)
+        reason = cause.actor_died_error_context.reason
+        lineage_may_need_it = (
+            reason == ActorDiedErrorContext.OUT_OF_SCOPE
+            and (actor.state != DEAD or actor.out_of_scope)
+            and actor.may_restart
+        )
+        self._die(actor, cause, forget=not lineage_may_need_it)
+
+    def watch_owner(self, actor: Actor) -> None:
+        """The owner answers when no reference to the actor is left, not even in lineage."""
+        if actor.detached or actor.owner_poll is not None:
+            return
+
+        def answered(reply: PeerReply) -> None:
+            self.destroy(actor, causes.references_deleted(), force=False)
+
+        actor.owner_poll = Request(
+            self._env,
+            actor.owner.address,
+            _WAIT_FOR_LAST_REFERENCE,
+            WaitForActorRefDeletedRequest(intended_worker_id=actor.owner.id, actor_id=actor.id),
+            answered,
+            unreachable=lambda: self._lost_workers.suspect(actor.owner),
+        )
+
+    def _advance(self, work: Work) -> None:
+        """Do whatever the actor's state calls for, be it new, restarting or just reloaded."""
+        if (actor := self._table.by_id.get(work.key)) is None:
+            work.finish()
+            return
+        self.watch_owner(actor)
+        if actor.state in (PENDING, RESTARTING) and actor.launch is None:
+            self.launcher.launch(actor, work)
+        else:
+            work.finish()
+
+    def _die(self, actor: Actor, cause: ActorDeathCause, *, forget: bool) -> None:
+        row = self._table.row(actor)
+        was_dead = actor.state == DEAD
+        # The first cause stands, unless it would let clients hope for a restart that cannot come.
+        changed = not was_dead or (actor.out_of_scope and forget and actor.may_restart)
+        if changed:
+            causes.add_identity(cause, row)
+            row.death_cause.CopyFrom(cause)
+            row.timestamp = row.end_time = self._env.clock.now_ms()
+            actor.out_of_scope = went_out_of_scope(row)
+        self.queue.forget(actor.id)
+        if forget:
+            self._forget(actor)
+        else:
+            self.watch_owner(actor)
+        if changed:
+            self._table.move(actor, DEAD, row, causes.explain(cause))
+        else:
+            self._table.save(actor, row)
+        if actor.waiters:
+            self._answer_waiters(actor, creation_cancelled(row))
+        if not was_dead:
+            self._process_ended(actor)
+
+    def _forget(self, actor: Actor) -> None:
+        if actor.owner_poll is not None:
+            actor.owner_poll.cancel()
+            actor.owner_poll = None
+        self._table.remove(actor)
+
+    def _answer_waiters(self, actor: Actor, payload: bytes) -> None:
+        waiters, actor.waiters = actor.waiters, ()
+        for waiter in waiters:
+            waiter.send(payload)
+
+    def _process_ended(self, actor: Actor) -> None:
+        for listener in self.on_process_end:
+            listener(actor.id)
+
+
+def creation_cancelled(row: ActorTableData) -> bytes:
+    status = status_field(RayCode.SchedulingCancelled, "The actor died before it was created.")
+    return status + CreateActorReply(death_cause=row.death_cause).SerializeToString()

@@ -1,0 +1,99 @@
+"""What we keep in memory of an actor that is not yet destroyed, and the moves it may make."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from gcs import ids
+from gcs.errors import IllegalMoveError
+from gcs.protos.actors_pb2 import ActorTableData
+from gcs.protos.common_pb2 import ActorDiedErrorContext
+from gcs.tables.ports import Reply
+from gcs.tables.workers import Worker
+
+if TYPE_CHECKING:
+    from gcs.scheduling.actor_launch import Launch
+    from gcs.scheduling.requests import Request
+
+State = ActorTableData.ActorState
+UNREADY = ActorTableData.DEPENDENCIES_UNREADY
+PENDING = ActorTableData.PENDING_CREATION
+ALIVE = ActorTableData.ALIVE
+RESTARTING = ActorTableData.RESTARTING
+DEAD = ActorTableData.DEAD
+
+MOVES: dict[State, frozenset[State]] = {
+    UNREADY: frozenset({PENDING, DEAD}),
+    PENDING: frozenset({ALIVE, RESTARTING, DEAD}),
+    ALIVE: frozenset({RESTARTING, DEAD}),
+    RESTARTING: frozenset({ALIVE, RESTARTING, DEAD}),
+    # Lineage brings an actor back, and a dead one is destroyed when its last handle goes.
+    DEAD: frozenset({RESTARTING, DEAD}),
+}
+STATE_NAMES = {number: name for name, number in State.items()}
+
+
+class Actor:
+    """The rest of its record, and its spec, stay in the store."""
+
+    __slots__ = (
+        "class_name",
+        "detached",
+        "id",
+        "launch",
+        "lineage_restarts",
+        "max_restarts",
+        "name",
+        "node_id",
+        "out_of_scope",
+        "owner",
+        "owner_poll",
+        "preempted",
+        "preemptions",
+        "restarts",
+        "state",
+        "uris",
+        "waiters",
+        "worker_id",
+    )
+
+    def __init__(self, row: ActorTableData, owner: Worker) -> None:
+        if row.state not in MOVES:
+            raise ValueError(f"an actor has no state {row.state}")
+        self.id = ids.require(row.actor_id, ids.ACTOR, "actor_id")
+        self.owner = owner
+        self.state = row.state
+        self.name = (row.ray_namespace, row.name) if row.name else None
+        self.class_name = sys.intern(row.class_name[:200])
+        self.detached = row.is_detached
+        self.max_restarts = row.max_restarts
+        self.restarts = row.num_restarts
+        self.preemptions = row.num_restarts_due_to_node_preemption
+        self.lineage_restarts = row.num_restarts_due_to_lineage_reconstruction
+        self.preempted = row.preempted
+        self.out_of_scope = row.state == DEAD and went_out_of_scope(row)
+        self.node_id = self.worker_id = b""
+        self.uris: tuple[str, ...] = ()
+        self.waiters: tuple[Reply, ...] = ()
+        self.launch: Launch | None = None
+        self.owner_poll: Request | None = None
+
+    @property
+    def may_restart(self) -> bool:
+        """Clients apply the same rule to what we publish, so it is protocol."""
+        if self.max_restarts == -1 or (self.preempted and self.max_restarts > 0):
+            return True
+        return self.restarts - self.preemptions < self.max_restarts
+
+    @property
+    def depends_on_owner(self) -> bool:
+        # Only its creator can resolve a detached actor's arguments.
+        return not self.detached or self.state == UNREADY
+
+    def check_move(self, target: State) -> None:
+        if target not in MOVES[self.state]:
+            move = f"from {STATE_NAMES[self.state]} to {STATE_NAMES[target]}"
+            raise IllegalMoveError(f"Actor {self.id.hex()} cannot go {move}.")
+
+
+def went_out_of_scope(row: ActorTableData) -> bool:
+    return row.death_cause.actor_died_error_context.reason == ActorDiedErrorContext.OUT_OF_SCOPE

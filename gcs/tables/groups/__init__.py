@@ -1,0 +1,1 @@
+"""Placement groups: their records and their lifecycle."""

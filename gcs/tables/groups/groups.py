@@ -1,0 +1,181 @@
+"""What clients ask of placement groups, and what the end of a node or a creator means for them."""
+
+from gcs import ids
+from gcs.errors import RayCode, RayStatusError
+from gcs.protos.common_pb2 import NodeDeathInfo
+from gcs.protos.groups_pb2 import PlacementGroupSpec, PlacementGroupTableData
+from gcs.scheduling.group_scheduler import GroupScheduler
+from gcs.scheduling.resource_view import ResourceView
+from gcs.tables import rows
+from gcs.tables.actors.table import ActorTable
+from gcs.tables.groups.record import CREATED, PENDING, PREPARED, REMOVED, RESCHEDULING, Group
+from gcs.tables.groups.table import GROUP_REMOVED, GroupTable
+from gcs.tables.jobs import Jobs
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import Environment, Reply, Table
+
+
+class Groups:
+    def __init__(
+        self, env: Environment, nodes: Nodes, view: ResourceView, jobs: Jobs, actors: ActorTable
+    ) -> None:
+        self._env = env
+        self._nodes = nodes
+        self._view = view
+        self._jobs = jobs
+        self._actors = actors
+        self.table = GroupTable(env)
+        self.scheduler = GroupScheduler(env, self.table, nodes, view)
+        self._early_waiters: dict[bytes, list[Reply]] = {}
+        self._last_arrival = 0
+        nodes.on_death.append(self._node_died)
+        jobs.on_finish.append(self.creator_ended)
+
+    def restore(self) -> None:
+        rows.restore(self._env, Table.GROUPS, PlacementGroupTableData, self._adopt)
+
+    def create(self, spec: PlacementGroupSpec) -> None:
+        group_id = spec.placement_group_id
+        if group_id in self.table.by_id or self.table.is_removed(group_id):
+            return  # A repeat.
+        if len(spec.bundles) > (limit := self._env.settings.max_bundles_per_group):
+            raise RayStatusError(
+                RayCode.Invalid,
+                f"The placement group has {len(spec.bundles)} bundles, but "
+                f"MAX_BUNDLES_PER_GROUP is {limit}.",
+            )
+        row = self._first_row(spec)
+        group = Group(row)
+        if group.name in self.table.by_name:
+            raise RayStatusError(
+                RayCode.Invalid,
+                f"A placement group with the name '{row.name}' already exists in the namespace.",
+            )
+        if refusal := self._env.ledger.refusal(group.memory_bytes):
+            raise RayStatusError(RayCode.Invalid, refusal)
+        self.table.add(group)
+        self.table.save(group, row)
+        self._env.journal.note(group_id, self._env.clock.now_ms(), "PENDING")
+        self._env.counters["groups_created"] += 1
+        for waiter in self._early_waiters.pop(group_id, ()):
+            self.wait_until_ready(group_id, waiter)
+        self.scheduler.submit(group)
+        self._check_creators(group)
+
+    def remove(self, group_id: bytes, why: str = "asked for by a client") -> None:
+        if group := self.table.by_id.get(group_id):
+            self.table.move(group, REMOVED, why)
+            self.scheduler.withdraw(group)
+
+    def wait_until_ready(self, group_id: bytes, call: Reply) -> None:
+        group = self.table.by_id.get(ids.require(group_id, ids.GROUP, "placement_group_id"))
+        if group and group.state == CREATED:
+            call.send()
+        elif group:
+            call.park(lambda: _stop_waiting(group, call))
+            group.waiters += (call,)
+        elif self.table.is_removed(group_id):
+            call.send(GROUP_REMOVED)
+        else:  # Its creation may be on its way.
+            call.park(lambda: self._stop_waiting_early(group_id, call))
+            self._early_waiters.setdefault(group_id, []).append(call)
+
+    def creator_ended(self, creator_id: bytes) -> None:
+        """A job finished, or an actor's process is gone."""
+        for group in list(self.table.by_creator.get(creator_id, ())):
+            self._mark_creator_dead(group, creator_id)
+
+    def sweep(self) -> None:
+        for creator_id in list(self.table.by_creator):
+            if self._has_ended(creator_id):
+                self.creator_ended(creator_id)
+
+    def _first_row(self, spec: PlacementGroupSpec) -> PlacementGroupTableData:
+        job = self._jobs.live.get(spec.creator_job_id)
+        now_ms = self._env.clock.now_ms()
+        self._last_arrival = max(self._last_arrival + 1, now_ms * 1_000_000)
+        row = PlacementGroupTableData(
+            placement_group_id=spec.placement_group_id,
+            name=spec.name,
+            bundles=spec.bundles,
+            strategy=spec.strategy,
+            state=PENDING,
+            creator_job_id=spec.creator_job_id,
+            creator_actor_id=spec.creator_actor_id,
+            creator_job_dead=spec.creator_job_dead,
+            creator_actor_dead=spec.creator_actor_dead,
+            is_detached=spec.is_detached,
+            ray_namespace=job.namespace if job else "",
+            soft_target_node_id=spec.soft_target_node_id,
+            topology_strategy=spec.topology_strategy,
+            placement_group_creation_timestamp_ms=now_ms,
+        )
+        row.stats.creation_request_received_ns = self._last_arrival
+        for index, bundle in enumerate(row.bundles):
+            bundle.bundle_id.placement_group_id = spec.placement_group_id
+            bundle.bundle_id.bundle_index = index
+            bundle.node_id = b""
+        return row
+
+    def _adopt(self, key: bytes, row: PlacementGroupTableData) -> None:
+        rows.require_key(key, row.placement_group_id)
+        if row.state == REMOVED:
+            self._env.store.put(Table.GROUPS, key, row.SerializeToString(), 0)
+            return
+        group = Group(row)
+        if group.name in self.table.by_name:
+            raise ValueError("another placement group has its name")
+        self.table.add(group)
+        self._last_arrival = max(self._last_arrival, group.arrival)
+        for node_id, indexes in group.placed().items():
+            if node_id not in self._nodes.alive or group.state == PENDING:
+                group.vacate(node_id)
+                continue
+            for index in indexes:
+                self._view.hold(node_id, (key, index), group.needs[index].shape)
+                self._view.committed(node_id, (key, index))
+        if group.state == CREATED and not group.is_whole:
+            self.table.move(group, RESCHEDULING, "a node died while the server was down")
+        elif group.state == RESCHEDULING and group.is_whole:
+            self.table.move(group, PREPARED)
+        if group.state != CREATED:
+            self.scheduler.submit(group)
+
+    def _has_ended(self, creator_id: bytes) -> bool:
+        if len(creator_id) == ids.JOB:
+            return self._jobs.is_finished(creator_id)
+        return self._actors.is_dead(creator_id)
+
+    def _check_creators(self, group: Group) -> None:
+        for creator_id in (group.creator_job_id, group.creator_actor_id):
+            if group in self.table.by_creator.get(creator_id, ()) and self._has_ended(creator_id):
+                self._mark_creator_dead(group, creator_id)
+
+    def _mark_creator_dead(self, group: Group, creator_id: bytes) -> None:
+        before = (group.creator_job_dead, group.creator_actor_dead)
+        group.creator_job_dead |= creator_id == group.creator_job_id
+        group.creator_actor_dead |= creator_id == group.creator_actor_id
+        if group.has_outlived_creator:
+            self.remove(group.id, "its creator is gone")
+        elif before != (group.creator_job_dead, group.creator_actor_dead):
+            self.table.save(group, self.table.row(group))
+
+    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+        for group in self.table.by_id.values():
+            if node.id not in group.node_ids:
+                continue
+            group.vacate(node.id)
+            if group.state == PREPARED:  # Its placement is in flight, and sees the gap at its end.
+                self.table.save(group, self.table.row(group))
+            else:
+                self.table.move(group, RESCHEDULING, f"node {node.id.hex()} died")
+                self.scheduler.submit(group)
+
+    def _stop_waiting_early(self, group_id: bytes, call: Reply) -> None:
+        self._early_waiters[group_id].remove(call)
+        if not self._early_waiters[group_id]:
+            del self._early_waiters[group_id]
+
+
+def _stop_waiting(group: Group, call: Reply) -> None:
+    group.waiters = tuple(waiter for waiter in group.waiters if waiter is not call)

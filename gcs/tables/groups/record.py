@@ -1,0 +1,163 @@
+"""What we keep in memory of a placement group that is not removed, and the moves it may make."""
+
+from gcs import ids
+from gcs.errors import BadRequestError, IllegalMoveError
+from gcs.protos import common_pb2
+from gcs.protos.groups_pb2 import Bundle, PlacementGroupTableData
+from gcs.scheduling import shapes
+from gcs.scheduling.labels import parse_selector
+from gcs.scheduling.shapes import Need
+from gcs.scheduling.strategies import Demand
+from gcs.tables.ports import Reply
+
+State = PlacementGroupTableData.PlacementGroupState
+PENDING = PlacementGroupTableData.PENDING
+PREPARED = PlacementGroupTableData.PREPARED
+CREATED = PlacementGroupTableData.CREATED
+RESCHEDULING = PlacementGroupTableData.RESCHEDULING
+REMOVED = PlacementGroupTableData.REMOVED
+
+MOVES: dict[State, frozenset[State]] = {
+    PENDING: frozenset({PREPARED, REMOVED}),
+    PREPARED: frozenset({CREATED, RESCHEDULING, REMOVED}),
+    CREATED: frozenset({RESCHEDULING, REMOVED}),
+    RESCHEDULING: frozenset({PREPARED, RESCHEDULING, REMOVED}),
+    REMOVED: frozenset(),
+}
+STATE_NAMES = {number: name for name, number in State.items()}
+
+IndexesByNode = dict[bytes, list[int]]
+
+
+class Group:
+    __slots__ = (
+        "_templates",
+        "arrival",
+        "attempts",
+        "creator_actor_dead",
+        "creator_actor_id",
+        "creator_job_dead",
+        "creator_job_id",
+        "detached",
+        "id",
+        "name",
+        "needs",
+        "node_ids",
+        "preferred_node_id",
+        "scheduling_state",
+        "state",
+        "strategy",
+        "topology_label",
+        "topology_value",
+        "waiters",
+    )
+
+    def __init__(self, row: PlacementGroupTableData) -> None:
+        _validate(row)
+        self.id = row.placement_group_id
+        self.name = (row.ray_namespace, row.name) if row.name else None
+        self.state = row.state
+        self.strategy = row.strategy
+        self.detached = row.is_detached
+        self.creator_job_id, self.creator_job_dead = row.creator_job_id, row.creator_job_dead
+        self.creator_actor_id, self.creator_actor_dead = row.creator_actor_id, row.creator_actor_dead
+        self.preferred_node_id = row.soft_target_node_id
+        self.topology_label = next(iter(row.topology_strategy), "")
+        self.topology_value = row.topology_assignments.get(self.topology_label)
+        self.arrival = row.stats.creation_request_received_ns
+        self.attempts = row.stats.scheduling_attempt
+        self.scheduling_state = row.stats.scheduling_state
+        self.waiters: tuple[Reply, ...] = ()
+        self.node_ids = [b"" if ids.is_nil(each.node_id) else each.node_id for each in row.bundles]
+        self.needs: list[Need] = []
+        self._templates: dict[Need, bytes] = {}
+        shared: dict[Need, Need] = {}
+        for bundle in row.bundles:
+            need = Need(shapes.to_shape(bundle.unit_resources), parse_selector(bundle.label_selector))
+            if need not in shared:
+                shared[need] = need
+                self._templates[need] = Bundle(
+                    unit_resources=bundle.unit_resources, label_selector=bundle.label_selector
+                ).SerializeToString()
+            self.needs.append(shared[need])
+
+    @property
+    def is_whole(self) -> bool:
+        return all(self.node_ids)
+
+    @property
+    def has_outlived_creator(self) -> bool:
+        return not self.detached and self.creator_job_dead and self.creator_actor_dead
+
+    @property
+    def memory_bytes(self) -> int:
+        templates = sum(500 + 4 * len(each) for each in self._templates.values())
+        return 1100 + 16 * len(self.needs) + templates + sum(map(len, self.name or ()))
+
+    def rank(self) -> tuple[bool, int]:
+        """Lower goes first. A group that was running is mended before a new one starts."""
+        return self.state != RESCHEDULING, self.arrival
+
+    def check_move(self, target: State) -> None:
+        if target not in MOVES[self.state]:
+            move = f"from {STATE_NAMES[self.state]} to {STATE_NAMES[target]}"
+            raise IllegalMoveError(f"Placement group {self.id.hex()} cannot go {move}.")
+
+    def placed(self) -> IndexesByNode:
+        by_node: IndexesByNode = {}
+        for index, node_id in enumerate(self.node_ids):
+            if node_id:
+                by_node.setdefault(node_id, []).append(index)
+        return by_node
+
+    def vacate(self, node_id: bytes) -> list[int]:
+        """Take the bundles off a node, and return their indexes."""
+        indexes = [index for index, each in enumerate(self.node_ids) if each == node_id]
+        for index in indexes:
+            self.node_ids[index] = b""
+        if not any(self.node_ids):
+            self.topology_value = None
+        return indexes
+
+    def demand(self) -> Demand:
+        by_need: dict[Need, list[int]] = {}
+        for index, node_id in enumerate(self.node_ids):
+            if not node_id:
+                by_need.setdefault(self.needs[index], []).append(index)
+        return Demand(
+            self.strategy,
+            tuple((need, tuple(by_need[need])) for need in sorted(by_need, key=shapes.scarcity)),
+            frozenset(filter(None, self.node_ids)),
+            self.preferred_node_id,
+            self.topology_label,
+            self.topology_value,
+        )
+
+    def bundle_specs(self, indexes: list[int]) -> list[Bundle]:
+        bundles = []
+        for index in indexes:
+            bundle = Bundle.FromString(self._templates[self.needs[index]])
+            bundle.bundle_id.placement_group_id = self.id
+            bundle.bundle_id.bundle_index = index
+            bundle.node_id = self.node_ids[index]
+            bundles.append(bundle)
+        return bundles
+
+
+def _validate(row: PlacementGroupTableData) -> None:
+    ids.require(row.placement_group_id, ids.GROUP, "placement_group_id")
+    ids.allow_empty(row.creator_job_id, ids.JOB, "creator_job_id")
+    ids.allow_empty(row.creator_actor_id, ids.ACTOR, "creator_actor_id")
+    if row.strategy not in common_pb2.PlacementStrategy.values() or row.state not in MOVES:
+        raise BadRequestError("the placement group has an unknown strategy or state")
+    if len(row.topology_strategy) > 1 or any(
+        strategy != common_pb2.STRICT_PACK for strategy in row.topology_strategy.values()
+    ):
+        raise BadRequestError("topology_strategy may map one label, to STRICT_PACK")
+    if not row.bundles:
+        raise BadRequestError("a placement group needs a bundle")
+    for index, bundle in enumerate(row.bundles):
+        shapes.require_amounts(bundle.unit_resources)
+        # A raylet aborts on a bundle without resources, or with none of one that it names.
+        if not bundle.unit_resources or not all(bundle.unit_resources.values()):
+            raise BadRequestError(f"bundle {index} must ask for more than 0 of each resource")

@@ -1,0 +1,61 @@
+"""Finds nodes that have stopped answering."""
+
+from gcs.protos.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import Cancellable, Environment, PeerReply
+
+HEALTH_METHOD = "/grpc.health.v1.Health/Check"
+SERVING = HealthCheckResponse(status=HealthCheckResponse.SERVING).SerializeToString()
+
+
+def watch_health(env: Environment, nodes: Nodes) -> None:
+    nodes.on_join.append(lambda node: node.scope.add(_Probe(env, nodes, node)))
+
+
+class _Probe:
+    """Counts failed probes, not elapsed time, so that a stall of our own kills no node."""
+
+    __slots__ = ("_env", "_failures", "_node", "_nodes", "_pending", "_sent_at")
+
+    def __init__(self, env: Environment, nodes: Nodes, node: Node) -> None:
+        self._env = env
+        self._nodes = nodes
+        self._node = node
+        self._failures = 0
+        self._sent_at = 0.0
+        delay = env.ray.health_check_initial_delay_ms / 1000
+        self._pending: Cancellable = env.clock.call_later(delay, self._due)
+
+    def owner_ended(self) -> None:
+        self._pending.cancel()
+
+    def _due(self) -> None:
+        env, now = self._env, self._env.clock.monotonic()
+        # A syncer message is proof of life.
+        wait = self._node.last_heard + env.ray.health_check_period_ms / 1000 - now
+        if wait > 0.001:
+            self._failures = 0
+            self._pending = env.clock.call_later(wait, self._due)
+            return
+        self._sent_at = now
+        # Naming the node exposes another raylet that has taken over its port.
+        request = HealthCheckRequest(service=self._node.id.hex()).SerializeToString()
+        timeout = env.ray.health_check_timeout_ms / 1000
+        self._pending = env.peers.call(
+            self._node.address, HEALTH_METHOD, request, self._answered, timeout
+        )
+
+    def _answered(self, reply: PeerReply) -> None:
+        env = self._env
+        if reply.ok and reply.payload == SERVING:
+            self._failures = 0
+        elif not self._stalled_meanwhile():
+            self._failures += 1
+            if self._failures >= env.ray.health_check_failure_threshold:
+                self._nodes.fail(self._node.id)
+                return
+        self._pending = env.clock.call_later(env.ray.health_check_period_ms / 1000, self._due)
+
+    def _stalled_meanwhile(self) -> bool:
+        excuse = min(1.0, self._env.ray.health_check_timeout_ms / 2000)
+        return self._env.clock.longest_stall_since(self._sent_at) > excuse

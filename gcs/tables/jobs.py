@@ -1,0 +1,180 @@
+"""Jobs. One stays live after it finishes for as long as it has an actor, which may need its
+functions and its configuration to restart."""
+
+from collections.abc import Callable, Iterator
+
+from gcs import ids
+from gcs.memory.ledger import Usage
+from gcs.protos.common_pb2 import NodeDeathInfo
+from gcs.protos.jobs_pb2 import JobTableData
+from gcs.protos.pubsub_pb2 import GCS_JOB_CHANNEL
+from gcs.tables import rows
+from gcs.tables.kv import KeyValues
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import Environment, Table
+from gcs.tables.pubsub.publishers import Publishers
+from gcs.tables.runtime_envs import RuntimeEnvs, package_uris
+
+JOB_COUNTER_KEY = b"job_counter"
+FUNCTION_NAMESPACE = b"fun"
+FUNCTION_KINDS = (b"RemoteFunction:", b"ActorClass:", b"FunctionsToRun:")
+_JOB_BYTES = 600
+
+
+class Job:
+    __slots__ = ("driver_address", "driver_id", "finished", "id", "namespace", "node_id", "uris")
+
+    def __init__(self, data: JobTableData) -> None:
+        driver = data.driver_address
+        self.id = ids.require(data.job_id, ids.JOB, "job_id")
+        self.node_id = ids.allow_empty(driver.node_id, ids.NODE, "driver_address.node_id")
+        self.driver_id = ids.allow_empty(driver.worker_id, ids.WORKER, "driver_address.worker_id")
+        self.driver_address = ids.endpoint(driver.ip_address, driver.port)
+        self.finished = data.is_dead
+        self.namespace = data.config.ray_namespace
+        self.uris = () if data.is_dead else package_uris(data.config.runtime_env_info)
+
+
+class Jobs:
+    def __init__(
+        self,
+        env: Environment,
+        publishers: Publishers,
+        kv: KeyValues,
+        runtime_envs: RuntimeEnvs,
+        nodes: Nodes,
+    ) -> None:
+        self._env = env
+        self._publishers = publishers
+        self._kv = kv
+        self._runtime_envs = runtime_envs
+        self._nodes = nodes
+        self.live: dict[bytes, Job] = {}
+        self._actor_counts: dict[bytes, int] = {}
+        self._last_number = 0
+        self.on_finish: list[Callable[[bytes], object]] = []
+        nodes.on_death.append(self._node_died)
+        env.ledger.open("jobs", lambda: Usage(len(self.live), len(self.live) * _JOB_BYTES))
+
+    def restore(self) -> None:
+        rows.restore(self._env, Table.JOBS, JobTableData, self._adopt)
+        counter = self._env.store.get(Table.META, JOB_COUNTER_KEY) or b"0"
+        if counter.isdigit():
+            self._last_number = int(counter)
+            return
+        rows.set_aside(self._env, Table.META, JOB_COUNTER_KEY, counter, "it is not a number")
+        numbers = (int.from_bytes(key, "little") for key in self._env.store.keys(Table.JOBS))
+        self._last_number = max(numbers, default=0)
+        self.next_number()
+
+    def next_number(self) -> int:
+        self._last_number += 1
+        self._env.store.put(Table.META, JOB_COUNTER_KEY, b"%d" % self._last_number)
+        return self._last_number
+
+    def is_finished(self, job_id: bytes) -> bool:
+        if job := self.live.get(job_id):
+            return job.finished
+        return self._env.store.size(Table.JOBS, job_id) is not None
+
+    def is_retired(self, job_id: bytes) -> bool:
+        return job_id not in self.live and self.is_finished(job_id)
+
+    def add(self, data: JobTableData) -> None:
+        data.is_dead = False
+        job = Job(data)
+        if job.id in self.live or self.is_finished(job.id):
+            return  # A repeat.
+        data.start_time = data.timestamp = self._env.clock.now_ms()
+        self._keep(job)
+        row = data.SerializeToString()
+        self._env.store.put(Table.JOBS, job.id, row)
+        self._publishers.control.publish(GCS_JOB_CHANNEL, job.id, row)
+
+    def finish(self, job_id: bytes) -> None:
+        job = self.live.get(job_id)
+        if job is None or job.finished:
+            return
+        job.finished = True
+        data = JobTableData.FromString(self._env.store.get(Table.JOBS, job_id) or b"")
+        data.is_dead = True
+        data.end_time = data.timestamp = self._env.clock.now_ms()
+        row = data.SerializeToString()
+        self._publishers.control.publish(GCS_JOB_CHANNEL, job_id, row)
+        self._runtime_envs.release(job.uris)
+        self._env.counters["jobs_finished"] += 1
+        if job_id in self._actor_counts:
+            self._env.store.put(Table.JOBS, job_id, row)
+        else:
+            self._retire(job_id, row)
+        for listener in self.on_finish:
+            listener(job_id)
+
+    def actor_added(self, job_id: bytes) -> None:
+        count = self._actor_counts[job_id] = self._actor_counts.get(job_id, 0) + 1
+        if count == 1 and self.is_retired(job_id):
+            row = self._env.store.get(Table.JOBS, job_id) or b""
+            self._keep(Job(JobTableData.FromString(row)))
+            self._env.store.put(Table.JOBS, job_id, row)
+
+    def actor_removed(self, job_id: bytes) -> None:
+        self._actor_counts[job_id] -= 1
+        if not self._actor_counts[job_id]:
+            del self._actor_counts[job_id]
+            self._retire_if_done(job_id)
+
+    def sweep(self, is_dead_worker: Callable[[bytes], bool]) -> None:
+        for job in list(self.live.values()):
+            if job.finished:
+                self._retire_if_done(job.id)
+            elif self._nodes.is_dead(job.node_id) or is_dead_worker(job.driver_id):
+                self.finish(job.id)
+        for job_id in list(self._jobs_with_functions()):
+            if self.is_retired(job_id):  # It exported them while it was being shut down.
+                self._delete_functions(job_id)
+
+    def _jobs_with_functions(self) -> Iterator[bytes]:
+        """One look-up per job, however many functions it has."""
+        for kind in FUNCTION_KINDS:
+            start = b""
+            while keys := self._kv.keys(FUNCTION_NAMESPACE, kind, start, limit=1):
+                job_hex = keys[0][len(kind) :][: 2 * ids.JOB]
+                start = max(kind + job_hex + b";", keys[0] + b"\0")  # ";" follows ":".
+                if job_id := job_of_function_key(keys[0]):
+                    yield job_id
+
+    def _adopt(self, key: bytes, data: JobTableData) -> None:
+        rows.require_key(key, data.job_id)
+        self._keep(Job(data))
+
+    def _keep(self, job: Job) -> None:
+        self.live[job.id] = job
+        self._runtime_envs.hold(job.uris)
+
+    def _retire_if_done(self, job_id: bytes) -> None:
+        job = self.live.get(job_id)
+        if job and job.finished and job_id not in self._actor_counts:
+            self._retire(job_id, self._env.store.get(Table.JOBS, job_id) or b"")
+
+    def _retire(self, job_id: bytes, row: bytes) -> None:
+        del self.live[job_id]
+        self._env.store.put(Table.JOBS, job_id, row, ended_ms=self._env.clock.now_ms())
+        self._delete_functions(job_id)
+
+    def _delete_functions(self, job_id: bytes) -> None:
+        for kind in FUNCTION_KINDS:
+            self._kv.delete_prefix(FUNCTION_NAMESPACE, kind + job_id.hex().encode() + b":")
+
+    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+        for job in list(self.live.values()):
+            if job.node_id == node.id:
+                self.finish(job.id)
+
+
+def job_of_function_key(key: bytes) -> bytes | None:
+    """The job in a key such as `RemoteFunction:01000000:...`."""
+    try:
+        job_id = bytes.fromhex(key.split(b":", 2)[1].decode())
+    except (IndexError, ValueError):
+        return None
+    return job_id if len(job_id) == ids.JOB else None

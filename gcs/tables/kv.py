@@ -1,0 +1,53 @@
+"""The key-value store. It holds nothing in memory: SQLite's page cache is its cache."""
+
+from gcs.errors import RayCode, RayStatusError
+from gcs.tables.ports import Store, Table
+
+_MARK = b"@namespace_"
+
+
+def flat_key(namespace: bytes, key: bytes) -> bytes:
+    """Ray's own layout, which its Python code reads straight from Redis."""
+    if key.startswith(_MARK):
+        raise RayStatusError(RayCode.KeyError, f"A key must not start with {_MARK.decode()}.")
+    return _MARK + namespace + b":" + key if namespace else key
+
+
+class KeyValues:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, namespace: bytes, key: bytes) -> bytes | None:
+        return self._store.get(Table.KV, flat_key(namespace, key))
+
+    def size(self, namespace: bytes, key: bytes) -> int | None:
+        return self._store.size(Table.KV, flat_key(namespace, key))
+
+    def put(
+        self, namespace: bytes, key: bytes, value: bytes | memoryview, *, overwrite: bool = True
+    ) -> bool:
+        """True if the key is new."""
+        flat = flat_key(namespace, key)
+        added = self._store.insert(Table.KV, flat, value)
+        if overwrite and not added:
+            self._store.put(Table.KV, flat, value)
+        return added
+
+    def delete(self, namespace: bytes, key: bytes) -> int:
+        return int(self._store.delete(Table.KV, flat_key(namespace, key)))
+
+    def delete_prefix(self, namespace: bytes, prefix: bytes) -> int:
+        keys = self._store.keys(Table.KV, flat_key(namespace, prefix))
+        return sum(self._store.delete(Table.KV, key) for key in keys)
+
+    def keys(
+        self, namespace: bytes, prefix: bytes, start: bytes = b"", limit: int = -1
+    ) -> list[bytes]:
+        """With no namespace and no prefix this lists every namespace, as Ray's server does."""
+        found = self._store.keys(
+            Table.KV, flat_key(namespace, prefix), flat_key(namespace, start), limit
+        )
+        if namespace:
+            skip = len(flat_key(namespace, b""))
+            return [key[skip:] for key in found]
+        return [key.partition(b":")[2] if key.startswith(_MARK) else key for key in found]

@@ -1,0 +1,1 @@
+"""Publish/subscribe: who listens to what, and what they have yet to fetch."""

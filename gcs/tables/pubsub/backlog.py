@@ -1,0 +1,121 @@
+"""Published messages that some subscriber has yet to acknowledge. Each is held once."""
+
+from collections import OrderedDict
+
+from gcs.tables.ports import Environment, Table
+
+ENVELOPE_BYTES = 230
+_RESIDENT_CONTROL_BYTES = 4 << 20
+
+
+class Envelope:
+    __slots__ = ("frame", "holders", "sequence_id", "size")
+
+    def __init__(self, sequence_id: int, frame: bytes, holders: int) -> None:
+        self.sequence_id = sequence_id
+        self.frame: bytes | None = frame
+        """The message as a field of a poll's reply; None once it has left memory."""
+        self.size = len(frame)
+        self.holders = holders
+
+
+class Backlog:
+    """Keeps at most `capacity` bytes in memory, and drops the oldest messages beyond that."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._ordinary: OrderedDict[Envelope, None] = OrderedDict()
+        self._precious: OrderedDict[Envelope, None] = OrderedDict()
+        self.resident_bytes = 0
+        self.count = 0
+        self.dropped = 0
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.resident_bytes
+
+    @property
+    def overflowing(self) -> bool:
+        """Nothing more can be kept unless a subscriber goes."""
+        return False
+
+    def add(self, envelope: Envelope, *, precious: bool = False) -> None:
+        """A precious message is only evicted when no ordinary one is left."""
+        self.shrink(self._capacity - envelope.size - ENVELOPE_BYTES)
+        (self._precious if precious else self._ordinary)[envelope] = None
+        self.resident_bytes += envelope.size + ENVELOPE_BYTES
+        self.count += 1
+
+    def shrink(self, limit: int) -> None:
+        while self.resident_bytes > limit and (resident := self._ordinary or self._precious):
+            envelope, _ = resident.popitem(last=False)
+            self.resident_bytes -= envelope.size + ENVELOPE_BYTES
+            self._evict(envelope)
+            envelope.frame = None
+
+    def read(self, envelope: Envelope) -> bytes | None:
+        return envelope.frame
+
+    def is_lost(self, envelope: Envelope) -> bool:
+        return envelope.frame is None
+
+    def release(self, envelopes: list[Envelope]) -> None:
+        for envelope in envelopes:
+            envelope.holders -= 1
+            if envelope.holders:
+                continue
+            self.count -= 1
+            if envelope.frame is None:
+                self._forget_evicted(envelope)
+            else:
+                del (self._ordinary if envelope in self._ordinary else self._precious)[envelope]
+                self.resident_bytes -= envelope.size + ENVELOPE_BYTES
+
+    def _evict(self, envelope: Envelope) -> None:
+        self.dropped += 1
+
+    def _forget_evicted(self, envelope: Envelope) -> None:
+        """A dropped message has left nothing behind."""
+
+
+class LosslessBacklog(Backlog):
+    """Moves the oldest messages to the store instead of dropping them."""
+
+    def __init__(self, env: Environment) -> None:
+        super().__init__(_RESIDENT_CONTROL_BYTES)
+        self._store = env.store
+        self._max_disk_bytes = env.settings.subscriber_backlog
+        self._max_count = env.settings.memory_budget // 16 // ENVELOPE_BYTES
+        self._evicted = 0
+        self.disk_bytes = 0
+        # Sequence ids start anew with the process, and subscribers then fetch what they missed.
+        for key in self._store.keys(Table.BACKLOG):
+            self._store.delete(Table.BACKLOG, key)
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.resident_bytes + self._evicted * ENVELOPE_BYTES // 2
+
+    @property
+    def overflowing(self) -> bool:
+        return self.disk_bytes > self._max_disk_bytes or self.count > self._max_count
+
+    def read(self, envelope: Envelope) -> bytes | None:
+        return envelope.frame or self._store.get(Table.BACKLOG, _key(envelope))
+
+    def is_lost(self, envelope: Envelope) -> bool:
+        return False
+
+    def _evict(self, envelope: Envelope) -> None:
+        self._store.put(Table.BACKLOG, _key(envelope), envelope.frame or b"")
+        self._evicted += 1
+        self.disk_bytes += envelope.size
+
+    def _forget_evicted(self, envelope: Envelope) -> None:
+        self._store.delete(Table.BACKLOG, _key(envelope))
+        self._evicted -= 1
+        self.disk_bytes -= envelope.size
+
+
+def _key(envelope: Envelope) -> bytes:
+    return envelope.sequence_id.to_bytes(8)

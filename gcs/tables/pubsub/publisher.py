@@ -1,0 +1,239 @@
+"""One of the two publishers. A message is kept until a later poll acknowledges it."""
+
+import logging
+from bisect import bisect_right
+from collections.abc import Callable
+from operator import attrgetter
+
+from gcs import ids, wire
+from gcs.errors import CallError, GrpcCode
+from gcs.memory.ledger import Usage
+from gcs.protos import pubsub_pb2 as pb
+from gcs.tables.ports import Environment, Reply
+from gcs.tables.pubsub.backlog import Backlog, Envelope
+from gcs.tables.pubsub.subscribers import Subscriber, Subscribers, topic
+
+log = logging.getLogger(__name__)
+
+PAYLOAD_FIELDS: dict[int, str] = {
+    pb.GCS_ACTOR_CHANNEL: "actor_message",
+    pb.GCS_JOB_CHANNEL: "job_message",
+    pb.GCS_NODE_INFO_CHANNEL: "node_info_message",
+    pb.GCS_WORKER_DELTA_CHANNEL: "worker_delta_message",
+    pb.RAY_ERROR_INFO_CHANNEL: "error_info_message",
+    pb.RAY_LOG_CHANNEL: "log_batch_message",
+    pb.RAY_NODE_RESOURCE_USAGE_CHANNEL: "node_resource_usage_message",
+    pb.GCS_NODE_ADDRESS_AND_LIVENESS_CHANNEL: "node_address_and_liveness_message",
+}
+_PAYLOAD_NUMBERS = {
+    channel: pb.PubMessage.DESCRIPTOR.fields_by_name[name].number
+    for channel, name in PAYLOAD_FIELDS.items()
+}
+_REPLY_BYTES = 1 << 20
+_sequence_id = attrgetter("sequence_id")
+
+
+class Publisher:
+    def __init__(self, env: Environment, name: str, backlog: Backlog) -> None:
+        self._env = env
+        self.backlog = backlog
+        self.subscribers = Subscribers(env, name.encode() + b"/")
+        self.id = env.random_bytes(ids.SUBSCRIBER)
+        self._signature = wire.field(2, self.id)
+        self._last_sequence_id = 0
+        self._queued = 0
+        self._answerable: dict[Subscriber, None] = {}
+        env.ledger.open(f"{name}_subscribers", self._subscriber_usage)
+        env.ledger.open(f"{name}_messages", self._message_usage)
+
+    def is_heard(self, channel: int, key: bytes) -> bool:
+        """Whether anyone would get such a message, so that building it can be skipped."""
+        by_topic = self.subscribers.by_topic
+        return topic(channel) in by_topic or topic(channel, key) in by_topic
+
+    def publish(self, channel: int, key: bytes, payload: bytes) -> None:
+        by_topic = self.subscribers.by_topic
+        audience = by_topic.get(topic(channel))
+        if key and (keyed := by_topic.get(topic(channel, key))):
+            audience = audience | keyed if audience else keyed
+        if not audience:
+            return
+        envelope = self._seal(channel, key, payload, len(audience))
+        if envelope.size > self._env.ray.max_grpc_message_size - len(self._signature):
+            log.warning("Dropped a message of %d bytes: no client could take it.", envelope.size)
+            self.backlog.dropped += 1
+            return
+        self.backlog.add(envelope, precious=channel == pb.RAY_ERROR_INFO_CHANNEL)
+        self._queued += len(audience)
+        for subscriber in audience:
+            queue = subscriber.queue
+            queue.append(envelope)
+            if subscriber.poll is not None:
+                self._answer_soon(subscriber)
+            elif not len(queue) % 1024:
+                self._forget_lost(subscriber)
+        while self.backlog.overflowing:
+            self._give_up_on_slowest()
+
+    def command(
+        self, subscriber_id: bytes, owner_id: bytes, changes: list[tuple[bytes, bool]], call: Reply
+    ) -> None:
+        """Apply (topic, wanted) pairs in order."""
+        subscriber = self.subscribers.get_or_add(subscriber_id)
+        added = {name for name, wanted in changes if wanted and name not in subscriber.topics}
+        limit = self._env.settings.max_subscriptions
+        if added and len(subscriber.topics) + len(added) > limit:
+            raise CallError(
+                GrpcCode.RESOURCE_EXHAUSTED,
+                f"MAX_SUBSCRIPTIONS is reached: one subscriber may have {limit}.",
+            )
+        subscriber.last_seen = self._env.clock.monotonic()
+        self.subscribers.set_owner(subscriber, owner_id or subscriber.owner_id)
+        for name, wanted in changes:
+            change = self.subscribers.subscribe if wanted else self.subscribers.unsubscribe
+            change(subscriber, name)
+        if any(len(name) == 1 for name, _ in changes):
+            subscriber.peer = call.peer()
+            self.subscribers.save(subscriber)
+        self._remove_if_unused(subscriber)
+
+    def poll(self, request: pb.GcsSubscriberPollRequest, call: Reply) -> None:
+        subscriber = self.subscribers.get_or_add(request.subscriber_id)
+        subscriber.last_seen = self._env.clock.monotonic()
+        if subscriber.queue and request.publisher_id == self.id:
+            done = bisect_right(
+                subscriber.queue, request.max_processed_sequence_id, key=_sequence_id
+            )
+            self._discard(subscriber.queue[:done])
+            del subscriber.queue[:done]
+        self._answer_empty(subscriber)
+        if subscriber.queue and (frames := self._next_frames(subscriber)):
+            call.send(b"".join([*frames, self._signature]))
+            return
+        call.park(lambda: self._poll_abandoned(subscriber))
+        subscriber.poll = call
+
+    def is_listening(self, owner_id: bytes, since: float) -> bool:
+        owned = self.subscribers.owned_by(owner_id)
+        return any(each.poll is not None or each.last_seen > since for each in owned)
+
+    def owner_ended(self, owner_id: bytes) -> None:
+        for subscriber in self.subscribers.owned_by(owner_id):
+            self._remove(subscriber)
+
+    def connection_doubted(self, peer: bytes) -> None:
+        """A raylet subscribes under a random id. Only its connection ties it to its node."""
+        until = self._env.clock.monotonic() + 4 * self._env.settings.sweep_interval
+        for subscriber in self.subscribers.by_id.values():
+            if subscriber.peer == peer:
+                subscriber.doubted_until = until
+
+    def sweep(self, is_alive: Callable[[bytes], bool | None]) -> None:
+        """`is_alive` tells of an owner, or gives None if it does not know it."""
+        now = self._env.clock.monotonic()
+        timeout = self._env.ray.subscriber_timeout_ms / 1000
+        for subscriber in list(self.subscribers.by_id.values()):
+            silence = now - subscriber.last_seen
+            if subscriber.poll is not None:
+                if silence > timeout:
+                    self._answer_empty(subscriber)
+                continue
+            doubted = now < subscriber.doubted_until
+            patience = self._env.settings.sweep_interval if doubted else timeout
+            alive = is_alive(subscriber.owner_id)
+            if not subscriber.topics or alive is False or (not alive and silence > patience):
+                self._remove(subscriber)
+            else:
+                self._forget_lost(subscriber)
+
+    def _seal(self, channel: int, key: bytes, payload: bytes, holders: int) -> Envelope:
+        self._last_sequence_id += 1
+        head = (
+            wire.integer(1, channel)
+            + wire.field(2, key)
+            + wire.integer(14, self._last_sequence_id)
+            + wire.header(_PAYLOAD_NUMBERS[channel], len(payload))
+        )
+        frame = b"".join((wire.header(1, len(head) + len(payload)), head, payload))
+        return Envelope(self._last_sequence_id, frame, holders)
+
+    def _answer_soon(self, subscriber: Subscriber) -> None:
+        # One reply then carries everything that this step publishes.
+        if not self._answerable:
+            self._env.clock.call_later(0, self._answer_polls)
+        self._answerable[subscriber] = None
+
+    def _answer_polls(self) -> None:
+        answerable, self._answerable = self._answerable, {}
+        now = self._env.clock.monotonic()
+        replies: dict[tuple[bytes, ...], bytes] = {}  # Most subscribers get the very same one.
+        for subscriber in answerable:
+            if subscriber.poll is not None and (frames := self._next_frames(subscriber)):
+                if (reply := replies.get(key := tuple(frames))) is None:
+                    reply = replies[key] = b"".join([*frames, self._signature])
+                call, subscriber.poll = subscriber.poll, None
+                subscriber.last_seen = now
+                call.send(reply)
+
+    def _answer_empty(self, subscriber: Subscriber) -> None:
+        if subscriber.poll is not None:
+            call, subscriber.poll = subscriber.poll, None
+            subscriber.last_seen = self._env.clock.monotonic()
+            call.send(self._signature)
+
+    def _next_frames(self, subscriber: Subscriber) -> list[bytes]:
+        frames: list[bytes] = []
+        room = min(_REPLY_BYTES, self._env.ray.max_grpc_message_size - len(self._signature))
+        most = self._env.ray.publish_batch_size
+        for envelope in subscriber.queue:
+            if frames and (envelope.size > room or len(frames) >= most):
+                break
+            if (frame := self.backlog.read(envelope)) is not None:
+                frames.append(frame)
+                room -= envelope.size
+        return frames
+
+    def _forget_lost(self, subscriber: Subscriber) -> None:
+        queue, is_lost = subscriber.queue, self.backlog.is_lost
+        # Old messages are dropped first, so two looks tell whether many were.
+        if queue and (is_lost(queue[0]) or is_lost(queue[len(queue) // 2])):
+            self._discard([envelope for envelope in queue if is_lost(envelope)])
+            subscriber.queue = [envelope for envelope in queue if not is_lost(envelope)]
+
+    def _discard(self, envelopes: list[Envelope]) -> None:
+        self._queued -= len(envelopes)
+        self.backlog.release(envelopes)
+
+    def _poll_abandoned(self, subscriber: Subscriber) -> None:
+        subscriber.poll = None
+        subscriber.last_seen = self._env.clock.monotonic()
+        self._remove_if_unused(subscriber)
+
+    def _remove_if_unused(self, subscriber: Subscriber) -> None:
+        if not subscriber.topics and subscriber.poll is None:
+            self._remove(subscriber)
+
+    def _remove(self, subscriber: Subscriber) -> None:
+        self._answer_empty(subscriber)
+        self._discard(subscriber.queue)
+        subscriber.queue = []
+        self.subscribers.remove(subscriber)
+
+    def _give_up_on_slowest(self) -> None:
+        behind = (each for each in self.subscribers.by_id.values() if each.queue)
+        slowest = min(behind, key=lambda subscriber: subscriber.queue[0].sequence_id)
+        log.error(
+            "Subscriber %s of %s has not fetched %d messages, and SUBSCRIBER_BACKLOG is full. "
+            "It loses them and its subscriptions; restart that process.",
+            slowest.id.hex(),
+            slowest.owner_id.hex(),
+            len(slowest.queue),
+        )
+        self._env.counters["subscribers_given_up"] += 1
+        self._remove(slowest)
+
+    def _subscriber_usage(self) -> Usage:
+        return Usage(len(self.subscribers.by_id), self.subscribers.memory_bytes)
+
+    def _message_usage(self) -> Usage:
+        return Usage(self.backlog.count, self.backlog.memory_bytes + 8 * self._queued)

@@ -1,0 +1,118 @@
+"""Who listens to what."""
+
+from collections.abc import Collection
+
+from gcs import ids
+from gcs.errors import CallError, GrpcCode
+from gcs.protos.own_pb2 import SubscriberRow
+from gcs.tables import rows
+from gcs.tables.ports import Environment, Reply, Table
+from gcs.tables.pubsub.backlog import Envelope
+
+_SUBSCRIBER_BYTES = 800
+_SUBSCRIPTION_BYTES = 380
+
+
+def topic(channel: int, key: bytes = b"") -> bytes:
+    """With no key, the whole channel."""
+    return channel.to_bytes() + key
+
+
+class Subscriber:
+    __slots__ = ("doubted_until", "id", "last_seen", "owner_id", "peer", "poll", "queue", "topics")
+
+    def __init__(self, subscriber_id: bytes, now: float) -> None:
+        self.id = self.owner_id = subscriber_id
+        self.topics: set[bytes] = set()
+        self.queue: list[Envelope] = []
+        self.poll: Reply | None = None
+        self.last_seen = now
+        self.peer = b""
+        self.doubted_until = 0.0
+        """Until then a short silence is enough to remove it: its node has died."""
+
+
+class Subscribers:
+    def __init__(self, env: Environment, row_prefix: bytes) -> None:
+        self._env = env
+        self._row_prefix = row_prefix
+        self.by_id: dict[bytes, Subscriber] = {}
+        self.by_topic: dict[bytes, dict[Subscriber, None]] = {}
+        self._by_owner: dict[bytes, list[Subscriber]] = {}
+        self.subscriptions = 0
+
+    @property
+    def memory_bytes(self) -> int:
+        return len(self.by_id) * _SUBSCRIBER_BYTES + self.subscriptions * _SUBSCRIPTION_BYTES
+
+    def restore(self) -> None:
+        rows.restore(self._env, Table.SUBSCRIBERS, SubscriberRow, self._adopt)
+
+    def get_or_add(self, subscriber_id: bytes) -> Subscriber:
+        if subscriber := self.by_id.get(subscriber_id):
+            return subscriber
+        ids.require(subscriber_id, ids.SUBSCRIBER, "subscriber_id")
+        if len(self.by_id) >= (limit := self._env.settings.max_subscribers):
+            raise CallError(GrpcCode.UNAVAILABLE, f"MAX_SUBSCRIBERS is reached: there are {limit}.")
+        subscriber = Subscriber(subscriber_id, self._env.clock.monotonic())
+        self.by_id[subscriber_id] = subscriber
+        self._by_owner.setdefault(subscriber_id, []).append(subscriber)
+        return subscriber
+
+    def owned_by(self, owner_id: bytes) -> Collection[Subscriber]:
+        return tuple(self._by_owner.get(owner_id, ()))
+
+    def set_owner(self, subscriber: Subscriber, owner_id: bytes) -> None:
+        if owner_id != subscriber.owner_id:
+            self._disown(subscriber)
+            subscriber.owner_id = owner_id
+            self._by_owner.setdefault(owner_id, []).append(subscriber)
+
+    def subscribe(self, subscriber: Subscriber, name: bytes) -> None:
+        if name not in subscriber.topics:
+            subscriber.topics.add(name)
+            self.by_topic.setdefault(name, {})[subscriber] = None
+            self.subscriptions += 1
+
+    def unsubscribe(self, subscriber: Subscriber, name: bytes) -> None:
+        if name in subscriber.topics:
+            subscriber.topics.remove(name)
+            del self.by_topic[name][subscriber]
+            if not self.by_topic[name]:
+                del self.by_topic[name]
+            self.subscriptions -= 1
+
+    def save(self, subscriber: Subscriber) -> None:
+        """Ray's Python subscribers listen to whole channels, and only ask once. Those that
+        listen to keys are C++, and ask again when told of a restart."""
+        key = self._row_prefix + subscriber.id
+        if channels := sorted(name[0] for name in subscriber.topics if len(name) == 1):
+            row = SubscriberRow(owner_id=subscriber.owner_id, channels=channels)
+            self._env.store.put(Table.SUBSCRIBERS, key, row.SerializeToString())
+        else:
+            self._env.store.delete(Table.SUBSCRIBERS, key)
+
+    def remove(self, subscriber: Subscriber) -> None:
+        stored = any(len(name) == 1 for name in subscriber.topics)
+        for name in list(subscriber.topics):
+            self.unsubscribe(subscriber, name)
+        if stored:
+            self.save(subscriber)
+        self._disown(subscriber)
+        del self.by_id[subscriber.id]
+
+    def _disown(self, subscriber: Subscriber) -> None:
+        siblings = self._by_owner[subscriber.owner_id]
+        siblings.remove(subscriber)
+        if not siblings:
+            del self._by_owner[subscriber.owner_id]
+
+    def _adopt(self, key: bytes, row: SubscriberRow) -> None:
+        if not key.startswith(self._row_prefix):
+            return
+        if not all(0 <= channel < 256 for channel in row.channels):
+            raise ValueError("it names no known channel")
+        subscriber = self.get_or_add(key.removeprefix(self._row_prefix))
+        self.set_owner(subscriber, row.owner_id)
+        for channel in row.channels:
+            self.subscribe(subscriber, topic(channel))

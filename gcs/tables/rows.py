@@ -1,0 +1,95 @@
+"""Reading stored rows: at start, and for listings."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from gcs import wire
+from gcs.errors import CallError
+from gcs.tables.ports import Environment, Store, Table
+
+log = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=Message)
+
+_FIRST_PAGE_ROWS = 16
+_PAGE_BYTES = 256 << 10
+
+
+def restore(
+    env: Environment, table: Table, row_type: type[M], adopt: Callable[[bytes, M], object]
+) -> None:
+    """Hand each live row to `adopt`, which raises before changing anything if it is senseless."""
+    for key, row in env.store.live(table):
+        try:
+            adopt(key, row_type.FromString(row))
+        except (DecodeError, CallError, ValueError) as error:
+            set_aside(env, table, key, row, str(error))
+
+
+def set_aside(env: Environment, table: Table, key: bytes, row: bytes, reason: str) -> None:
+    log.warning("Set aside record %s of table %s: %s", key.hex(), table, reason)
+    env.store.put(Table.SET_ASIDE, table.encode() + b"/" + key, row)
+    env.store.delete(table, key)
+    env.counters["records_set_aside"] += 1
+
+
+def require_key(key: bytes, own_id: bytes) -> None:
+    if key != own_id:
+        raise ValueError("it is stored under another record's id")
+
+
+def load(store: Store, table: Table, key: bytes, row_type: type[M]) -> M | None:
+    row = store.get(table, key)
+    return None if row is None else row_type.FromString(row)
+
+
+def pages_of(store: Store, table: Table, keys: list[bytes]) -> Iterator[list[bytes]]:
+    """The rows of `keys`, in pages of about the same size in bytes."""
+    start, count = 0, _FIRST_PAGE_ROWS
+    while start < len(keys):
+        page = store.get_many(table, keys[start : start + count])
+        start += count
+        count = max(1, min(128, _PAGE_BYTES * len(page) // (1 + sum(map(len, page)))))
+        yield page
+
+
+class Listing:
+    """Frames pages of rows as a repeated field, up to a limit, and counts what it leaves out."""
+
+    def __init__(self, field_number: int, limit: int | None) -> None:
+        self._field_number = field_number
+        self._room = limit
+        self.listed = 0
+        self.rejected = 0
+
+    def add(
+        self,
+        pages: Iterable[list[bytes]],
+        keep: Callable[[bytes], bool] | None = None,
+        max_bytes: int | None = None,
+    ) -> Iterator[bytes]:
+        if self._room == 0:
+            return
+        for page in pages:
+            rows = list(filter(keep, page)) if keep else page
+            self.rejected += len(page) - len(rows)
+            if self._room is not None:
+                rows = rows[: self._room]
+                self._room -= len(rows)
+            if max_bytes is not None:
+                rows, max_bytes = _within(rows, max_bytes)
+            self.listed += len(rows)
+            yield wire.repeated(self._field_number, rows)
+            if self._room == 0 or (max_bytes is not None and max_bytes < 0):
+                return
+
+
+def _within(rows: list[bytes], room: int) -> tuple[list[bytes], int]:
+    for index, row in enumerate(rows):
+        room -= len(row)
+        if room < 0:
+            return rows[:index], room
+    return rows, room

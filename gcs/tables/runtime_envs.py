@@ -1,0 +1,73 @@
+"""References to uploaded packages. A package is deleted with its last reference."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from gcs.memory.ledger import Usage
+from gcs.protos.common_pb2 import RuntimeEnvInfo
+from gcs.protos.own_pb2 import PinRow
+from gcs.tables import rows
+from gcs.tables.kv import KeyValues
+from gcs.tables.ports import Cancellable, Environment, Table
+
+_OUR_SCHEME = "gcs://"
+_REFERENCE_BYTES = 200
+_PIN_BYTES = 500
+
+
+def package_uris(info: RuntimeEnvInfo) -> tuple[str, ...]:
+    uris = (info.uris.working_dir_uri, *info.uris.py_modules_uris)
+    return tuple(uri for uri in uris if uri.startswith(_OUR_SCHEME))
+
+
+class RuntimeEnvs:
+    def __init__(self, env: Environment, kv: KeyValues) -> None:
+        self._env = env
+        self._kv = kv
+        self._references: Counter[str] = Counter()
+        self._pins: dict[str, tuple[int, Cancellable]] = {}
+        env.ledger.open("runtime_envs", self._usage)
+
+    def restore(self) -> None:
+        rows.restore(
+            self._env,
+            Table.PINS,
+            PinRow,
+            lambda key, row: self._pin_until(key.decode(), row.expires_ms),
+        )
+
+    def hold(self, uris: Iterable[str]) -> None:
+        for uri in uris:
+            self._references[uri] += 1
+
+    def release(self, uris: Iterable[str]) -> None:
+        for uri in uris:
+            self._references[uri] -= 1
+            if self._references[uri] <= 0:
+                del self._references[uri]
+                self._kv.delete(b"", uri.encode())
+
+    def pin(self, uri: str, seconds: int) -> None:
+        """Keep a package between its upload and the start of the job that needs it."""
+        expires_ms = self._env.clock.now_ms() + 1000 * seconds
+        if uri.startswith(_OUR_SCHEME) and expires_ms > self._pins.get(uri, (0,))[0]:
+            row = PinRow(expires_ms=expires_ms).SerializeToString()
+            self._env.store.put(Table.PINS, uri.encode(), row)
+            self._pin_until(uri, expires_ms)
+
+    def _pin_until(self, uri: str, expires_ms: int) -> None:
+        if uri in self._pins:
+            self._pins[uri][1].cancel()
+        else:
+            self.hold([uri])
+        seconds = (expires_ms - self._env.clock.now_ms()) / 1000
+        self._pins[uri] = expires_ms, self._env.clock.call_later(seconds, lambda: self._unpin(uri))
+
+    def _unpin(self, uri: str) -> None:
+        del self._pins[uri]
+        self._env.store.delete(Table.PINS, uri.encode())
+        self.release([uri])
+
+    def _usage(self) -> Usage:
+        count = len(self._references)
+        return Usage(count, count * _REFERENCE_BYTES + len(self._pins) * _PIN_BYTES)

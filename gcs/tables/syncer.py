@@ -1,0 +1,179 @@
+"""Relays each raylet's resource view to all the others.
+
+Only the newest message per node and type is kept. Broadcasts go out in rounds, each serialized
+once, so the cost of a round follows the number of nodes and not its square.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from google.protobuf.message import DecodeError
+
+from gcs import wire
+from gcs.errors import BadRequestError, GrpcCode
+from gcs.memory.ledger import Usage
+from gcs.protos import syncer_pb2 as pb
+from gcs.protos.common_pb2 import NodeDeathInfo
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import Environment
+
+_ROUND_SECONDS_PER_STREAM = 0.0008
+_ENTRY_BYTES = 350
+_Key = tuple[bytes, int]
+
+
+class Outlet(Protocol):
+    def write(self, message: bytes) -> None: ...
+    def close(self, code: GrpcCode, details: str) -> None: ...
+
+
+class _Entry(NamedTuple):
+    version: int
+    serial: int
+    frame: bytes
+
+
+class Link:
+    """The stream to one raylet."""
+
+    __slots__ = ("node_id", "outlet", "sent_serial", "syncer", "writing")
+
+    def __init__(self, syncer: "Syncer", node_id: bytes, outlet: Outlet) -> None:
+        self.syncer = syncer
+        self.node_id = node_id
+        self.outlet = outlet
+        self.sent_serial = 0
+        self.writing = False
+
+    def received(self, message: bytes) -> None:
+        try:
+            self.syncer.receive(self.node_id, pb.RaySyncMessageBatch.FromString(message))
+        except DecodeError:
+            raise BadRequestError("The syncer message is malformed.") from None
+
+    def written(self) -> None:
+        self.writing = False
+        if self.sent_serial < self.syncer.serial:
+            self.syncer.request_round()
+
+    def closed(self) -> None:
+        self.syncer.detach(self)
+
+
+class _Batch:
+    """All messages newer than some serial, and where each node's own lie among them."""
+
+    def __init__(self, latest: dict[_Key, _Entry], after: int) -> None:
+        frames: list[bytes] = []
+        self._own: dict[bytes, list[tuple[int, int]]] = {}
+        offset = 0
+        for (node_id, _), entry in reversed(latest.items()):
+            if entry.serial <= after:
+                break
+            frames.append(entry.frame)
+            self._own.setdefault(node_id, []).append((offset, offset + len(entry.frame)))
+            offset += len(entry.frame)
+        self._whole = b"".join(frames)
+
+    def for_node(self, node_id: bytes) -> bytes:
+        message = self._whole
+        for start, end in reversed(self._own.get(node_id, ())):
+            message = message[:start] + message[end:]
+        return message
+
+
+class Syncer:
+    def __init__(
+        self, env: Environment, nodes: Nodes, apply_view: Callable[[bytes, bytes], object]
+    ) -> None:
+        self._env = env
+        self._nodes = nodes
+        self._apply_view = apply_view
+        self._latest: dict[_Key, _Entry] = {}  # In order of serial.
+        self._links: dict[bytes, Link] = {}
+        self._frame_bytes = 0
+        self._round_requested = False
+        self._next_round = 0.0
+        self.serial = 0
+        nodes.on_death.append(self._node_died)
+        env.ledger.open("syncer", self._usage)
+
+    def attach(self, link: Link) -> None:
+        if self._nodes.is_dead(link.node_id):
+            link.outlet.close(GrpcCode.OK, "")  # Only OK stops a raylet from reconnecting.
+            return
+        if previous := self._links.get(link.node_id):
+            previous.outlet.close(GrpcCode.OK, "")
+        self._forget(link.node_id)  # A new process counts its versions from 0 again.
+        self._links[link.node_id] = link
+        self._write(link, _Batch(self._latest, 0))
+
+    def detach(self, link: Link) -> None:
+        if self._links.get(link.node_id) is link:
+            del self._links[link.node_id]
+
+    def receive(self, sender_id: bytes, batch: pb.RaySyncMessageBatch) -> None:
+        if sender := self._nodes.alive.get(sender_id):
+            sender.last_heard = self._env.clock.monotonic()
+        for message in batch.messages:
+            node_id, kind = key = (message.node_id, message.message_type)
+            known = self._latest.get(key)
+            if node_id not in self._nodes.alive or (known and known.version >= message.version):
+                continue
+            if kind == pb.RESOURCE_VIEW:
+                view = message.sync_message
+                pb.ResourceViewSyncMessage.FromString(view)  # Never relay what nobody can read.
+                self._apply_view(node_id, view)
+            elif kind != pb.COMMANDS:
+                raise BadRequestError(f"The syncer has no message type {kind}.")
+            self._drop(key)
+            self.serial += 1
+            frame = wire.field(1, message.SerializeToString())
+            self._latest[key] = _Entry(message.version, self.serial, frame)
+            self._frame_bytes += len(frame)
+            self.request_round()
+
+    def request_round(self) -> None:
+        if not self._round_requested:
+            self._round_requested = True
+            least = self._env.ray.gcs_resource_broadcast_max_batch_delay_ms / 1000
+            wait = max(least, self._next_round - self._env.clock.monotonic())
+            self._env.clock.call_later(wait, self._broadcast)
+
+    def sweep(self) -> None:
+        for link in list(self._links.values()):
+            if link.node_id not in self._nodes.alive:
+                link.outlet.close(GrpcCode.UNAVAILABLE, "This node is not registered.")
+
+    def _broadcast(self) -> None:
+        self._round_requested = False
+        pause = len(self._links) * _ROUND_SECONDS_PER_STREAM
+        self._next_round = self._env.clock.monotonic() + pause
+        batches: dict[int, _Batch] = {}
+        for link in list(self._links.values()):
+            if not link.writing and link.sent_serial < self.serial:
+                if (batch := batches.get(link.sent_serial)) is None:
+                    batch = batches[link.sent_serial] = _Batch(self._latest, link.sent_serial)
+                self._write(link, batch)
+
+    def _write(self, link: Link, batch: _Batch) -> None:
+        link.sent_serial = self.serial
+        if message := batch.for_node(link.node_id):
+            link.writing = True
+            link.outlet.write(message)
+
+    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+        self._forget(node.id)
+        if link := self._links.get(node.id):
+            link.outlet.close(GrpcCode.UNAVAILABLE, "This node is marked dead.")
+
+    def _forget(self, node_id: bytes) -> None:
+        for kind in (pb.RESOURCE_VIEW, pb.COMMANDS):
+            self._drop((node_id, kind))
+
+    def _drop(self, key: _Key) -> None:
+        if entry := self._latest.pop(key, None):
+            self._frame_bytes -= len(entry.frame)
+
+    def _usage(self) -> Usage:
+        return Usage(len(self._links), self._frame_bytes + len(self._latest) * _ENTRY_BYTES)

@@ -1,0 +1,1 @@
+"""Task events: a bounded buffer, and queries on it."""

@@ -1,0 +1,164 @@
+"""Task attempts as serialized rows, capped by count and by bytes.
+
+Owner and executor report parts of an attempt in any order. Serialized messages merge by
+concatenation, so a row is just its parts, joined.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from gcs import ids
+from gcs.memory.ledger import Usage
+from gcs.protos import common_pb2
+from gcs.protos.tasks_pb2 import TaskAttempt, TaskEvents
+from gcs.tables.ports import Environment
+
+_ROW_OVERHEAD_BYTES = 190
+_MARK_BYTES = 100
+_SMALLEST_PROFILE_EVENT_BYTES = 16
+_NIL_TASK, _NIL_JOB = ids.nil(ids.TASK), ids.nil(ids.JOB)
+_FINISHED, _FAILED = common_pb2.FINISHED, common_pb2.FAILED
+
+Rows = dict[bytes, bytes]
+
+
+def attempt_key(task_id: bytes, attempt: int) -> bytes:
+    """Most tasks have one attempt, whose key is just the task's id."""
+    return task_id + attempt.to_bytes(4, signed=True) if attempt else task_id
+
+
+def job_of_attempt(key: bytes) -> bytes:
+    return key[ids.TASK - ids.JOB : ids.TASK]
+
+
+class TaskEventBuffer:
+    def __init__(self, env: Environment) -> None:
+        count = env.ray.task_events_max_num_task_in_gcs
+        self._max_count = count if count > 0 else 1 << 62
+        self._max_bytes = env.settings.task_event_buffer
+        self._max_profile_events = env.ray.task_events_max_num_profile_events_per_task
+        self.running: Rows = {}
+        self.waiting: Rows = {}
+        self.failed: Rows = {}
+        self.finished: Rows = {}
+        self.stages = (self.running, self.waiting, self.failed, self.finished)
+        """In the order of listing, which is the reverse of that of eviction."""
+        self.worker_of: dict[bytes, bytes] = {}
+        """For attempts that have a worker and have not ended."""
+        self.undefined: set[bytes] = set()
+        """Attempts whose owner has yet to say what they are."""
+        self._dropped: tuple[set[int], set[int]] = (set(), set())
+        self._row_bytes = 0
+        self.reported = self.attempts_dropped = self.profile_events_dropped = 0
+        self.first_attempts_by_type = [0] * 4
+        env.ledger.open("task_events", self.usage, self._shares)
+
+    def usage(self) -> Usage:
+        count = sum(map(len, self.stages))
+        marks = len(self.worker_of) + len(self.undefined) + sum(map(len, self._dropped))
+        return Usage(count, self._row_bytes + count * _ROW_OVERHEAD_BYTES + marks * _MARK_BYTES)
+
+    def add(self, events: Iterable[TaskEvents]) -> None:
+        running, waiting, failed, finished = self.stages
+        recently_dropped, dropped_before = self._dropped
+        for event in events:
+            self.reported += 1
+            key = event.task_id
+            if len(key) != ids.TASK or key == _NIL_TASK or event.job_id == _NIL_JOB:
+                continue
+            if attempt := event.attempt_number:
+                key = attempt_key(key, attempt)
+            row = event.SerializeToString()
+            for stage in (waiting, running, finished, failed):
+                if key in stage:
+                    old: bytes | None = stage[key]
+                    break
+            else:
+                if hash(key) in recently_dropped or hash(key) in dropped_before:
+                    continue  # The rest of it is lost, so this part would only mislead.
+                old, stage = None, waiting
+            if event.HasField("task_info"):
+                self.undefined.discard(key)
+                if not attempt and 0 <= (task_type := event.task_info.type) < 4:
+                    self.first_attempts_by_type[task_type] += 1
+            elif old is None:
+                self.undefined.add(key)
+            target = stage
+            if event.HasField("state_updates"):
+                target = self._stage_after(key, stage, event)
+            if old is not None:
+                row = old + row
+                self._row_bytes -= len(old)
+                if target is not stage:
+                    del stage[key]
+            if len(row) > self._max_profile_events * _SMALLEST_PROFILE_EVENT_BYTES:
+                row = self._compact(row)
+            target[key] = row
+            self._row_bytes += len(row)
+        self.shrink(self._max_bytes)
+
+    def drop(self, attempts: Iterable[TaskAttempt]) -> None:
+        """A worker lost events of these attempts before it could send them."""
+        for attempt in attempts:
+            key = attempt_key(attempt.task_id, attempt.attempt_number)
+            stage = next((each for each in self.stages if key in each), None)
+            if stage is not None:
+                self._evict(stage, key)
+            elif not any(hash(key) in generation for generation in self._dropped):
+                self._remember_dropped(key)
+
+    def mark_failed(self, key: bytes, part: bytes) -> None:
+        stage = self.running if key in self.running else self.waiting
+        self.failed[key] = stage.pop(key) + part
+        self.worker_of.pop(key, None)
+        self._row_bytes += len(part)
+
+    def shrink(self, max_bytes: int) -> None:
+        for stage in reversed(self.stages):
+            while stage:
+                count, size = self.usage()
+                if count <= self._max_count and size <= max_bytes:
+                    return
+                excess = max(count - self._max_count, (size - max_bytes) * count // size, 1)
+                for key in list(islice(stage, excess)):
+                    self._evict(stage, key)
+
+    def _stage_after(self, key: bytes, stage: Rows, event: TaskEvents) -> Rows:
+        update = event.state_updates
+        states = update.state_ts_ns
+        if _FAILED in states or stage is self.failed:
+            self.worker_of.pop(key, None)
+            return self.failed
+        if stage is self.finished or _FINISHED in states:
+            self.worker_of.pop(key, None)
+            return self.finished
+        if worker_id := update.worker_id:
+            self.worker_of[key] = worker_id
+        return self.running if common_pb2.RUNNING in states else stage
+
+    def _compact(self, row: bytes) -> bytes:
+        merged = TaskEvents.FromString(row)
+        excess = len(merged.profile_events.events) - self._max_profile_events
+        if excess > 0 and self._max_profile_events >= 0:
+            del merged.profile_events.events[:excess]
+            self.profile_events_dropped += excess
+        return merged.SerializeToString()
+
+    def _evict(self, stage: Rows, key: bytes) -> None:
+        self._row_bytes -= len(stage.pop(key))
+        self.worker_of.pop(key, None)
+        self.undefined.discard(key)
+        self._remember_dropped(key)
+
+    def _remember_dropped(self, key: bytes) -> None:
+        self.attempts_dropped += 1
+        recent, _ = self._dropped
+        recent.add(hash(key))
+        # Late parts come within seconds, so only the latest drops need remembering.
+        if len(recent) >= min(19_000, self._max_bytes // (16 * _MARK_BYTES)):
+            self._dropped = (set(), recent)
+
+    def _shares(self) -> Iterator[tuple[bytes, int]]:
+        for stage in self.stages:
+            for key, row in stage.items():
+                yield job_of_attempt(key), len(row) + _ROW_OVERHEAD_BYTES

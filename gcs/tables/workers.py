@@ -1,0 +1,139 @@
+"""Workers and drivers."""
+
+from collections.abc import Callable
+
+from gcs import ids
+from gcs.memory.ledger import Usage
+from gcs.protos import common_pb2
+from gcs.protos.common_pb2 import Address, NodeDeathInfo
+from gcs.protos.pubsub_pb2 import GCS_WORKER_DELTA_CHANNEL
+from gcs.protos.workers_pb2 import WorkerDeltaData, WorkerTableData
+from gcs.tables import rows
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import Environment, Table
+from gcs.tables.pubsub.publishers import Publishers
+
+_WORKER_BYTES = 300
+_CRASH_COUNTERS = {
+    common_pb2.SYSTEM_ERROR: "workers_crashed",
+    common_pb2.NODE_OUT_OF_MEMORY: "workers_out_of_memory",
+}
+
+
+class Worker:
+    __slots__ = ("address", "id", "may_be_driver", "node_id")
+
+    def __init__(self, address: Address, *, may_be_driver: bool) -> None:
+        self.id = ids.require(address.worker_id, ids.WORKER, "worker_id")
+        self.node_id = ids.allow_empty(address.node_id, ids.NODE, "node_id")
+        self.address = ids.endpoint(address.ip_address, address.port)
+        self.may_be_driver = may_be_driver
+
+
+class Workers:
+    def __init__(self, env: Environment, publishers: Publishers, nodes: Nodes) -> None:
+        self._env = env
+        self._publishers = publishers
+        self._nodes = nodes
+        self.live: dict[bytes, Worker] = {}
+        self.on_failure: list[Callable[[WorkerTableData], object]] = []
+        """A worker was reported dead."""
+        self.on_end: list[Callable[[WorkerTableData], object]] = []
+        """A worker was reported dead, or went with its node."""
+        nodes.on_death.append(self._node_died)
+        env.ledger.open("workers", lambda: Usage(len(self.live), len(self.live) * _WORKER_BYTES))
+
+    def restore(self) -> None:
+        rows.restore(self._env, Table.WORKERS, WorkerTableData, self._adopt)
+
+    def is_alive(self, worker_id: bytes) -> bool | None:
+        """None if we never heard of it, or it has left our history."""
+        if worker_id in self.live:
+            return True
+        return None if self._env.store.size(Table.WORKERS, worker_id) is None else False
+
+    def is_dead(self, worker_id: bytes) -> bool:
+        return self.is_alive(worker_id) is False
+
+    def load(self, worker_id: bytes) -> WorkerTableData | None:
+        return rows.load(self._env.store, Table.WORKERS, worker_id, WorkerTableData)
+
+    def add(self, data: WorkerTableData) -> None:
+        worker = _worker_of(data)
+        if self.is_dead(worker.id):
+            # Its raylet's report overtook its own greeting.
+            data.MergeFromString(self._env.store.get(Table.WORKERS, worker.id) or b"")
+            data.is_alive = False
+        else:
+            data.is_alive = True
+            self.live[worker.id] = worker
+        self._save(data)
+
+    def update(self, worker_id: bytes, change: Callable[[WorkerTableData], object]) -> None:
+        if data := self.load(worker_id):
+            change(data)
+            self._save(data)
+
+    def report_death(self, report: WorkerTableData) -> None:
+        worker = _worker_of(report)
+        if report.exit_type in _CRASH_COUNTERS and not self.is_dead(worker.id):
+            self._env.counters[_CRASH_COUNTERS[report.exit_type]] += 1
+        data = self._end(worker.id, report)
+        for listener in self.on_failure:
+            listener(data)
+        delta = WorkerDeltaData(worker_id=worker.id, node_id=data.worker_address.node_id)
+        self._publishers.control.publish(
+            GCS_WORKER_DELTA_CHANNEL, worker.id, delta.SerializeToString()
+        )
+
+    def sweep(self) -> None:
+        node_ids = {worker.node_id for worker in self.live.values()}
+        for node_id in sorted(filter(self._nodes.is_dead, node_ids)):
+            self._end_all_on(node_id)
+
+    def _adopt(self, key: bytes, data: WorkerTableData) -> None:
+        worker = _worker_of(data)
+        rows.require_key(key, worker.id)
+        if data.is_alive:
+            self.live[worker.id] = worker
+        else:
+            self._env.store.put(Table.WORKERS, key, data.SerializeToString(), data.end_time_ms)
+
+    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+        self._end_all_on(node.id)
+
+    def _end_all_on(self, node_id: bytes) -> None:
+        # Nothing is published: the node's own death tells every client about its workers.
+        report = WorkerTableData(
+            exit_type=common_pb2.SYSTEM_ERROR,
+            exit_detail=f"Its node {node_id.hex()} is gone.",
+            end_time_ms=self._env.clock.now_ms(),
+        )
+        for worker in [each for each in self.live.values() if each.node_id == node_id]:
+            self._end(worker.id, report)
+
+    def _end(self, worker_id: bytes, report: WorkerTableData) -> WorkerTableData:
+        data = self.load(worker_id) or WorkerTableData()
+        data.MergeFrom(report)
+        data.is_alive = False
+        self.live.pop(worker_id, None)
+        self._save(data)
+        self._publishers.owner_ended(worker_id)
+        for listener in self.on_end:
+            listener(data)
+        return data
+
+    def _save(self, data: WorkerTableData) -> None:
+        worker_id = data.worker_address.worker_id
+        ended_ms = None if worker_id in self.live else self._env.clock.now_ms()
+        self._env.store.put(Table.WORKERS, worker_id, data.SerializeToString(), ended_ms)
+
+
+def _worker_of(data: WorkerTableData) -> Worker:
+    return Worker(data.worker_address, may_be_driver=data.worker_type == common_pb2.DRIVER)
+
+
+def describe_exit(worker: WorkerTableData) -> str:
+    names = common_pb2.WorkerExitType
+    kind = names.Name(worker.exit_type) if worker.exit_type in names.values() else worker.exit_type
+    return f"Worker exit type: {kind} Worker exit detail: {worker.exit_detail}"

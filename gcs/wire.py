@@ -1,0 +1,72 @@
+"""Protobuf framing by hand, so that stored rows join into replies without being parsed."""
+
+from collections.abc import Iterable, Iterator
+
+_ONE_BYTE = [bytes([value]) for value in range(128)]
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+
+
+def varint(value: int) -> bytes:
+    if value < 0x80:
+        return _ONE_BYTE[value]
+    if value < 0x4000:
+        return bytes((value & 0x7F | 0x80, value >> 7))
+    digits = bytearray()
+    while value >= 0x80:
+        digits.append(value & 0x7F | 0x80)
+        value >>= 7
+    digits.append(value)
+    return bytes(digits)
+
+
+def integer(number: int, value: int) -> bytes:
+    """Field `number` holding a value that is not negative."""
+    return varint(number << 3) + varint(value)
+
+
+def header(number: int, size: int) -> bytes:
+    """What precedes a message, string or bytes value of `size` bytes in field `number`."""
+    return varint(number << 3 | _DELIMITED) + varint(size)
+
+
+def field(number: int, payload: bytes) -> bytes:
+    return header(number, len(payload)) + payload
+
+
+def repeated(number: int, payloads: Iterable[bytes]) -> bytes:
+    tag = varint(number << 3 | _DELIMITED)
+    parts: list[bytes] = []
+    for payload in payloads:
+        parts += (tag, varint(len(payload)), payload)
+    return b"".join(parts)
+
+
+def scan(message: bytes) -> Iterator[tuple[int, int | memoryview]]:
+    """Each field's number and value, without copying. Raises ValueError on damage."""
+    view, position = memoryview(message), 0
+    while position < len(view):
+        tag, position = _read_varint(view, position)
+        kind = tag & 7
+        if kind == _VARINT:
+            value, position = _read_varint(view, position)
+            yield tag >> 3, value
+            continue
+        if kind == _DELIMITED:
+            size, position = _read_varint(view, position)
+        elif kind in (_FIXED64, _FIXED32):
+            size = 8 if kind == _FIXED64 else 4
+        else:
+            raise ValueError(f"unknown wire type {kind}")
+        if position + size > len(view):
+            raise ValueError("a field runs past the end of the message")
+        yield tag >> 3, view[position : position + size]
+        position += size
+
+
+def _read_varint(view: memoryview, position: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(view[position : position + 10]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, position + index + 1
+    raise ValueError("a number has no end")
