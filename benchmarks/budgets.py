@@ -9,9 +9,13 @@ _FILE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 CI_SCALE: float = _FILE["ci_scale"]
 
 
-def budget_bytes(scenario: str, scale: float) -> int:
-    """A budget follows the line through its two stated sizes, and is never below the smaller."""
-    stated = _FILE["peak_rss"][scenario]
+def budget_bytes(scenario: str, scale: float) -> int | None:
+    """A budget follows the line through its two stated sizes, and is never below the smaller.
+
+    A new scenario has none until it has been measured. The tests fail until it gets one.
+    """
+    if (stated := _FILE["peak_rss"].get(scenario)) is None:
+        return None
     small, full = parse_size(stated["ci"]), parse_size(stated["full"])
     share = max(0.0, (scale - CI_SCALE) / (1 - CI_SCALE))
     return round(small + (full - small) * share)

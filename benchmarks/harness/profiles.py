@@ -14,6 +14,7 @@ from benchmarks.results import Profile, Site
 from benchmarks.sizes import mib
 
 _SITE_BYTES_MIN = 16 << 10
+_NAMELESS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"}
 _MEMRAY = [sys.executable, "-m", "memray"]
 
 
@@ -82,7 +83,7 @@ def site_of(stack: Iterable[tuple[str, str, int]], source_tree: Path) -> str:
     for function, file, _ in stack:
         if file.startswith("<frozen importlib"):
             return "(imports)"
-        if Path(file).is_relative_to(source_tree / "gcs"):
+        if function not in _NAMELESS and Path(file).is_relative_to(source_tree / "gcs"):
             return f"{Path(file).relative_to(source_tree)}:{function}"
         fallback = "(other Python code)"
     return fallback
