@@ -62,3 +62,8 @@ class Allocator:
                 self._mallctl(control.encode(), None, None, None, self._zero)
         elif self._malloc_trim:
             self._malloc_trim(self._zero)
+
+
+def open_descriptors() -> int:
+    # From Linux 6.2 the folder's size is the count, which saves listing it.
+    return os.stat("/proc/self/fd").st_size or len(os.listdir("/proc/self/fd")) - 1

@@ -53,7 +53,7 @@ class Dispatcher:
         self.unauthenticated = 0
         self.received: Callable[[int], object] = lambda size: None
         """Told the size of each request before it is parsed."""
-        self.write_objection: Callable[[], str | None] | None = None
+        self.write_objection: Callable[[], str | None] = lambda: None
         """Why calls that write should come back later."""
 
     def start(self, routes: Routes) -> None:
@@ -62,8 +62,8 @@ class Dispatcher:
         self._transport.start(self._loop, self._committer.flush)
         self.slots.fill()
 
-    def tend(self) -> None:
-        self.slots.set_slow_requests_aside()
+    def tend(self, *, short_of_memory: bool) -> None:
+        self.slots.set_slow_requests_aside(short_of_memory=short_of_memory)
         self.outflow.drop_stalled_replies()
 
     def count_parked(self, route: Route) -> None:
@@ -111,7 +111,6 @@ class Dispatcher:
         if route is None:
             name = path[:200].decode(errors="replace")
             raise CallError(GrpcCode.UNIMPLEMENTED, f"lean-gcs has no method {name}.")
-        if self.write_objection and not route.method.reads_only:
-            if objection := self.write_objection():
-                raise CallError(GrpcCode.UNAVAILABLE, objection)
+        if not route.method.reads_only and (objection := self.write_objection()):
+            raise CallError(GrpcCode.UNAVAILABLE, objection)
         return route

@@ -41,7 +41,7 @@ class Slots:
         self._max_waiting = settings.max_waiting_calls
         self._post = post
         self._lanes = {
-            Lane.UPLOADS: _Share(min(8, self.total // 8)),
+            Lane.UPLOADS: _Share(min(4, self.total // 8)),
             Lane.TASK_EVENTS: _Share(min(4, self.total // 16)),
             Lane.LOGS: _Share(min(4, self.total // 16)),
         }
@@ -101,11 +101,13 @@ class Slots:
         self.posted += 1
         self._post(1)
 
-    def set_slow_requests_aside(self) -> None:
+    def set_slow_requests_aside(self, *, short_of_memory: bool = False) -> None:
         """A client that sends headers and then nothing keeps no slot."""
         now = time.monotonic()
+        # Each request that is set aside may come to hold a whole message.
+        patience = _SLOW_REQUEST_SECONDS * (10 if short_of_memory else 1)
         for call, (_, since) in list(self._busy.items()):
-            if now - since > _SLOW_REQUEST_SECONDS:
+            if now - since > patience:
                 self.release(call)
                 self._slow[call] = since
         for call, since in list(self._slow.items()):

@@ -1,10 +1,13 @@
 """What Ray and the supervisor expect of this process."""
 
+import atexit
 import contextlib
 import ctypes
 import os
 import resource
 import signal
+import sys
+from typing import NoReturn
 
 from gcs.errors import StartupError
 from gcs.settings.ray_flags import RayFlags
@@ -25,10 +28,18 @@ def prepare_process() -> None:
         prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         if os.getppid() != supervisor:
             raise StartupError("The supervisor ended while the server was starting.")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Ray shows our stderr to every driver.
     # Every raylet and worker holds a connection.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def exit_at_once() -> NoReturn:
+    """Everything is committed. Closing thousands of connections one by one would only be slow."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(0)
 
 
 def announce_port(flags: RayFlags, port: int) -> None:

@@ -82,7 +82,10 @@ class Hold:
         if remap:
             usable = set(room.nodes)
             self._stuck = {node: entry for node, entry in self._stuck.items() if node in usable}
-            if not all(n in usable and shapes.fits(tuple(a.items()), n.total) for n, a in self.claims.items()):
+            if not all(
+                n in usable and shapes.fits(tuple(a.items()), n.total)
+                for n, a in self.claims.items()
+            ):
                 self.claims = {}
             if not self._stuck and self._base:
                 self._targets_left = max(self._targets_left, 1)

@@ -13,7 +13,9 @@ class Constraint(NamedTuple):
     negated: bool
 
     def message(self) -> LabelSelectorConstraint:
-        operator = common_pb2.LABEL_OPERATOR_NOT_IN if self.negated else common_pb2.LABEL_OPERATOR_IN
+        operator = (
+            common_pb2.LABEL_OPERATOR_NOT_IN if self.negated else common_pb2.LABEL_OPERATOR_IN
+        )
         return LabelSelectorConstraint(
             label_key=self.key, operator=operator, label_values=self.values
         )

@@ -104,10 +104,13 @@ class ResourceView:
         self._unread[resources] = None
         self.on_change()
 
-    def schedulable(self) -> list[NodeResources]:
+    def read_reports(self) -> None:
         unread, self._unread = self._unread, {}
         for resources in unread:
             self._read_report(resources)
+
+    def schedulable(self) -> list[NodeResources]:
+        self.read_reports()
         return [
             each
             for each in self.by_node.values()

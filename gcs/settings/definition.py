@@ -25,6 +25,13 @@ class Setting:
     budget_divisor: int | None = None
     """If set, the default is lowered to the memory budget divided by this."""
 
+    def describe_default(self) -> str:
+        if not self.budget_divisor:
+            return self.default
+        if self.kind == "size":
+            return f"{self.default}, or 1/{self.budget_divisor} of the budget if less"
+        return f"{self.default}, or one per {self.budget_divisor >> 10} KiB of budget if fewer"
+
 
 def _setting(kind: str, default: str, text: str, **limits: Any) -> Any:
     return field(metadata={"setting": Setting(kind, default, text, **limits)})
@@ -67,7 +74,11 @@ class Settings:
         "count", "200000", "Subscriptions of one subscriber.", least="16"
     )
     max_subscribers: int = _setting(
-        "count", "200000", "Subscribers of each pub/sub service.", least="1", budget_divisor=16 << 10
+        "count",
+        "200000",
+        "Subscribers of each pub/sub service.",
+        least="1",
+        budget_divisor=16 << 10,
     )
     max_bundles_per_group: int = _setting(
         "count", "20000", "Bundles in one placement group.", least="1"

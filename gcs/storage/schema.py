@@ -91,15 +91,19 @@ def _create(connection: sqlite3.Connection) -> None:
         if table in HISTORY_TABLES:
             # `ended` is a unique stamp in microseconds, or NULL while the row is live.
             statements += [
-                f"CREATE TABLE {table} "
-                "(key BLOB PRIMARY KEY, ended INTEGER, size INTEGER NOT NULL, row BLOB NOT NULL)",
+                (
+                    f"CREATE TABLE {table} "
+                    "(key BLOB PRIMARY KEY, ended INTEGER, size INTEGER NOT NULL, row BLOB NOT NULL)"
+                ),
                 f"CREATE INDEX {table}_by_end ON {table} (ended, size)",
             ]
         else:
             statements.append(f"CREATE TABLE {table} (key BLOB PRIMARY KEY, row BLOB NOT NULL)")
     statements += [
-        f"CREATE INDEX actors_by_job ON {Table.ACTORS} (substr(key, -4), ended, size) "
-        "WHERE ended IS NOT NULL",
+        (
+            f"CREATE INDEX actors_by_job ON {Table.ACTORS} (substr(key, -4), ended, size) "
+            "WHERE ended IS NOT NULL"
+        ),
         f"PRAGMA application_id = {APPLICATION_ID}",
         f"PRAGMA user_version = {FORMAT_VERSION}",
         "COMMIT",

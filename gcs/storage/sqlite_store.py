@@ -25,6 +25,10 @@ class _Statements:
     def __init__(self, table: Table) -> None:
         self.has_history = table in HISTORY_TABLES
         self.get = f"SELECT row FROM {table} WHERE key = ?"
+        self.get_if_small = (
+            "SELECT CASE WHEN length(row) > ?2 THEN length(row) ELSE row END "
+            f"FROM {table} WHERE key = ?1"
+        )
         self.size = f"SELECT length(row) FROM {table} WHERE key = ?"
         self.ended_size = f"SELECT size FROM {table} WHERE key = ? AND ended IS NOT NULL"
         self.delete = f"DELETE FROM {table} WHERE key = ?"
@@ -34,7 +38,9 @@ class _Statements:
                 "ON CONFLICT (key) DO UPDATE SET ended = ?2, size = ?3, row = ?4"
             )
         else:
-            self.put = f"INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET row = ?2"
+            self.put = (
+                f"INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET row = ?2"
+            )
 
 
 def _raise(error: sqlite3.Error) -> NoReturn:
@@ -60,6 +66,10 @@ class SqliteStore:
 
     def get(self, table: Table, key: bytes) -> bytes | None:
         found = self._execute(self._sql[table].get, (key,)).fetchone()
+        return found[0] if found else None
+
+    def get_if_small(self, table: Table, key: bytes, max_bytes: int) -> bytes | int | None:
+        found = self._execute(self._sql[table].get_if_small, (key, max_bytes)).fetchone()
         return found[0] if found else None
 
     def get_many(self, table: Table, keys: list[bytes]) -> list[bytes]:
@@ -103,8 +113,16 @@ class SqliteStore:
     def history_usage(self, table: Table) -> Usage:
         return self._history[table]
 
+    def history_count(self, table: Table, job_id: bytes | None = None) -> int:
+        if job_id is None:
+            return self._history[table].entries
+        sql = f"SELECT count(*) FROM {table} WHERE substr(key, -4) = ? AND ended IS NOT NULL"
+        return int(self._execute(sql, (job_id,)).fetchone()[0])
+
     def oldest(self, table: Table, limit: int) -> list[tuple[bytes, int]]:
-        sql = f"SELECT key, ended / 1000 FROM {table} WHERE ended IS NOT NULL ORDER BY ended LIMIT ?"
+        sql = (
+            f"SELECT key, ended / 1000 FROM {table} WHERE ended IS NOT NULL ORDER BY ended LIMIT ?"
+        )
         return self._execute(sql, (limit,)).fetchall()
 
     def put(
@@ -192,7 +210,7 @@ class SqliteStore:
     def _history_pages(
         self, table: Table, job_id: bytes | None, before: int
     ) -> Iterator[list[bytes]]:
-        of_job = "substr(key, -4) = :job AND" if job_id else ""
+        of_job = "substr(key, -4) = :job AND" if job_id is not None else ""
         sql = (
             f"SELECT ended, row FROM {table} WHERE {of_job} ended IS NOT NULL AND ended < :before "
             f"ORDER BY ended DESC LIMIT {_PAGE_ROWS}"
@@ -224,4 +242,7 @@ class SqliteStore:
 
 def _is_disk_full(error: sqlite3.Error) -> bool:
     # A quota, or growing the log's index, fails as an I/O error.
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (
+        sqlite3.SQLITE_FULL,
+        sqlite3.SQLITE_IOERR,
+    )

@@ -1,9 +1,12 @@
 """The key-value store. It holds nothing in memory: SQLite's page cache is its cache."""
 
+from collections.abc import Iterator
+
 from gcs.errors import RayCode, RayStatusError
 from gcs.tables.ports import Store, Table
 
 _MARK = b"@namespace_"
+_PAGE_KEYS = 512
 
 
 def flat_key(namespace: bytes, key: bytes) -> bytes:
@@ -43,11 +46,21 @@ class KeyValues:
     def keys(
         self, namespace: bytes, prefix: bytes, start: bytes = b"", limit: int = -1
     ) -> list[bytes]:
-        """With no namespace and no prefix this lists every namespace, as Ray's server does."""
         found = self._store.keys(
             Table.KV, flat_key(namespace, prefix), flat_key(namespace, start), limit
         )
-        if namespace:
-            skip = len(flat_key(namespace, b""))
-            return [key[skip:] for key in found]
-        return [key.partition(b":")[2] if key.startswith(_MARK) else key for key in found]
+        return _without_namespace(namespace, found)
+
+    def key_pages(self, namespace: bytes, prefix: bytes) -> Iterator[list[bytes]]:
+        """With no namespace and no prefix this lists every namespace, as Ray's server does."""
+        flat_prefix, start = flat_key(namespace, prefix), b""
+        while page := self._store.keys(Table.KV, flat_prefix, start, _PAGE_KEYS):
+            start = page[-1] + b"\0"
+            yield _without_namespace(namespace, page)
+
+
+def _without_namespace(namespace: bytes, flat_keys: list[bytes]) -> list[bytes]:
+    if namespace:
+        skip = len(flat_key(namespace, b""))
+        return [key[skip:] for key in flat_keys]
+    return [key.partition(b":")[2] if key.startswith(_MARK) else key for key in flat_keys]

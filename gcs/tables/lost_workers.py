@@ -48,7 +48,9 @@ class LostWorkers:
         routine = [self._rota.pop() for _ in range(min(len(self._rota), _ROUTINE_CHECKS_PER_SWEEP))]
         # Drivers, and workers that subscribed, poll for as long as they live.
         subscribed = self._publishers.control.subscribers.by_id
-        routine += [each.id for each in live.values() if each.may_be_driver or each.id in subscribed]
+        routine += [
+            each.id for each in live.values() if each.may_be_driver or each.id in subscribed
+        ]
         for worker_id in routine:
             if worker_id in live and not self._is_listening(worker_id):
                 self._suspects[worker_id] = live[worker_id]

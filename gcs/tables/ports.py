@@ -41,6 +41,9 @@ class Store(Protocol):
     """Keyed rows. A read sees every earlier write, committed or not."""
 
     def get(self, table: Table, key: bytes) -> bytes | None: ...
+    def get_if_small(self, table: Table, key: bytes, max_bytes: int) -> bytes | int | None:
+        """The row or, if it is larger than `max_bytes`, its size."""
+
     def get_many(self, table: Table, keys: list[bytes]) -> list[bytes]: ...
     def size(self, table: Table, key: bytes) -> int | None: ...
     def put(
@@ -60,6 +63,7 @@ class Store(Protocol):
         """Pages of the rows that had ended at this call, newest first. Writes may interleave."""
 
     def history_usage(self, table: Table) -> Usage: ...
+    def history_count(self, table: Table, job_id: bytes | None = None) -> int: ...
     def oldest(self, table: Table, limit: int) -> list[tuple[bytes, int]]:
         """The keys of the oldest history, each with the time at which it ended."""
 
@@ -118,6 +122,7 @@ class Reply(Protocol):
         """Names the connection that the call came over."""
 
     def send(self, payload: bytes = b"") -> None: ...
+    def fail(self, error: Exception) -> None: ...
     def send_in_turn(self, pieces: Iterable[bytes]) -> None:
         """Answer with the join of `pieces`, taken a few at a time between other work."""
 

@@ -27,7 +27,9 @@ class Retention:
         """Remove a bounded amount, and come back soon if there is more."""
         store = self._env.store
         age_ms = 1000 * self._env.settings.history_age
-        cutoff = self._env.clock.now_ms() - (min(age_ms, _GRACE_MS) if self.disk_is_full else age_ms)
+        cutoff = self._env.clock.now_ms() - (
+            min(age_ms, _GRACE_MS) if self.disk_is_full else age_ms
+        )
         oldest = sorted(
             (ended_ms, position, table, key)
             for table in HISTORY_TABLES

@@ -46,6 +46,12 @@ def load(store: Store, table: Table, key: bytes, row_type: type[M]) -> M | None:
     return None if row is None else row_type.FromString(row)
 
 
+def as_reply(store: Store, table: Table, key: bytes) -> bytes:
+    """The row as field 2, where every look-up's reply has it; nothing if there is none."""
+    row = store.get(table, key)
+    return b"" if row is None else wire.field(2, row)
+
+
 def pages_of(store: Store, table: Table, keys: list[bytes]) -> Iterator[list[bytes]]:
     """The rows of `keys`, in pages of about the same size in bytes."""
     start, count = 0, _FIRST_PAGE_ROWS

@@ -60,7 +60,10 @@ class Group:
         self.strategy = row.strategy
         self.detached = row.is_detached
         self.creator_job_id, self.creator_job_dead = row.creator_job_id, row.creator_job_dead
-        self.creator_actor_id, self.creator_actor_dead = row.creator_actor_id, row.creator_actor_dead
+        self.creator_actor_id, self.creator_actor_dead = (
+            row.creator_actor_id,
+            row.creator_actor_dead,
+        )
         self.preferred_node_id = row.soft_target_node_id
         self.topology_label = next(iter(row.topology_strategy), "")
         self.topology_value = row.topology_assignments.get(self.topology_label)
@@ -73,7 +76,9 @@ class Group:
         self._templates: dict[Need, bytes] = {}
         shared: dict[Need, Need] = {}
         for bundle in row.bundles:
-            need = Need(shapes.to_shape(bundle.unit_resources), parse_selector(bundle.label_selector))
+            need = Need(
+                shapes.to_shape(bundle.unit_resources), parse_selector(bundle.label_selector)
+            )
             if need not in shared:
                 shared[need] = need
                 self._templates[need] = Bundle(

@@ -26,7 +26,9 @@ class GroupTable:
         )
 
     def is_removed(self, group_id: bytes) -> bool:
-        return group_id not in self.by_id and self._env.store.size(Table.GROUPS, group_id) is not None
+        return (
+            group_id not in self.by_id and self._env.store.size(Table.GROUPS, group_id) is not None
+        )
 
     def add(self, group: Group) -> None:
         self.by_id[group.id] = group
@@ -37,7 +39,9 @@ class GroupTable:
         self._bytes += group.memory_bytes
 
     def row(self, group: Group) -> PlacementGroupTableData:
-        return PlacementGroupTableData.FromString(self._env.store.get(Table.GROUPS, group.id) or b"")
+        return PlacementGroupTableData.FromString(
+            self._env.store.get(Table.GROUPS, group.id) or b""
+        )
 
     def move(self, group: Group, target: State, why: str = "") -> None:
         group.check_move(target)

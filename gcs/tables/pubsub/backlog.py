@@ -53,6 +53,11 @@ class Backlog:
             self._evict(envelope)
             envelope.frame = None
 
+    def shed(self, size: int) -> int:
+        before = self.resident_bytes
+        self.shrink(before - size)
+        return before - self.resident_bytes
+
     def read(self, envelope: Envelope) -> bytes | None:
         return envelope.frame
 

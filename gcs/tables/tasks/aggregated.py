@@ -44,7 +44,12 @@ def _definition(
         for field, value in source.ListFields()
         if field.name in _SAME_IN_A_DEFINITION
     }
-    part = TaskEvents(task_id=source.task_id, attempt_number=source.task_attempt, job_id=source.job_id, task_info=info)
+    part = TaskEvents(
+        task_id=source.task_id,
+        attempt_number=source.task_attempt,
+        job_id=source.job_id,
+        task_info=info,
+    )
     part.task_info.type, part.task_info.name = task_type, name
     part.task_info.func_or_class_name = _display_name(function)
     part.task_info.runtime_env_info.serialized_runtime_env = source.serialized_runtime_env
@@ -54,9 +59,16 @@ def _definition(
 def _progress(source: pb.TaskLifecycleEvent) -> TaskEvents:
     # Only what is set is copied: an empty field would erase an earlier part's.
     update = {
-        field.name: value for field, value in source.ListFields() if field.name in _SAME_IN_AN_UPDATE
+        field.name: value
+        for field, value in source.ListFields()
+        if field.name in _SAME_IN_AN_UPDATE
     }
-    part = TaskEvents(task_id=source.task_id, attempt_number=source.task_attempt, job_id=source.job_id, state_updates=update)
+    part = TaskEvents(
+        task_id=source.task_id,
+        attempt_number=source.task_attempt,
+        job_id=source.job_id,
+        state_updates=update,
+    )
     if source.HasField("ray_error_info"):
         part.state_updates.error_info.CopyFrom(source.ray_error_info)
     for field, value in source.task_log_info.ListFields():

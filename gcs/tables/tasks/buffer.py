@@ -113,6 +113,11 @@ class TaskEventBuffer:
         self.worker_of.pop(key, None)
         self._row_bytes += len(part)
 
+    def shed(self, size: int) -> int:
+        before = self.usage().bytes
+        self.shrink(max(0, before - size))
+        return max(0, before - self.usage().bytes)
+
     def shrink(self, max_bytes: int) -> None:
         for stage in reversed(self.stages):
             while stage:

@@ -63,7 +63,9 @@ class TaskEndings:
         buffer = self._buffer
         for worker_id in filter(self._workers.is_dead, set(buffer.worker_of.values())):
             self._dead_workers.add(worker_id)
-        job_ids = {job_of_attempt(key) for stage in (buffer.running, buffer.waiting) for key in stage}
+        job_ids = {
+            job_of_attempt(key) for stage in (buffer.running, buffer.waiting) for key in stage
+        }
         for job_id in filter(self._jobs.is_retired, job_ids):
             self._finished_jobs.add(job_id)
 

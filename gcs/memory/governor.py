@@ -1,0 +1,135 @@
+"""Keeps resident memory under the budget.
+
+Near the ceiling it gives up caches, old logs and old task events, in that order. If that is not
+enough it refuses new work. The rest of the budget is for calls that must never be refused.
+"""
+
+import logging
+from collections.abc import Callable
+
+from gcs.memory.ledger import Ledger
+from gcs.settings.quantities import format_size
+
+log = logging.getLogger(__name__)
+
+SHED_SHARE = 0.78
+REFUSE_SHARE = 0.84
+_CEILING_SHARE = 0.94
+# Freed memory that the allocator cannot hand back is still there for new work, but not all of it.
+_REUSABLE_SHARE = 0.6
+_CHECKS_PER_BUDGET = 256
+_LEAST_CALL_BYTES = 16 << 10
+_RELEASE_AFTER_BYTES = 4 << 20
+
+Shedder = Callable[[int], int]
+"""Asked to free that many bytes; returns how many it did."""
+
+
+class Governor:
+    def __init__(
+        self,
+        budget: int,
+        ledger: Ledger,
+        read_rss: Callable[[], int],
+        release_caches: Callable[[], object],
+        shedders: list[Shedder],
+    ) -> None:
+        self.budget = budget
+        self._ledger = ledger
+        self._read_rss = read_rss
+        self._release_caches = release_caches
+        self._shedders = shedders
+        self.rss = self._in_use = self._rss_after_release = read_rss()
+        self._high_water: tuple[int, int] | None = None
+        """RSS at its highest since it neared the budget, and the accounted bytes at that time."""
+        self._accounted_at_release = 0
+        self._unchecked_bytes = 0
+        self._holder = ""
+        self.is_near = False
+        self.is_refusing = False
+        self.refusals = self.shed_bytes = 0
+        self.on_near: list[Callable[[], object]] = []
+
+    def received(self, size: int) -> None:
+        """A request arrived. A flood must not outrun the periodic check."""
+        self._unchecked_bytes += size + _LEAST_CALL_BYTES
+        if self._unchecked_bytes * _CHECKS_PER_BUDGET > self.budget:
+            self.check()
+
+    def check(self) -> None:
+        self._unchecked_bytes = 0
+        self._measure()
+        was_near, self.is_near = self.is_near, self._in_use > SHED_SHARE * self.budget
+        if self.is_near:
+            if not was_near:
+                for listener in self.on_near:
+                    listener()
+            self._shed()
+        was_refusing = self.is_refusing
+        self.is_refusing = self._in_use > REFUSE_SHARE * self.budget
+        if self.is_refusing and not was_refusing:
+            self._holder = ""
+            log.warning("Refusing new work. %s", self._explain())
+        elif was_refusing and not self.is_refusing:
+            log.info("Taking new work again: %s is in use.", format_size(self._in_use))
+
+    def tend(self) -> None:
+        """Call about once a second: hands back what was freed, or only used in passing."""
+        self._holder = ""
+        accounted = self._accounted()
+        freed = self._accounted_at_release - accounted
+        self._accounted_at_release = max(accounted, self._accounted_at_release)
+        if max(freed, self.rss - self._rss_after_release) > _RELEASE_AFTER_BYTES:
+            self.release()
+
+    def release(self) -> None:
+        self._release_caches()
+        self._measure()
+        self._rss_after_release, self._accounted_at_release = self.rss, self._accounted()
+
+    def refusal(self, size: int) -> str | None:
+        if not self.is_refusing:
+            return None
+        self.refusals += 1
+        return f"The Ray control store (lean-gcs) refuses new work. {self._explain()}"
+
+    def _accounted(self) -> int:
+        return sum(usage.bytes for usage in self._ledger.usage().values())
+
+    def _measure(self) -> None:
+        self.rss = self._in_use = rss = self._read_rss()
+        if rss <= SHED_SHARE * self.budget:
+            self._high_water = None
+            return
+        accounted = self._accounted()
+        if self._high_water is None or rss > self._high_water[0]:
+            self._high_water = rss, accounted
+        highest_rss, accounted_then = self._high_water
+        reusable = int(_REUSABLE_SHARE * (accounted_then - accounted)) - (highest_rss - rss)
+        if reusable > 0 and rss < _CEILING_SHARE * self.budget:
+            self._in_use = rss - reusable
+
+    def _shed(self) -> None:
+        if self.rss - self._rss_after_release > self.budget // 100:
+            self.release()
+        for shedder in self._shedders:
+            if (excess := self._in_use - int(SHED_SHARE * self.budget)) <= 0:
+                return
+            if freed := shedder(excess + self.budget // 50):
+                self.shed_bytes += freed
+                self._measure()
+
+    def _explain(self) -> str:
+        # Finding the job walks a table, so a flood of refusals shares one answer.
+        self._holder = self._holder or self._largest_holder()
+        return (
+            f"It holds {format_size(self.rss)} of its MEMORY_BUDGET of {format_size(self.budget)}. "
+            f"The largest holder is {self._holder}. End some work, or raise the budget."
+        )
+
+    def _largest_holder(self) -> str:
+        name, usage = max(self._ledger.usage().items(), key=lambda item: item[1].bytes)
+        text = f"{name} ({usage.entries} entries, {format_size(usage.bytes)})"
+        for job_id, size in self._ledger.by_job(name).most_common(1):
+            text += f", of which job {job_id.hex()} has {format_size(size)}"
+        return text

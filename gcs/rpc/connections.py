@@ -1,0 +1,28 @@
+"""The cost of incoming connections, which gRPC does not report."""
+
+import time
+from collections.abc import Callable
+
+from gcs.memory.ledger import Usage
+from gcs.memory.system import open_descriptors
+
+_CONNECTION_BYTES = 16 << 10
+_REST_PER_SECOND_OF_COUNTING = 500
+
+
+class Connections:
+    """Takes every descriptor that is neither a channel's nor open from the start for one."""
+
+    def __init__(self, channels: Callable[[], Usage]) -> None:
+        self._channels = channels
+        self._own_descriptors = open_descriptors()
+        self._usage = Usage(0, 0)
+        self._valid_until = 0.0
+
+    def usage(self) -> Usage:
+        if (started := time.monotonic()) >= self._valid_until:
+            count = max(0, open_descriptors() - self._own_descriptors - self._channels().entries)
+            self._usage = Usage(count, count * _CONNECTION_BYTES)
+            took = time.monotonic() - started
+            self._valid_until = started + min(2.0, _REST_PER_SECOND_OF_COUNTING * took)
+        return self._usage

@@ -1,0 +1,149 @@
+"""Puts the server together: the store, the tables, the transport and the budget."""
+
+import asyncio
+import gc
+import logging
+import os
+import time
+from collections.abc import Mapping
+
+from gcs import __version__, ids
+from gcs.errors import StartupError
+from gcs.memory.governor import Governor
+from gcs.memory.system import Allocator, ResidentMemory
+from gcs.observe.event_log import EventLog
+from gcs.rpc import options, security
+from gcs.rpc.connections import Connections
+from gcs.rpc.core import Core, Options
+from gcs.rpc.dispatch import Dispatcher
+from gcs.rpc.peers import GrpcPeers
+from gcs.runtime.clock import TICK_SECONDS, LoopClock
+from gcs.runtime.committer import Committer
+from gcs.runtime.process import supervisor_pid
+from gcs.runtime.storage import Storage
+from gcs.services.admin import AdminService
+from gcs.services.ray_services import all_ray_routes
+from gcs.settings.loading import load_settings
+from gcs.settings.quantities import format_size
+from gcs.settings.ray_config import load_ray_config
+from gcs.settings.ray_flags import RayFlags
+from gcs.tables.cluster import Cluster
+from gcs.tables.nodes import Node
+from gcs.tables.ports import Environment
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK_HOSTS = {"127.0.0.1": "127.0.0.1", "localhost": "127.0.0.1", "::1": "::1"}
+_TICKS_PER_SECOND = round(1 / TICK_SECONDS)
+
+
+class App:
+    def __init__(self, flags: RayFlags, environment: Mapping[str, str]) -> None:
+        """Whatever can refuse a start comes before anything is written."""
+        loop = asyncio.get_running_loop()
+        self.flags = flags
+        self.started_at = time.time()
+        self.settings = settings = load_settings(environment)
+        ray = load_ray_config(flags.config_list, environment)
+        token = security.load_token(ray.AUTH_MODE, environment)
+        tls = security.load_tls(ray)
+        self.transport = _listen(flags, options.server_options(settings, ray), tls)
+        self.storage = Storage(flags, settings, ray)
+        self.committer = Committer(self.storage.store, loop.call_soon)
+        self.committer.on_commit = self.storage.disk.committed
+        self.clock = LoopClock(loop)
+        self.peers = GrpcPeers(
+            loop,
+            self.committer,
+            options.channel_options(ray),
+            tls.client,
+            security.bearer_metadata(token),
+        )
+        self.env = Environment(
+            settings, ray, self.storage.store, self.clock, self.peers, os.urandom
+        )
+        self.cluster = Cluster(self.env)
+        authenticator = security.Authenticator(
+            token, self.cluster.id if ray.enable_cluster_auth else None
+        )
+        self.dispatcher = Dispatcher(loop, self.transport, settings, authenticator, self.committer)
+        self.allocator = Allocator()
+        self.governor = self._govern_memory()
+        self._ticks = 0
+
+    def start(self) -> None:
+        if self.flags.log_dir and self.env.ray.event_log_reporter_enabled:
+            self._log_node_deaths(EventLog(self.flags.log_dir))
+        self.cluster.start()
+        self.cluster.kv.put(b"", b"gcs_pid", b"%d" % os.getpid())
+        self.committer.flush()
+        routes = all_ray_routes(self.cluster, self.flags.session_name)
+        self.dispatcher.start(routes | AdminService(self).routes())
+        self.clock.on_tick.append(self._tend)
+        self.clock.start()
+        self.governor.release()
+        log.info(
+            "lean-gcs %s serves on port %d, with a memory budget of %s. Its store is %s.",
+            __version__,
+            self.transport.port,
+            format_size(self.settings.memory_budget),
+            self.storage.path,
+        )
+
+    def _govern_memory(self) -> Governor:
+        ledger, dispatcher, disk = self.env.ledger, self.dispatcher, self.storage.disk
+        self.storage.open_account(ledger)
+        ledger.open("call_slots", dispatcher.slot_usage)
+        ledger.open("incoming_calls", dispatcher.call_usage)
+        ledger.open("incoming_connections", Connections(self.peers.channel_usage).usage)
+        ledger.open("replies", dispatcher.outflow.usage)
+        ledger.open("outgoing_calls", self.peers.call_usage)
+        ledger.open("outgoing_channels", self.peers.channel_usage)
+        governor = Governor(
+            self.settings.memory_budget,
+            ledger,
+            ResidentMemory([pid for pid in (os.getpid(), supervisor_pid()) if pid]),
+            self._release_caches,
+            [self.cluster.publishers.logs.backlog.shed, self.cluster.tasks.shed],
+        )
+        ledger.refusal = lambda size: governor.refusal(size) or disk.refusal(size)
+        dispatcher.received = governor.received
+        return governor
+
+    def _release_caches(self) -> None:
+        if self.governor.is_near:
+            self.storage.store.connection.execute("PRAGMA shrink_memory")
+            gc.collect(1)
+        self.allocator.release()
+
+    def _tend(self) -> None:
+        self.governor.check()
+        self.dispatcher.tend(short_of_memory=self.governor.is_near)
+        self._ticks += 1
+        if self._ticks % _TICKS_PER_SECOND == 0:
+            self.committer.flush()
+            self.governor.tend()
+            self.storage.disk.tend()
+            self.cluster.retention.disk_is_full = self.storage.disk.full
+            if self.storage.disk.full:
+                self.cluster.retention.sweep()
+
+    def _log_node_deaths(self, events: EventLog) -> None:
+        def log_death(node: Node, message: str) -> None:
+            events.error("RAY_NODE_REMOVED", message, {"node_id": node.id.hex(), "ip": node.ip})
+
+        self.cluster.nodes.on_unexpected_death.append(log_death)
+
+
+def _listen(flags: RayFlags, server_options: Options, tls: security.Tls) -> Core:
+    # For "::" gRPC listens on both families, or on whichever the machine has.
+    host = _LOOPBACK_HOSTS.get(flags.node_ip_address, "::")
+    address = ids.endpoint(host, flags.gcs_server_port)
+    transport = Core(address, server_options, tls.server)
+    if not transport.port:
+        cause = "the TLS key and certificate do not match, or " if tls.server else ""
+        raise StartupError(
+            f"Cannot listen on {address}: {cause}port {flags.gcs_server_port} is in use or not "
+            "allowed. Stop what uses it, or choose another port."
+        )
+    return transport

@@ -1,0 +1,57 @@
+"""The server process: `python -m gcs.server FLAGS`. Operators start it through `gcs_server`."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+
+from gcs.errors import StartupError
+from gcs.observe.log import configure_logging, fatal
+from gcs.runtime import process
+from gcs.settings.ray_flags import RayFlags, parse_ray_flags
+
+log = logging.getLogger("gcs.server")
+
+_ALLOCATIONS_PER_COLLECTION = 20_000
+
+
+def main() -> None:
+    configure_logging(os.environ.get("RAY_BACKEND_LOG_LEVEL", "info"))
+    try:
+        process.prepare_process()
+        _run(parse_ray_flags(sys.argv[1:]))
+    except StartupError as error:
+        fatal(str(error))
+        os._exit(1)
+
+
+def _run(flags: RayFlags) -> None:
+    gc.disable()  # Imports and reloading make no garbage worth looking for.
+    # These come after `prepare_process`, which decides how gRPC is loaded.
+    import asyncio
+
+    import uvloop
+
+    from gcs.runtime.app import App
+
+    async def serve() -> None:
+        app = App(flags, os.environ)
+        app.start()
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        gc.enable()
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        process.announce_port(flags, app.transport.port)
+        await stopping.wait()
+        app.committer.flush()
+        log.info("Stopping.")
+        process.exit_at_once()
+
+    uvloop.new_event_loop().run_until_complete(serve())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+"""`ActorInfoGcsService`."""
+
+from collections.abc import Iterator
+
+from gcs import ids, wire
+from gcs.errors import RayCode, RayStatusError
+from gcs.protos import actors_pb2 as pb
+from gcs.rpc.methods import Lane, Method, Result, Routes, ray_routes
+from gcs.tables.actors.record import DEAD
+from gcs.tables.cluster import Cluster
+from gcs.tables.ports import Reply, Table
+from gcs.tables.rows import Listing, as_reply, pages_of
+
+Filters = pb.GetAllActorInfoRequest.Filters
+
+
+class ActorService:
+    def __init__(self, cluster: Cluster) -> None:
+        self._env = cluster.env
+        self._store = cluster.env.store
+        self._actors = cluster.actors
+        self._table = cluster.actors.table
+
+    def routes(self) -> Routes:
+        return ray_routes(
+            "ActorInfoGcsService",
+            RegisterActor=Method(self._register, pb.RegisterActorRequest, lane=Lane.UPLOADS),
+            CreateActor=Method(self._create, pb.CreateActorRequest, lane=Lane.UPLOADS),
+            KillActorViaGcs=Method(self._kill, pb.KillActorViaGcsRequest),
+            ReportActorOutOfScope=Method(self._out_of_scope, pb.ReportActorOutOfScopeRequest),
+            RestartActorForLineageReconstruction=Method(
+                self._restart_for_lineage, pb.RestartActorForLineageReconstructionRequest
+            ),
+            GetActorInfo=Method(self._get, pb.GetActorInfoRequest, reads_only=True),
+            GetNamedActorInfo=Method(self._get_named, pb.GetNamedActorInfoRequest, reads_only=True),
+            ListNamedActors=Method(self._list_named, pb.ListNamedActorsRequest, reads_only=True),
+            GetAllActorInfo=Method(self._get_all, pb.GetAllActorInfoRequest, reads_only=True),
+        )
+
+    def _register(self, request: pb.RegisterActorRequest, call: Reply) -> bytes:
+        self._actors.register(request.task_spec)
+        return b""
+
+    def _create(self, request: pb.CreateActorRequest, call: Reply) -> None:
+        self._actors.create(request.task_spec, call)
+
+    def _kill(self, request: pb.KillActorViaGcsRequest, call: Reply) -> bytes:
+        self._actors.kill(request.actor_id, force=request.force_kill, no_restart=request.no_restart)
+        return b""
+
+    def _out_of_scope(self, request: pb.ReportActorOutOfScopeRequest, call: Reply) -> bytes:
+        restarts = request.num_restarts_due_to_lineage_reconstruction
+        self._actors.report_out_of_scope(request.actor_id, restarts)
+        return b""
+
+    def _restart_for_lineage(
+        self, request: pb.RestartActorForLineageReconstructionRequest, call: Reply
+    ) -> bytes:
+        restarts = request.num_restarts_due_to_lineage_reconstruction
+        self._actors.restart_for_lineage(request.actor_id, restarts)
+        return b""
+
+    def _get(self, request: pb.GetActorInfoRequest, call: Reply) -> bytes:
+        return as_reply(self._store, Table.ACTORS, request.actor_id)
+
+    def _get_named(self, request: pb.GetNamedActorInfoRequest, call: Reply) -> bytes:
+        if (actor := self._table.by_name.get((request.ray_namespace, request.name))) is None:
+            name = request.name[:1000]
+            raise RayStatusError(RayCode.NotFound, f"Actor with name '{name}' was not found.")
+        spec = self._store.get(Table.ACTOR_SPECS, actor.id) or b""
+        return as_reply(self._store, Table.ACTORS, actor.id) + wire.field(3, spec)
+
+    def _list_named(self, request: pb.ListNamedActorsRequest, call: Reply) -> Result:
+        reply = pb.ListNamedActorsReply()
+        everywhere, wanted = request.all_namespaces, request.ray_namespace
+        for (namespace, name), actor in self._table.by_name.items():
+            if actor.state != DEAD and (everywhere or namespace == wanted):
+                reply.named_actors_list.add(ray_namespace=namespace, name=name)
+        return reply
+
+    def _get_all(self, request: pb.GetAllActorInfoRequest, call: Reply) -> Iterator[bytes]:
+        filters, store = request.filters, self._store
+        total = len(self._table.by_id) + store.history_usage(Table.ACTORS).entries
+        listing = Listing(2, request.limit if request.limit > 0 else None)
+        if filters.HasField("actor_id"):
+            rows = store.get_many(Table.ACTORS, [filters.actor_id])
+            yield from listing.add([[row for row in rows if _matches(row, filters)]])
+            matched = listing.listed
+        else:
+            live = self._live_ids(filters)
+            job_id = filters.job_id if filters.HasField("job_id") else None
+            wants_history = not filters.HasField("state") or filters.state == DEAD
+            history = store.history(Table.ACTORS, job_id) if wants_history else iter([])
+            matched = len(live) + (
+                store.history_count(Table.ACTORS, job_id) if wants_history else 0
+            )
+            yield from listing.add(pages_of(store, Table.ACTORS, live))
+            yield from listing.add(history, max_bytes=self._env.settings.history_reply_size)
+        yield wire.integer(3, total) + wire.integer(4, total - matched)
+
+    def _live_ids(self, filters: Filters) -> list[bytes]:
+        """The dead come last, so that a limit cuts them first."""
+        actors = list(self._table.by_id.values())
+        if filters.HasField("job_id"):
+            job_id = filters.job_id
+            actors = [actor for actor in actors if ids.job_of(actor.id) == job_id]
+        if filters.HasField("state"):
+            state = filters.state
+            return [actor.id for actor in actors if actor.state == state]
+        dead = [actor.id for actor in actors if actor.state == DEAD]
+        return [actor.id for actor in actors if actor.state != DEAD] + dead
+
+
+def _matches(row: bytes, filters: Filters) -> bool:
+    actor = pb.ActorTableData.FromString(row)
+    return (not filters.HasField("job_id") or actor.job_id == filters.job_id) and (
+        not filters.HasField("state") or actor.state == filters.state
+    )

@@ -1,0 +1,60 @@
+"""`PlacementGroupInfoGcsService`."""
+
+from collections.abc import Iterator
+
+from gcs import wire
+from gcs.protos import groups_pb2 as pb
+from gcs.rpc.methods import Method, Routes, ray_routes
+from gcs.tables.cluster import Cluster
+from gcs.tables.ports import Reply, Table
+from gcs.tables.rows import Listing, as_reply, pages_of
+
+
+class GroupService:
+    def __init__(self, cluster: Cluster) -> None:
+        self._env = cluster.env
+        self._groups = cluster.groups
+
+    def routes(self) -> Routes:
+        return ray_routes(
+            "PlacementGroupInfoGcsService",
+            CreatePlacementGroup=Method(self._create, pb.CreatePlacementGroupRequest),
+            RemovePlacementGroup=Method(self._remove, pb.RemovePlacementGroupRequest),
+            WaitPlacementGroupUntilReady=Method(self._wait, pb.WaitPlacementGroupUntilReadyRequest),
+            GetPlacementGroup=Method(self._get, pb.GetPlacementGroupRequest, reads_only=True),
+            GetNamedPlacementGroup=Method(
+                self._get_named, pb.GetNamedPlacementGroupRequest, reads_only=True
+            ),
+            GetAllPlacementGroup=Method(
+                self._get_all, pb.GetAllPlacementGroupRequest, reads_only=True
+            ),
+        )
+
+    def _create(self, request: pb.CreatePlacementGroupRequest, call: Reply) -> bytes:
+        self._groups.create(request.placement_group_spec)
+        return b""
+
+    def _remove(self, request: pb.RemovePlacementGroupRequest, call: Reply) -> bytes:
+        self._groups.remove(request.placement_group_id)
+        return b""
+
+    def _wait(self, request: pb.WaitPlacementGroupUntilReadyRequest, call: Reply) -> None:
+        self._groups.wait_until_ready(request.placement_group_id, call)
+
+    def _get(self, request: pb.GetPlacementGroupRequest, call: Reply) -> bytes:
+        return as_reply(self._env.store, Table.GROUPS, request.placement_group_id)
+
+    def _get_named(self, request: pb.GetNamedPlacementGroupRequest, call: Reply) -> bytes:
+        group = self._groups.table.by_name.get((request.ray_namespace, request.name))
+        return as_reply(self._env.store, Table.GROUPS, group.id) if group else b""
+
+    def _get_all(self, request: pb.GetAllPlacementGroupRequest, call: Reply) -> Iterator[bytes]:
+        store = self._env.store
+        live, history = list(self._groups.table.by_id), store.history(Table.GROUPS)
+        total = len(live) + store.history_usage(Table.GROUPS).entries
+        listing = Listing(
+            2, request.limit if request.HasField("limit") and request.limit >= 0 else None
+        )
+        yield from listing.add(pages_of(store, Table.GROUPS, live))
+        yield from listing.add(history, max_bytes=self._env.settings.history_reply_size)
+        yield wire.integer(3, total)

@@ -1,0 +1,17 @@
+"""The standard gRPC health check."""
+
+from gcs.errors import CallError, GrpcCode
+from gcs.protos.health_pb2 import HealthCheckRequest
+from gcs.rpc.methods import Method, Routes
+from gcs.tables.health import HEALTH_METHOD, SERVING
+from gcs.tables.ports import Reply
+
+
+def health_routes() -> Routes:
+    return {HEALTH_METHOD: Method(_check, HealthCheckRequest, reads_only=True, public=True)}
+
+
+def _check(request: HealthCheckRequest, call: Reply) -> bytes:
+    if request.service:
+        raise CallError(GrpcCode.NOT_FOUND, "Only the server as a whole has a health status.")
+    return SERVING

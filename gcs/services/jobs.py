@@ -1,0 +1,134 @@
+"""`JobInfoGcsService`."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+
+from gcs import ids, wire
+from gcs.errors import RayCode, RayStatusError
+from gcs.protos import jobs_pb2 as pb
+from gcs.protos.peers_pb2 import NumPendingTasksReply
+from gcs.rpc.methods import Method, Result, Routes, ray_routes
+from gcs.scheduling.requests import WORKER, Countdown, parse_reply
+from gcs.tables.cluster import Cluster
+from gcs.tables.ports import PeerReply, Reply, Table
+from gcs.tables.rows import Listing, pages_of
+
+log = logging.getLogger(__name__)
+
+_DRIVER_TIMEOUT_SECONDS = 1.0
+_SUBMISSION_ID = "job_submission_id"
+
+
+class JobService:
+    def __init__(self, cluster: Cluster) -> None:
+        self._env = cluster.env
+        self._jobs = cluster.jobs
+        self._kv = cluster.kv
+
+    def routes(self) -> Routes:
+        return ray_routes(
+            "JobInfoGcsService",
+            GetNextJobID=Method(lambda request, call: wire.integer(2, self._jobs.next_number())),
+            AddJob=Method(self._add, pb.AddJobRequest),
+            MarkJobFinished=Method(self._finish, pb.MarkJobFinishedRequest),
+            GetAllJobInfo=Method(self._get_all, pb.GetAllJobInfoRequest, reads_only=True),
+        )
+
+    def _add(self, request: pb.AddJobRequest, call: Reply) -> bytes:
+        self._jobs.add(request.data)
+        return b""
+
+    def _finish(self, request: pb.MarkJobFinishedRequest, call: Reply) -> bytes:
+        self._jobs.finish(request.job_id)
+        return b""
+
+    def _get_all(self, request: pb.GetAllJobInfoRequest, call: Reply) -> Result:
+        if request.limit < 0:
+            raise RayStatusError(RayCode.Invalid, f"Invalid limit: {request.limit} is negative.")
+        busy: dict[bytes, bool] = {}
+        if request.skip_is_running_tasks_field:
+            return self._list(request, busy)
+        call.park()
+        running = [job for job in self._jobs.live.values() if not job.finished]
+        countdown = Countdown(len(running), lambda: call.send_in_turn(self._list(request, busy)))
+
+        def answered(job_id: bytes, reply: PeerReply) -> None:
+            if answer := parse_reply(reply, NumPendingTasksReply):
+                busy[job_id] = answer.num_pending_tasks > 0
+            countdown.tick()
+
+        for job in running:
+            self._env.peers.call(
+                job.driver_address,
+                WORKER + "NumPendingTasks",
+                b"",
+                partial(answered, job.id),
+                _DRIVER_TIMEOUT_SECONDS,
+            )
+        return None
+
+    def _list(self, request: pb.GetAllJobInfoRequest, busy: dict[bytes, bool]) -> Iterator[bytes]:
+        store, settings = self._env.store, self._env.settings
+        listing = Listing(2, request.limit if request.HasField("limit") else None)
+        live = pages_of(store, Table.JOBS, list(self._jobs.live))
+        history = store.history(Table.JOBS)
+        if request.HasField("job_or_submission_id"):
+            live, history = self._search(request.job_or_submission_id, live, history)
+        # Raylets ask for neither extra, and have no use for finished jobs.
+        is_bare = request.skip_is_running_tasks_field and request.skip_submission_job_info_field
+        cap = settings.job_history_reply_size if is_bare else settings.history_reply_size
+        if not is_bare:
+            extend = partial(self._with_extras, request, busy)
+            live = (list(map(extend, page)) for page in live)
+            history = (list(map(extend, page)) for page in history)
+        yield from listing.add(live)
+        yield from listing.add(history, max_bytes=cap)
+
+    def _search(
+        self, wanted: str, live: Iterator[list[bytes]], history: Iterator[list[bytes]]
+    ) -> tuple[Iterator[list[bytes]], Iterator[list[bytes]]]:
+        job_id = _as_job_id(wanted)
+        if job_id and (row := self._env.store.get(Table.JOBS, job_id)):
+            return iter([[row]]), iter([])
+        text = wanted.encode()
+
+        def submitted(page: list[bytes]) -> list[bytes]:
+            return [
+                row
+                for row in page
+                if text in row
+                and pb.JobTableData.FromString(row).config.metadata.get(_SUBMISSION_ID) == wanted
+            ]
+
+        return map(submitted, live), map(submitted, history)
+
+    def _with_extras(
+        self, request: pb.GetAllJobInfoRequest, busy: dict[bytes, bool], row: bytes
+    ) -> bytes:
+        job, extras = pb.JobTableData.FromString(row), pb.JobTableData()
+        if not request.skip_is_running_tasks_field and (job.is_dead or job.job_id in busy):
+            extras.is_running_tasks = not job.is_dead and busy[job.job_id]
+        submission_id = job.config.metadata.get(_SUBMISSION_ID)
+        if submission_id is not None and not request.skip_submission_job_info_field:
+            key = b"_ray_internal_job_info_" + submission_id.encode()
+            if text := self._kv.get(b"job", key):
+                _parse_submission(text, extras)
+        return row + extras.SerializeToString()
+
+
+def _as_job_id(text: str) -> bytes | None:
+    try:
+        return bytes.fromhex(text) if len(text) == 2 * ids.JOB else None
+    except ValueError:
+        return None
+
+
+def _parse_submission(text: bytes, job: pb.JobTableData) -> None:
+    from google.protobuf import json_format  # Only clusters with submitted jobs pay for it.
+
+    try:
+        json_format.Parse(text, job.job_info, ignore_unknown_fields=True)
+    except (json_format.ParseError, ValueError) as error:
+        job.ClearField("job_info")
+        log.warning("The record of a submitted job cannot be read: %s", error)

@@ -1,0 +1,118 @@
+"""`InternalKVGcsService` and `RuntimeEnvGcsService`."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from gcs import wire
+from gcs.errors import BadRequestError, RayCode, RayStatusError, status_field
+from gcs.protos import kv_pb2 as pb
+from gcs.rpc.methods import Lane, Method, Result, Routes, ray_routes
+from gcs.tables.cluster import Cluster
+from gcs.tables.jobs import FUNCTION_NAMESPACE
+from gcs.tables.kv import flat_key
+from gcs.tables.ports import Reply, Table
+
+_LARGE_BYTES = 64 << 10
+_MISSING = status_field(RayCode.NotFound, "Failed to find the key")
+_TRUE = wire.integer(2, 1)
+
+
+class _LargePut(NamedTuple):
+    key: bytes
+    value: memoryview
+    overwrite: bool
+    namespace: bytes
+
+
+class KvService:
+    def __init__(self, cluster: Cluster) -> None:
+        self._env = cluster.env
+        self._kv = cluster.kv
+        self._runtime_envs = cluster.runtime_envs
+
+    def routes(self) -> Routes:
+        return ray_routes(
+            "InternalKVGcsService",
+            InternalKVGet=Method(self._get, pb.InternalKVGetRequest, reads_only=True),
+            InternalKVMultiGet=Method(
+                self._get_many, pb.InternalKVMultiGetRequest, reads_only=True
+            ),
+            InternalKVExists=Method(self._exists, pb.InternalKVExistsRequest, reads_only=True),
+            InternalKVKeys=Method(self._keys, pb.InternalKVKeysRequest, reads_only=True),
+            GetInternalConfig=Method(self._config, reads_only=True),
+            InternalKVPut=Method(self._put, lane=Lane.UPLOADS),
+            InternalKVDel=Method(self._delete, pb.InternalKVDelRequest),
+        ) | ray_routes(
+            "RuntimeEnvGcsService", PinRuntimeEnvURI=Method(self._pin, pb.PinRuntimeEnvURIRequest)
+        )
+
+    def _get(self, request: pb.InternalKVGetRequest, call: Reply) -> Result:
+        key = flat_key(request.namespace, request.key)
+        value = self._env.store.get_if_small(Table.KV, key, _LARGE_BYTES)
+        if value is None:
+            return _MISSING
+        return wire.field(2, value) if isinstance(value, bytes) else self._large_value(key)
+
+    def _large_value(self, key: bytes) -> Iterator[bytes]:
+        """It is only read when its turn to be sent has come."""
+        if (value := self._env.store.get(Table.KV, key)) is None:
+            yield _MISSING
+        else:
+            yield wire.header(2, len(value))
+            yield value
+
+    def _get_many(self, request: pb.InternalKVMultiGetRequest, call: Reply) -> Iterator[bytes]:
+        for key in dict.fromkeys(request.keys):
+            if (value := self._kv.get(request.namespace, key)) is not None:
+                head = wire.field(1, key) + wire.header(2, len(value))
+                yield wire.header(2, len(head) + len(value)) + head
+                yield value
+
+    def _exists(self, request: pb.InternalKVExistsRequest, call: Reply) -> bytes:
+        return b"" if self._kv.size(request.namespace, request.key) is None else _TRUE
+
+    def _keys(self, request: pb.InternalKVKeysRequest, call: Reply) -> Iterator[bytes]:
+        for page in self._kv.key_pages(request.namespace, request.prefix):
+            yield wire.repeated(2, page)
+
+    def _config(self, request: bytes, call: Reply) -> bytes:
+        return wire.field(2, self._env.ray.text.encode())
+
+    def _put(self, message: bytes, call: Reply) -> bytes:
+        put = _parse_put(message)
+        namespace, key, value = put.namespace, put.key, put.value
+        # Ray's own processes abort if their small bookkeeping puts fail, so those always pass.
+        is_new_work = (
+            namespace == FUNCTION_NAMESPACE
+            or key.startswith(b"gcs://")
+            or len(value) > _LARGE_BYTES
+        )
+        if is_new_work and (refusal := self._env.ledger.refusal(len(value))):
+            if put.overwrite or self._kv.size(namespace, key) is None:
+                raise RayStatusError(RayCode.Invalid, refusal)
+            return b""
+        return _TRUE if self._kv.put(namespace, key, value, overwrite=put.overwrite) else b""
+
+    def _delete(self, request: pb.InternalKVDelRequest, call: Reply) -> bytes:
+        delete = self._kv.delete_prefix if request.del_by_prefix else self._kv.delete
+        return wire.integer(2, delete(request.namespace, request.key))
+
+    def _pin(self, request: pb.PinRuntimeEnvURIRequest, call: Reply) -> bytes:
+        self._runtime_envs.pin(request.uri, request.expiration_s)
+        return b""
+
+
+def _parse_put(message: bytes) -> pb.InternalKVPutRequest | _LargePut:
+    """Protobuf would copy a large value twice."""
+    try:
+        if len(message) <= _LARGE_BYTES:
+            return pb.InternalKVPutRequest.FromString(message)
+        fields = dict(wire.scan(message))
+        key, value, namespace = (fields.get(number, memoryview(b"")) for number in (1, 2, 4))
+        if isinstance(key, int) or isinstance(value, int) or isinstance(namespace, int):
+            raise ValueError("a field has the wrong type")
+    except (DecodeError, ValueError):
+        raise BadRequestError("The request to InternalKVPut is malformed.") from None
+    return _LargePut(bytes(key), value, bool(fields.get(3)), bytes(namespace))

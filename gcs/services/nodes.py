@@ -1,0 +1,170 @@
+"""`NodeInfoGcsService`."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from gcs import wire
+from gcs.protos import nodes_pb2 as pb
+from gcs.protos.nodes_pb2 import GcsNodeInfo, NodeSnapshot
+from gcs.protos.peers_pb2 import ShutdownRayletRequest
+from gcs.rpc.methods import Method, Result, Routes, ray_routes
+from gcs.scheduling.requests import ask_raylet
+from gcs.tables.cluster import Cluster
+from gcs.tables.nodes import Node, liveness_row
+from gcs.tables.ports import Reply, Table
+from gcs.tables.rows import Listing
+from gcs.versions import SUPPORTED_RAY_VERSION
+
+_PAGE_ROWS = 64
+_NodeQuery = pb.GetAllNodeInfoRequest | pb.GetAllNodeAddressAndLivenessRequest
+_Selector = pb.GetAllNodeInfoRequest.NodeSelector
+
+
+class NodeService:
+    def __init__(self, cluster: Cluster) -> None:
+        self._env = cluster.env
+        self._nodes = cluster.nodes
+        self._view = cluster.view
+        self._cluster_id = wire.field(2, cluster.id)
+
+    def routes(self) -> Routes:
+        return ray_routes(
+            "NodeInfoGcsService",
+            GetClusterId=Method(lambda request, call: self._cluster_id, reads_only=True),
+            RegisterNode=Method(self._register, pb.RegisterNodeRequest),
+            UnregisterNode=Method(self._unregister, pb.UnregisterNodeRequest),
+            DrainNode=Method(self._drain, pb.DrainNodeRequest),
+            CheckAlive=Method(self._check_alive, pb.CheckAliveRequest, reads_only=True),
+            GetAllNodeInfo=Method(self._infos, pb.GetAllNodeInfoRequest, reads_only=True),
+            GetAllNodeAddressAndLiveness=Method(
+                self._addresses, pb.GetAllNodeAddressAndLivenessRequest, reads_only=True
+            ),
+        )
+
+    def _register(self, request: pb.RegisterNodeRequest, call: Reply) -> bytes:
+        self._nodes.register(request.node_info, call.peer())
+        return b""
+
+    def _unregister(self, request: pb.UnregisterNodeRequest, call: Reply) -> bytes:
+        self._nodes.remove(request.node_id, request.node_death_info)
+        return b""
+
+    def _drain(self, request: pb.DrainNodeRequest, call: Reply) -> Result:
+        reply = pb.DrainNodeReply()
+        for target in request.drain_node_data:
+            if node := self._nodes.alive.get(target.node_id):
+                ask_raylet(self._env, node, "ShutdownRaylet", ShutdownRayletRequest(graceful=True))
+            reply.drain_node_status.add(node_id=target.node_id)
+        return reply
+
+    def _check_alive(self, request: pb.CheckAliveRequest, call: Reply) -> Result:
+        alive = [node_id in self._nodes.alive for node_id in request.node_ids]
+        return pb.CheckAliveReply(
+            ray_version=SUPPORTED_RAY_VERSION, raylet_alive=alive, is_leader=True
+        )
+
+    def _infos(self, request: pb.GetAllNodeInfoRequest, call: Reply) -> Result:
+        selectors = request.node_selectors
+        if not selectors or not all(each.HasField("node_id") for each in selectors):
+            return self._search(request)
+        # Every starting worker asks for its own node, so this does not queue behind listings.
+        node_ids = [each.node_id for each in selectors]
+        found = list(self._by_id(request, node_ids, self._with_snapshot, bytes))
+        return wire.repeated(2, found) + self._totals(len(found))
+
+    def _search(self, request: pb.GetAllNodeInfoRequest) -> Iterator[bytes]:
+        def selected(row: bytes) -> bool:
+            info = GcsNodeInfo.FromString(row)
+            return any(_selects(selector, info) for selector in request.node_selectors)
+
+        listing = Listing(2, _limit(request))
+        keep = selected if request.node_selectors else None
+        yield from self._list(request, listing, self._with_snapshot, bytes, keep)
+        yield self._totals(listing.listed)
+
+    def _addresses(self, request: pb.GetAllNodeAddressAndLivenessRequest, call: Reply) -> Result:
+        if not request.node_ids:
+            return self._list(request, Listing(2, _limit(request)), _live_address, _dead_address)
+        found = self._by_id(request, list(request.node_ids), _live_address, _dead_address)
+        return wire.repeated(2, islice(found, _limit(request)))
+
+    def _by_id(
+        self,
+        request: _NodeQuery,
+        node_ids: list[bytes],
+        live_row: Callable[[Node], bytes],
+        dead_row: Callable[[bytes], bytes],
+    ) -> Iterator[bytes]:
+        for node_id in dict.fromkeys(node_ids):
+            if node := self._nodes.alive.get(node_id):
+                if _wants(request, GcsNodeInfo.ALIVE):
+                    yield live_row(node)
+            elif _wants(request, GcsNodeInfo.DEAD) and (
+                row := self._env.store.get(Table.NODES, node_id)
+            ):
+                yield dead_row(row)
+
+    def _list(
+        self,
+        request: _NodeQuery,
+        listing: Listing,
+        live_row: Callable[[Node], bytes],
+        dead_row: Callable[[bytes], bytes],
+        keep: Callable[[bytes], bool] | None = None,
+    ) -> Iterator[bytes]:
+        live, history = list(self._nodes.alive.values()), self._env.store.history(Table.NODES)
+        if _wants(request, GcsNodeInfo.ALIVE):
+            starts = range(0, len(live), _PAGE_ROWS)
+            pages = (list(map(live_row, live[start : start + _PAGE_ROWS])) for start in starts)
+            yield from listing.add(pages, keep)
+        if _wants(request, GcsNodeInfo.DEAD):
+            pages = (list(map(dead_row, page)) for page in history)
+            yield from listing.add(pages, keep, self._env.settings.history_reply_size)
+
+    def _totals(self, listed: int) -> bytes:
+        total = len(self._nodes.alive) + self._env.store.history_usage(Table.NODES).entries
+        return wire.integer(3, total) + wire.integer(4, max(0, total - listed))
+
+    def _with_snapshot(self, node: Node) -> bytes:
+        resources = self._view.by_node.get(node.id)
+        if resources is None or resources.report is None:
+            return node.row
+        report = resources.latest()
+        if report.is_draining:
+            snapshot = NodeSnapshot(state=NodeSnapshot.DRAINING)
+        elif report.idle_duration_ms > 0:
+            snapshot = NodeSnapshot(
+                state=NodeSnapshot.IDLE, idle_duration_ms=report.idle_duration_ms
+            )
+        else:
+            snapshot = NodeSnapshot(state=NodeSnapshot.ACTIVE, node_activity=report.node_activity)
+        return node.row + GcsNodeInfo(state_snapshot=snapshot).SerializeToString()
+
+
+def _limit(request: _NodeQuery) -> int | None:
+    return request.limit if request.limit > 0 else None
+
+
+def _wants(request: _NodeQuery, state: int) -> bool:
+    return not request.HasField("state_filter") or request.state_filter == state
+
+
+def _live_address(node: Node) -> bytes:
+    return node.liveness_row
+
+
+def _dead_address(row: bytes) -> bytes:
+    return liveness_row(GcsNodeInfo.FromString(row))
+
+
+def _selects(selector: _Selector, info: GcsNodeInfo) -> bool:
+    match selector.WhichOneof("node_selector"):
+        case "node_id":
+            return selector.node_id == info.node_id
+        case "node_name":
+            return selector.node_name == info.node_name
+        case "node_ip_address":
+            return selector.node_ip_address == info.node_manager_address
+        case "is_head_node":
+            return selector.is_head_node == info.is_head_node
+    return False

@@ -1,0 +1,100 @@
+"""The two publish/subscribe services."""
+
+from gcs import ids
+from gcs.errors import RayCode, RayStatusError
+from gcs.protos import pubsub_pb2 as pb
+from gcs.rpc.methods import Lane, Method, Routes, ray_routes
+from gcs.tables.cluster import Cluster
+from gcs.tables.ports import Reply
+from gcs.tables.pubsub.publisher import PAYLOAD_FIELDS, Publisher
+from gcs.tables.pubsub.subscribers import topic
+
+_OBSERVABILITY_CHANNELS = frozenset(
+    {pb.RAY_ERROR_INFO_CHANNEL, pb.RAY_LOG_CHANNEL, pb.RAY_NODE_RESOURCE_USAGE_CHANNEL}
+)
+_CONTROL_CHANNELS = frozenset(PAYLOAD_FIELDS) - _OBSERVABILITY_CHANNELS
+_LONGEST_KEY = 256
+
+
+def pubsub_routes(cluster: Cluster) -> Routes:
+    control = _PubSubService(cluster.publishers.control, _CONTROL_CHANNELS)
+    logs = _PubSubService(cluster.publishers.logs, _OBSERVABILITY_CHANNELS)
+    return ray_routes("ControlPlanePubSubGcsService", **control.methods()) | ray_routes(
+        "ObservabilityPubSubService",
+        **logs.methods(),
+        ReportJobError=Method(
+            logs.report_job_error, pb.ReportJobErrorRequest, reads_only=True, has_status_field=False
+        ),
+    )
+
+
+class _PubSubService:
+    def __init__(self, publisher: Publisher, channels: frozenset[int]) -> None:
+        self._publisher = publisher
+        self._channels = channels
+
+    def methods(self) -> dict[str, Method]:
+        return {
+            "GcsPublish": Method(
+                self._publish,
+                pb.GcsPublishRequest,
+                reads_only=True,
+                lane=Lane.LOGS,
+                has_status_field=False,
+            ),
+            "GcsSubscriberCommandBatch": Method(
+                self._command,
+                pb.GcsSubscriberCommandBatchRequest,
+                reads_only=True,
+                has_status_field=False,
+            ),
+            "GcsSubscriberPoll": Method(
+                self._publisher.poll,
+                pb.GcsSubscriberPollRequest,
+                reads_only=True,
+                has_status_field=False,
+            ),
+        }
+
+    def report_job_error(self, request: pb.ReportJobErrorRequest, call: Reply) -> bytes:
+        error = request.job_error
+        if len(error.job_id) not in (0, ids.JOB):
+            raise _invalid(f"A job id has {ids.JOB} bytes, not {len(error.job_id)}.")
+        key = (error.job_id or ids.nil(ids.JOB)).hex().encode()
+        self._publisher.publish(pb.RAY_ERROR_INFO_CHANNEL, key, error.SerializeToString())
+        return b""
+
+    def _publish(self, request: pb.GcsPublishRequest, call: Reply) -> bytes:
+        for message in request.pub_messages:
+            self._require_ours(message.channel_type, message.key_id)
+            if message.WhichOneof("inner_message") != PAYLOAD_FIELDS[message.channel_type]:
+                raise _invalid(f"The message does not suit channel {message.channel_type}.")
+        for message in request.pub_messages:
+            channel, key = message.channel_type, message.key_id
+            if self._publisher.is_heard(channel, key):
+                payload = getattr(message, PAYLOAD_FIELDS[channel]).SerializeToString()
+                self._publisher.publish(channel, key, payload)
+        return b""
+
+    def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: Reply) -> bytes:
+        changes = []
+        for command in request.commands:
+            self._require_ours(command.channel_type, command.key_id)
+            if (kind := command.WhichOneof("command_message_one_of")) is None:
+                raise _invalid("A command must subscribe or unsubscribe.")
+            changes.append(
+                (topic(command.channel_type, command.key_id), kind == "subscribe_message")
+            )
+        sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
+        self._publisher.command(request.subscriber_id, sender_id, changes, call)
+        return b""
+
+    def _require_ours(self, channel: int, key: bytes) -> None:
+        if channel not in self._channels:
+            raise _invalid(f"Invalid channel type: this service does not have channel {channel}.")
+        if len(key) > _LONGEST_KEY:
+            raise _invalid(f"A key may have {_LONGEST_KEY} bytes, not {len(key)}.")
+
+
+def _invalid(message: str) -> RayStatusError:
+    return RayStatusError(RayCode.InvalidArgument, message)

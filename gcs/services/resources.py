@@ -1,0 +1,97 @@
+"""`NodeResourceInfoGcsService`."""
+
+from collections.abc import Iterator, Mapping
+
+from gcs import wire
+from gcs.protos import resources_pb2 as pb
+from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
+from gcs.rpc.methods import Method, Result, Routes, ray_routes
+from gcs.scheduling.resource_view import NodeResources
+from gcs.scheduling.shapes import UNIT, to_amounts
+from gcs.tables.autoscaler.demand import waiting_groups
+from gcs.tables.autoscaler.loads import DemandTotals
+from gcs.tables.cluster import Cluster
+from gcs.tables.ports import Reply
+
+_IMPLICIT_RESOURCE_PREFIX = "node:__internal_implicit_resource_"
+
+
+class ResourceService:
+    def __init__(self, cluster: Cluster) -> None:
+        self._view = cluster.view
+        self._loads = cluster.loads
+        self._groups = cluster.groups
+
+    def routes(self) -> Routes:
+        return ray_routes(
+            "NodeResourceInfoGcsService",
+            GetAllAvailableResources=Method(self._available, reads_only=True),
+            GetAllTotalResources=Method(self._totals, reads_only=True),
+            GetDrainingNodes=Method(self._draining, reads_only=True),
+            GetAllResourceUsage=Method(self._usage, reads_only=True),
+        )
+
+    def _reports(self) -> Iterator[tuple[NodeResources, ResourceViewSyncMessage]]:
+        self._view.read_reports()
+        for resources in list(self._view.by_node.values()):
+            yield resources, resources.latest()
+
+    def _available(self, request: bytes, call: Reply) -> Iterator[bytes]:
+        for resources, report in self._reports():
+            # Bundles count from the moment that they are placed, not from the next report.
+            amounts = to_amounts(report.resources_available.items())
+            amounts |= {name: resources.free.get(name, 0) for name in resources.total}
+            entry = pb.AvailableResources(
+                node_id=resources.node.id, resources_available=_shown(amounts)
+            )
+            yield wire.field(2, entry.SerializeToString())
+
+    def _totals(self, request: bytes, call: Reply) -> Iterator[bytes]:
+        for resources, report in self._reports():
+            amounts = to_amounts(report.resources_total.items())
+            entry = pb.TotalResources(node_id=resources.node.id, resources_total=_shown(amounts))
+            yield wire.field(2, entry.SerializeToString())
+
+    def _draining(self, request: bytes, call: Reply) -> Result:
+        self._view.read_reports()
+        reply = pb.GetDrainingNodesReply()
+        for node_id, resources in self._view.by_node.items():
+            if drain := resources.node.drain:
+                deadline = drain.deadline_timestamp_ms
+            elif resources.draining:
+                deadline = resources.latest().draining_deadline_timestamp_ms
+            else:
+                continue
+            reply.draining_nodes.add(node_id=node_id, draining_deadline_timestamp_ms=deadline)
+        return reply
+
+    def _usage(self, request: bytes, call: Reply) -> None:
+        call.park()
+        self._loads.when_fresh(lambda: call.send_in_turn(self._usage_pieces()))
+
+    def _usage_pieces(self) -> Iterator[bytes]:
+        """Repeats of a message field merge, so each piece is a batch of its own."""
+        totals = DemandTotals()
+        for resources, report in self._reports():
+            data = pb.ResourcesData(
+                node_id=resources.node.id,
+                node_manager_address=resources.node.ip,
+                resources_total=report.resources_total,
+                resources_available=report.resources_available,
+            )
+            if load := self._loads.of(resources.node.id):
+                totals.add(load[0])
+                data.resource_load_by_shape.CopyFrom(load[0].resource_load_by_shape)
+            yield wire.field(2, wire.field(1, data.SerializeToString()))
+        batch = pb.ResourceUsageBatchData()
+        batch.resource_load_by_shape.resource_demands.extend(totals)
+        batch.placement_group_load.placement_group_data.extend(waiting_groups(self._groups))
+        yield wire.field(2, batch.SerializeToString())
+
+
+def _shown(amounts: Mapping[str, int]) -> dict[str, float]:
+    return {
+        name: amount / UNIT
+        for name, amount in amounts.items()
+        if amount > 0 and not name.startswith(_IMPLICIT_RESOURCE_PREFIX)
+    }

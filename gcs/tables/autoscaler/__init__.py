@@ -1,0 +1,1 @@
+"""What the autoscalers read from us, and what they tell us."""
