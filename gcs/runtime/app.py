@@ -50,7 +50,6 @@ class App:
         self.transport = _listen(flags, options.server_options(settings, ray), tls)
         self.storage = Storage(flags, settings, ray)
         self.committer = Committer(self.storage.store, loop.call_soon)
-        self.committer.on_commit = self.storage.disk.committed
         self.clock = LoopClock(loop)
         self.peers = GrpcPeers(
             loop,
@@ -74,11 +73,13 @@ class App:
     def start(self) -> None:
         if self.flags.log_dir and self.env.ray.event_log_reporter_enabled:
             self._log_node_deaths(EventLog(self.flags.log_dir))
+        self.storage.attach(self)
         self.cluster.start()
         self.cluster.kv.put(b"", b"gcs_pid", b"%d" % os.getpid())
         self.committer.flush()
         routes = all_ray_routes(self.cluster, self.flags.session_name)
-        self.dispatcher.start(routes | AdminService(self).routes())
+        routes |= AdminService(self).routes() | self.storage.routes()
+        self.dispatcher.start(routes)
         self.clock.on_tick.append(self._tend)
         self.clock.start()
         self.governor.release()
@@ -92,7 +93,6 @@ class App:
 
     def _govern_memory(self) -> Governor:
         ledger, dispatcher, disk = self.env.ledger, self.dispatcher, self.storage.disk
-        self.storage.open_account(ledger)
         ledger.open("call_slots", dispatcher.slot_usage)
         ledger.open("incoming_calls", dispatcher.call_usage)
         ledger.open("incoming_connections", Connections(self.peers.channel_usage).usage)

@@ -2,11 +2,12 @@
 
 import os
 import sqlite3
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from gcs.errors import StartupError
-from gcs.memory.ledger import Ledger, Usage
+from gcs.memory.ledger import Usage
 from gcs.observe.log import fatal
+from gcs.rpc.methods import Routes
 from gcs.settings.definition import Settings
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
@@ -14,6 +15,9 @@ from gcs.storage.disk import Disk
 from gcs.storage.folder import FILE_NAME, claim_folder
 from gcs.storage.schema import CACHE_KIB, describe_failure, open_database
 from gcs.storage.sqlite_store import SqliteStore
+
+if TYPE_CHECKING:
+    from gcs.runtime.app import App
 
 
 class Storage:
@@ -30,10 +34,15 @@ class Storage:
         self.store.on_failure = self._stop
         self.disk = Disk(self.store, self.path, settings.disk_reserve)
 
-    def open_account(self, ledger: Ledger) -> None:
-        ledger.open(
+    def attach(self, app: "App") -> None:
+        """Call once the server is put together, before the tables are restored."""
+        app.committer.on_commit = self.disk.committed
+        app.env.ledger.open(
             "store_cache", lambda: Usage(1, (CACHE_KIB << 10) + self.store.uncommitted_bytes)
         )
+
+    def routes(self) -> Routes:
+        return {}
 
     def _stop(self, error: sqlite3.Error) -> NoReturn:
         """Nothing of the failed commit was acknowledged, and a restart resumes from the last."""

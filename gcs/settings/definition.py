@@ -149,6 +149,30 @@ class Settings:
         "3s",
         "How long a waiting group holds later ones back while it makes no progress.",
     )
+    preemption: bool = _setting(
+        "switch", "false", "Let a placement group that cannot fit evict groups of lower priority."
+    )
+    max_evictions: int = _setting("count", "3", "How often one placement group may be evicted.")
+    redis_buffer: int = _setting(
+        "size",
+        "64MiB",
+        "Writes that wait for Redis. Above it, clients are told to try again.",
+        least="64KiB",
+        budget_divisor=16,
+    )
+    metrics_port: int = _setting(
+        "count", "0", "Port of the Prometheus endpoint. With 0 there is none.", most="65535"
+    )
+    metrics_host: str = _setting("text", "127.0.0.1", "Address that this endpoint listens on.")
+    profile_from_start: bool = _setting(
+        "switch", "false", "Track allocations from start-up, for `gcs profile memory`."
+    )
+    max_reports: int = _setting(
+        "count", "10", "Reports on memory and stalls that the server may write to the log folder."
+    )
+    stall_report_after: float = _setting(
+        "duration", "5s", "How long the event loop must stall to cause a report.", least="100ms"
+    )
 
 
 DEFINITIONS: dict[str, Setting] = {item.name: item.metadata["setting"] for item in fields(Settings)}

@@ -1,0 +1,20 @@
+import pytest
+
+
+@pytest.fixture
+def new_server(tmp_path):
+    """Makes servers that are not started yet. Whatever they do, they must log no traceback."""
+    from tests.wire.server import Server
+
+    servers = []
+
+    def make(folder=None, **options):
+        servers.append(Server(folder or tmp_path / f"server-{len(servers)}", **options))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        server.close()
+    for server in servers:
+        if server.process:
+            assert "Traceback" not in server.log + server.errors, server.log + server.errors
