@@ -13,6 +13,12 @@ COMMANDS = {
     "serve": "gcs.cli.serve:command",
     "install": "gcs.cli.install:install_command",
     "uninstall": "gcs.cli.install:uninstall_command",
+    "status": "gcs.cli.status:command",
+    "memory": "gcs.cli.memory:command",
+    "why": "gcs.cli.why:command",
+    "profile": "gcs.cli.profile:command",
+    "rebalance": "gcs.cli.rebalance:command",
+    "backup": "gcs.cli.backup:command",
 }
 
 

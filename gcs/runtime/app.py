@@ -11,6 +11,7 @@ from gcs import __version__, ids
 from gcs.errors import StartupError
 from gcs.memory.governor import Governor
 from gcs.memory.system import Allocator, ResidentMemory
+from gcs.observe.agent_metrics import export_to_agent
 from gcs.observe.event_log import EventLog
 from gcs.rpc import options, security
 from gcs.rpc.connections import Connections
@@ -22,7 +23,7 @@ from gcs.runtime.committer import Committer
 from gcs.runtime.process import supervisor_pid
 from gcs.runtime.storage import Storage
 from gcs.services.admin import AdminService
-from gcs.services.ray_services import all_ray_routes
+from gcs.services.catalog import cluster_routes
 from gcs.settings.loading import load_settings
 from gcs.settings.quantities import format_size
 from gcs.settings.ray_config import load_ray_config
@@ -77,11 +78,12 @@ class App:
         self.cluster.start()
         self.cluster.kv.put(b"", b"gcs_pid", b"%d" % os.getpid())
         self.committer.flush()
-        routes = all_ray_routes(self.cluster, self.flags.session_name)
+        routes = cluster_routes(self.cluster, self.flags.session_name)
         routes |= AdminService(self).routes() | self.storage.routes()
         self.dispatcher.start(routes)
         self.clock.on_tick.append(self._tend)
         self.clock.start()
+        export_to_agent(self)
         self.governor.release()
         log.info(
             "lean-gcs %s serves on port %d, with a memory budget of %s. Its store is %s.",

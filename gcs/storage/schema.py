@@ -92,8 +92,8 @@ def _create(connection: sqlite3.Connection) -> None:
             # `ended` is a unique stamp in microseconds, or NULL while the row is live.
             statements += [
                 (
-                    f"CREATE TABLE {table} "
-                    "(key BLOB PRIMARY KEY, ended INTEGER, size INTEGER NOT NULL, row BLOB NOT NULL)"
+                    f"CREATE TABLE {table} (key BLOB PRIMARY KEY, "
+                    "ended INTEGER, size INTEGER NOT NULL, row BLOB NOT NULL)"
                 ),
                 f"CREATE INDEX {table}_by_end ON {table} (ended, size)",
             ]

@@ -1,4 +1,4 @@
-"""Every method that Ray's own server has."""
+"""Every method that works on the tables alone."""
 
 from gcs.rpc.methods import Routes
 from gcs.services.actors import ActorService
@@ -16,7 +16,7 @@ from gcs.services.workers import WorkerService
 from gcs.tables.cluster import Cluster
 
 
-def all_ray_routes(cluster: Cluster, session_name: str) -> Routes:
+def cluster_routes(cluster: Cluster, session_name: str) -> Routes:
     return (
         health_routes()
         | syncer_routes(cluster)
