@@ -6,6 +6,7 @@ from typing import Any
 
 import grpc
 
+from gcs.errors import StartupError
 from gcs.protos.own_pb2 import Document
 from gcs.rpc.security import bearer_metadata, load_tls, load_token
 from gcs.settings.ray_config import load_ray_config
@@ -13,23 +14,48 @@ from gcs.settings.ray_config import load_ray_config
 _OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
 
 
+class AdminClient:
+    """Raises `StartupError` for a bad token or TLS setting, and `grpc.RpcError` for a call."""
+
+    def __init__(self, address: str) -> None:
+        config = load_ray_config("", os.environ)
+        self.missing_token = ""
+        """Why no token is sent. A cluster with authentication off needs none."""
+        try:
+            self._metadata = bearer_metadata(load_token(config.AUTH_MODE, os.environ))
+        except StartupError as error:
+            self._metadata, self.missing_token = (), str(error)
+        credentials = load_tls(config).client
+        self._channel = (
+            grpc.secure_channel(address, credentials, _OPTIONS)
+            if credentials
+            else grpc.insecure_channel(address, _OPTIONS)
+        )
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def call(self, method: str, arguments: dict[str, Any], timeout: float) -> dict[str, Any]:
+        reply = self.call_for_bytes(method, arguments, timeout)
+        document: dict[str, Any] = json.loads(Document.FromString(reply).json)
+        return document
+
+    def call_for_bytes(self, method: str, arguments: dict[str, Any], timeout: float) -> bytes:
+        request = Document(json=json.dumps(arguments)).SerializeToString()
+        reply: bytes = self._channel.unary_unary(f"/lean_gcs.Admin/{method}")(
+            request, metadata=self._metadata, timeout=timeout
+        )
+        return reply
+
+
 def call_admin(
     address: str, method: str, arguments: dict[str, Any] | None = None, timeout: float = 30
 ) -> dict[str, Any]:
-    config = load_ray_config("", os.environ)
-    metadata = bearer_metadata(load_token(config.AUTH_MODE, os.environ))
-    credentials = load_tls(config).client
-    with (
-        grpc.secure_channel(address, credentials, _OPTIONS)
-        if credentials
-        else grpc.insecure_channel(address, _OPTIONS)
-    ) as channel:
-        request = Document(json=json.dumps(arguments or {})).SerializeToString()
-        reply = channel.unary_unary(f"/lean_gcs.Admin/{method}")(
-            request, metadata=metadata, timeout=timeout
-        )
-    document: dict[str, Any] = json.loads(Document.FromString(reply).json)
-    return document
+    client = AdminClient(address)
+    try:
+        return client.call(method, arguments or {}, timeout)
+    finally:
+        client.close()
 
 
 def fetch_status(address: str) -> dict[str, Any]:

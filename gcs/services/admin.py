@@ -1,11 +1,10 @@
 """`lean_gcs.Admin`: what the operator's commands ask. Requests and replies are JSON."""
 
-import json
 from typing import TYPE_CHECKING
 
-from gcs import wire
 from gcs.observe.status import describe_status
-from gcs.rpc.methods import Method, Routes, routes
+from gcs.rpc.methods import Routes
+from gcs.services.admin_methods import Json, NoArguments, admin_routes, json_method
 from gcs.tables.ports import Reply
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ class AdminService:
         self._app = app
 
     def routes(self) -> Routes:
-        return routes("lean_gcs.Admin", GetStatus=Method(self._status, reads_only=True))
+        return admin_routes(GetStatus=json_method(self._status, NoArguments))
 
-    def _status(self, request: bytes, call: Reply) -> bytes:
-        return wire.field(1, json.dumps(describe_status(self._app)).encode())
+    def _status(self, arguments: NoArguments, call: Reply) -> Json:
+        return describe_status(self._app)

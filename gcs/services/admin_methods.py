@@ -1,0 +1,114 @@
+"""How a method of `lean_gcs.Admin` takes and returns JSON."""
+
+import asyncio
+import json
+import math
+import time
+from collections.abc import Callable, Generator
+from dataclasses import MISSING, dataclass, fields
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+from gcs import wire
+from gcs.errors import BadRequestError
+from gcs.protos.own_pb2 import Document
+from gcs.rpc.methods import Method, Routes, routes
+from gcs.tables.ports import Reply
+
+Json = dict[str, Any]
+Steps = Generator[None, None, Json]
+"""Long work that yields wherever other calls may run, and returns the answer."""
+A = TypeVar("A")
+
+_LARGEST_REQUEST = 1 << 20
+_SLICE_SECONDS = 0.001
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+@dataclass(frozen=True, slots=True)
+class NoArguments:
+    pass
+
+
+def admin_routes(**methods: Method) -> Routes:
+    return routes("lean_gcs.Admin", **methods)
+
+
+def json_method(
+    handler: Callable[[A, Reply], Json | Steps | bytes | None],
+    arguments: type[A],
+    *,
+    reads_only: bool = True,
+) -> Method:
+    """`arguments` is a dataclass with fields of bool, int, float or str, lists of those, or
+    optional ones. The handler returns the answer or the steps to it; or it parks the call,
+    returns None, and later does `call.send(encode(answer))`. Bytes are sent as they are."""
+
+    def serve(request: Document, call: Reply) -> bytes | None:
+        answer = handler(_parse(request.json, arguments), call)
+        if isinstance(answer, Generator):
+            call.park(answer.close)
+            _advance(answer, call)
+            return None
+        return encode(answer) if isinstance(answer, dict) else answer
+
+    return Method(serve, Document, reads_only=reads_only, has_status_field=False)
+
+
+def encode(answer: Json) -> bytes:
+    return wire.field(1, json.dumps(answer).encode())
+
+
+def _advance(steps: Steps, call: Reply) -> None:
+    # Not `send_in_turn`: Ray's listings would wait behind an operator's scan.
+    deadline = time.monotonic() + _SLICE_SECONDS
+    try:
+        while time.monotonic() < deadline:
+            next(steps)
+    except StopIteration as end:
+        if end.value is not None:  # None once the caller has left.
+            call.send(encode(end.value))
+    except Exception as error:
+        call.fail(error)
+    else:
+        asyncio.get_running_loop().call_soon(_advance, steps, call)
+
+
+def _parse(text: str, arguments: Any) -> Any:
+    if len(text) > _LARGEST_REQUEST:
+        raise BadRequestError("The arguments are too long.")
+    try:
+        given = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        raise BadRequestError("The arguments are not JSON.") from None
+    if not isinstance(given, dict):
+        raise BadRequestError("The arguments must be a JSON object.")
+    known = {item.name: item for item in fields(arguments)}
+    for name, value in given.items():
+        if name not in known:
+            choices = ", ".join(known) or "none"
+            raise BadRequestError(f"Unknown argument {name[:80]!r}. This method takes {choices}.")
+        if not _fits(value, known[name].type):
+            raise BadRequestError(f"The argument {name} must be {_describe(known[name].type)}.")
+    for name, item in known.items():
+        if name not in given and item.default is MISSING and item.default_factory is MISSING:
+            raise BadRequestError(f"The argument {name} is missing.")
+    return arguments(**given)
+
+
+def _fits(value: object, kind: Any) -> bool:
+    if isinstance(kind, UnionType):
+        return any(_fits(value, choice) for choice in get_args(kind))
+    if get_origin(kind) is list:
+        return isinstance(value, list) and all(_fits(each, get_args(kind)[0]) for each in value)
+    if type(value) is int and kind in (int, float):
+        return abs(value) < 1 << 63
+    return type(value) is kind and not (isinstance(value, float) and not math.isfinite(value))
+
+
+def _describe(kind: Any) -> str:
+    if isinstance(kind, UnionType):
+        return " or ".join(map(_describe, get_args(kind)))
+    if get_origin(kind) is list:
+        return f"a list, each item {_describe(get_args(kind)[0])}"
+    return _KINDS.get(kind, "null")
