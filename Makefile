@@ -8,7 +8,7 @@ BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/lean-gcs-checkout
 IN_VENV := PATH="$(BIN):$$PATH"
 
-.PHONY: demo test lint format bench protos venv
+.PHONY: demo test lint format bench protos settings-page venv
 
 demo: $(READY)
 	$(IN_VENV) gcs run -- python examples/demo.py
@@ -30,6 +30,9 @@ bench: $(READY)
 
 protos: $(READY)
 	$(IN_VENV) python protos/generate.py
+
+settings-page: $(READY)
+	$(IN_VENV) python -m gcs.settings.reference > docs/settings.md
 
 venv: $(READY)
 

@@ -68,7 +68,7 @@ class RayConfig:
     enable_export_api_write_config: str = ""
 
 
-_UNSUPPORTED = {
+UNSUPPORTED = {
     "ENABLE_K8S_TOKEN_AUTH": "checking tokens with Kubernetes",
     "ENABLE_GCS_LEADER_ELECTION": "leader election",
     "enable_ray_event": "exporting lifecycle events to the aggregator",
@@ -115,7 +115,7 @@ def _convert(name: str, value: Any, default: object) -> object:
 
 
 def _refuse_unsupported(config: RayConfig) -> None:
-    for name, feature in _UNSUPPORTED.items():
+    for name, feature in UNSUPPORTED.items():
         if getattr(config, name):
             raise StartupError(f"Ray's setting {name} is on, but lean-gcs does not do {feature}.")
     wanted = {source.strip() for source in config.enable_export_api_write_config.split(",")}

@@ -1,0 +1,83 @@
+from gcs.memory.governor import Governor
+from gcs.memory.ledger import Ledger, Usage
+
+MIB = 1 << 20
+
+
+class Process:
+    """One with a budget of 100 MiB. `stuck` is what its allocator cannot hand back."""
+
+    def __init__(self, **held_mib):
+        self.held = dict.fromkeys(("cache", "logs", "task_events", "actors"), 0)
+        self.stuck = 0
+        ledger = Ledger()
+        for name in ("logs", "task_events", "actors"):
+            ledger.open(
+                name,
+                lambda name=name: Usage(1, self.held[name]),
+                lambda name=name: [(b"\x07\0\0\0", self.held[name])],
+            )
+        self.governor = Governor(
+            100 * MIB,
+            ledger,
+            lambda: max(self.stuck, sum(self.held.values())),
+            lambda: self.held.update(cache=0),
+            [lambda size, name=name: self.shed(name, size) for name in ("logs", "task_events")],
+        )
+        self.hold(**held_mib)
+
+    def hold(self, **held_mib):
+        self.held |= {name: size * MIB for name, size in held_mib.items()}
+        self.governor.check()
+
+    def shed(self, name, size):
+        freed = min(size, self.held[name])
+        self.held[name] -= freed
+        return freed
+
+
+def test_well_under_the_budget_nothing_is_given_up():
+    process = Process(cache=10, logs=10, task_events=10, actors=40)
+    assert sum(process.held.values()) == 70 * MIB
+    assert process.governor.refusal(1) is None
+
+
+def test_caches_go_first_then_logs_then_task_events():
+    caches_suffice = Process(cache=10, logs=10, task_events=10, actors=55).held
+    logs_suffice = Process(cache=10, logs=10, task_events=10, actors=62).held
+    process = Process(cache=10, logs=10, task_events=10, actors=72)
+
+    assert (caches_suffice["cache"], caches_suffice["logs"]) == (0, 10 * MIB)
+    assert 0 < logs_suffice["logs"] < logs_suffice["task_events"] == 10 * MIB
+    assert 0 == process.held["logs"] < process.held["task_events"] < 10 * MIB
+    assert process.governor.refusal(1) is None
+
+
+def test_only_then_is_work_refused_naming_the_budget_and_the_largest_holder():
+    process = Process(logs=5, task_events=5, actors=86)
+
+    refusal = process.governor.refusal(1)
+
+    assert process.held["logs"] == process.held["task_events"] == 0
+    assert "MEMORY_BUDGET of 100 MiB" in refusal
+    assert "holder is actors" in refusal
+    assert "job 07000000 has 86 MiB" in refusal
+
+
+def test_it_recovers_even_if_freed_memory_stays_resident():
+    process = Process(actors=88)
+    process.stuck = 88 * MIB
+
+    process.hold(actors=20)
+    assert process.governor.refusal(1) is None
+    process.hold(actors=87)
+    assert process.governor.refusal(1)
+
+
+def test_a_flood_is_noticed_between_the_periodic_checks():
+    process = Process()
+    process.held["actors"] = 90 * MIB
+
+    process.governor.received(MIB)
+
+    assert process.governor.refusal(1)

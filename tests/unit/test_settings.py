@@ -1,0 +1,123 @@
+import base64
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from gcs.cli import serve
+from gcs.errors import StartupError
+from gcs.memory.system import memory_limit
+from gcs.settings.definition import DEFINITIONS
+from gcs.settings.loading import load_settings
+from gcs.settings.quantities import parse_duration, parse_size
+from gcs.settings.ray_config import load_ray_config
+from gcs.settings.ray_flags import parse_ray_flags
+from gcs.settings.reference import settings_page
+
+FILE = '# Our head node.\nmemory_budget = "256MiB"\nmax_concurrent_calls = 8\npreemption = true\n'
+
+
+@pytest.fixture
+def load_file(tmp_path):
+    def load(content):
+        path = tmp_path / "gcs.toml"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_settings({"GCS_SERVER_CONFIG": str(path)})
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        ("256MiB", 256 << 20),
+        ("256Mi", 256 << 20),
+        (" 256 mib ", 256 << 20),
+        ("1.5 GB", 1_500_000_000),
+        ("500M", 500_000_000),
+        ("4096", 4096),
+    ],
+)
+def test_sizes_are_read_as_people_type_them(text, size):
+    assert parse_size(text) == size
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("30s", 30), ("500 ms", 0.5), ("1h 30m", 5400), ("7d", 604800), ("2", 2)]
+)
+def test_durations_are_read_as_people_type_them(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "-1s", "1,5 s", "soon", "5 parsecs", "1e9", "nan"])
+def test_what_is_no_quantity_is_not_guessed_at(text):
+    for parse in (parse_size, parse_duration):
+        with pytest.raises(ValueError, match="such as"):
+            parse(text)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FILE.encode("utf-8-sig"),
+        FILE.replace("\n", "\r\n").encode("utf-8-sig"),
+        FILE.encode("utf-16"),
+    ],
+)
+def test_the_file_reads_the_same_as_windows_saves_it(load_file, content):
+    plain = load_file(FILE)
+
+    assert (plain.memory_budget, plain.max_concurrent_calls, plain.preemption) == (
+        256 << 20,
+        8,
+        True,
+    )
+    assert load_file(content) == plain
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('memory_budgit = "1GiB"', "'memory_budgit'.*Did you mean 'memory_budget'"),
+        ('memory_budget = "1MiB"', "'1MiB' for memory_budget.*minimum, 128MiB"),
+        ('preemption = "ture"', "'ture' for preemption.*true or false"),
+        ("memory_budget = 256MiB", "line 1.*need quotes"),
+        ("[server]\npreemption = true", r"\[server\].*top level"),
+    ],
+)
+def test_a_mistake_is_named_with_the_nearest_valid_form(load_file, content, message):
+    with pytest.raises(StartupError, match=message):
+        load_file(content)
+
+
+def test_the_budget_is_half_of_the_memory_and_scales_the_buffers():
+    assert load_settings({}).memory_budget == memory_limit() // 2
+    assert load_settings({"GCS_SERVER_MEMORY_BUDGET": "256MiB"}).task_event_buffer == 64 << 20
+
+
+def test_variables_that_ray_and_kubernetes_set_are_not_taken_for_typos():
+    foreign = {"GCS_SERVER_PORT": "6379", "GCS_SERVER_SERVICE_HOST": "10.0.0.1"}
+    assert load_settings(foreign) == load_settings({})
+
+
+def test_rays_config_list_beats_its_variables():
+    config_list = base64.b64encode(json.dumps({"health_check_period_ms": 1}).encode()).decode()
+    variables = {"RAY_health_check_period_ms": "2", "RAY_health_check_timeout_ms": "3"}
+
+    config = load_ray_config(config_list, variables)
+
+    assert (config.health_check_period_ms, config.health_check_timeout_ms) == (1, 3)
+
+
+def test_rays_flags_take_either_spelling():
+    flags = parse_ray_flags(["--node-ip-address=10.0.0.1", "--log-dir", "/l", "--session_dir=/s"])
+    assert (flags.node_ip_address, flags.log_dir, flags.session_dir) == ("10.0.0.1", "/l", "/s")
+
+
+def test_the_help_and_the_manual_come_from_the_definition():
+    help_text = CliRunner().invoke(serve.command, ["--help"]).output
+
+    assert all(f"--{name.replace('_', '-')}" in help_text for name in DEFINITIONS)
+    page = Path(__file__).resolve().parents[2] / "docs/settings.md"
+    assert page.read_text() == settings_page(), "Run `make settings-page`."

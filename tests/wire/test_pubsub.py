@@ -1,0 +1,172 @@
+import os
+
+import grpc
+import pytest
+
+from tests.real_ray.harness.waiting import wait_until
+
+CONTROL, LOGS = "ControlPlanePubSubGcsService", "ObservabilityPubSubService"
+JOBS, LOG_LINES, ERRORS = "GCS_JOB_CHANNEL", "RAY_LOG_CHANNEL", "RAY_ERROR_INFO_CHANNEL"
+
+
+class Subscriber:
+    def __init__(self, client, service, channel, key=b"", owner=b""):
+        self.client, self.service, self.id = client, service, os.urandom(28)
+        self.position = {}
+        self.command(channel, key, owner=owner)
+
+    def command(self, channel, *keys, kind="subscribe_message", owner=b""):
+        commands = [{"channel_type": channel, "key_id": key, kind: {}} for key in keys]
+        method = f"{self.service}/GcsSubscriberCommandBatch"
+        self.client.call(method, subscriber_id=self.id, commands=commands, sender_id=owner)
+
+    def start_poll(self):
+        method = f"{self.service}/GcsSubscriberPoll"
+        return self.client.start(method, subscriber_id=self.id, **self.position)
+
+    def take(self):
+        """The next messages. The poll after this one acknowledges them."""
+        reply = self.start_poll().result()
+        last = reply.pub_messages[-1].sequence_id
+        self.position = {"publisher_id": reply.publisher_id, "max_processed_sequence_id": last}
+        return list(reply.pub_messages)
+
+    def take_until(self, last_key):
+        messages = self.take()
+        while messages[-1].key_id != last_key:
+            messages += self.take()
+        return messages
+
+
+def publish(client, channel, key, size=1):
+    service, payload = {
+        JOBS: (CONTROL, {"job_message": {"entrypoint": "x" * size}}),
+        LOG_LINES: (LOGS, {"log_batch_message": {"lines": ["x" * size]}}),
+        ERRORS: (LOGS, {"error_info_message": {"error_message": "x" * size}}),
+    }[channel]
+    message = {"channel_type": channel, "key_id": key, **payload}
+    client.call(f"{service}/GcsPublish", pub_messages=[message])
+
+
+def keys_of(messages):
+    return [message.key_id for message in messages]
+
+
+def test_a_message_is_kept_until_a_later_poll_acknowledges_it(client):
+    subscriber = Subscriber(client, CONTROL, JOBS)
+    publish(client, JOBS, b"1")
+
+    unacknowledged = subscriber.start_poll().result()
+    assert subscriber.take() == list(unacknowledged.pub_messages)
+    publish(client, JOBS, b"2")
+
+    (second,) = subscriber.take()
+    assert second.key_id == b"2"
+    assert second.sequence_id > unacknowledged.pub_messages[0].sequence_id > 0
+    assert len(unacknowledged.publisher_id) == 28
+
+
+def test_a_key_gets_only_its_own_messages_and_each_once(client):
+    subscriber = Subscriber(client, CONTROL, JOBS, b"mine")
+    publish(client, JOBS, b"other")
+    subscriber.command(JOBS, b"")
+    publish(client, JOBS, b"mine")
+    subscriber.command(JOBS, b"", kind="unsubscribe_message")
+    publish(client, JOBS, b"other")
+
+    assert keys_of(subscriber.take()) == [b"mine"]
+
+
+def test_a_second_poll_ends_the_first_empty(client):
+    subscriber = Subscriber(client, CONTROL, JOBS)
+    first = subscriber.start_poll()
+    wait_until(lambda: client.status()["slots"]["parked"], "it is parked")
+
+    second = subscriber.start_poll()
+
+    assert (len(first.result().pub_messages), len(first.result().publisher_id)) == (0, 28)
+    publish(client, JOBS, b"1")
+    assert keys_of(second.result().pub_messages) == [b"1"]
+
+
+def test_a_channel_of_the_other_service_is_refused_as_ray_refuses_it(client):
+    with pytest.raises(grpc.RpcError) as refusal:
+        Subscriber(client, CONTROL, LOG_LINES)
+
+    assert (refusal.value.code().name, refusal.value.details()) == ("ABORTED", "InvalidArgument")
+
+
+def test_a_stalled_subscriber_loses_old_logs_but_not_errors_and_the_loss_is_counted(new_server):
+    client = new_server(settings={"LOG_BUFFER": "1MiB"}).start().connect()
+    subscriber = Subscriber(client, LOGS, LOG_LINES)
+    subscriber.command(ERRORS, b"")
+    publish(client, ERRORS, b"error")
+    for number in range(50):
+        publish(client, LOG_LINES, b"%d" % number, 100_000)
+    status = client.status()
+
+    keys = keys_of(subscriber.take_until(b"49"))
+
+    dropped = status["drops"]["log_messages"]
+    assert keys == [b"error", *(b"%d" % number for number in range(dropped, 50))]
+    assert status["accounts"]["log_messages"]["bytes"] <= 1 << 20
+
+
+def test_a_stalled_subscriber_loses_no_control_message_and_costs_disk_not_memory(client):
+    subscriber = Subscriber(client, CONTROL, JOBS)
+    keys = [b"%d" % number for number in range(200)]
+    for key in keys:
+        publish(client, JOBS, key, 100_000)
+
+    assert client.status()["accounts"]["control_messages"]["bytes"] < 5 << 20
+    assert keys_of(subscriber.take_until(keys[-1])) == keys
+
+
+def test_giving_up_on_a_subscriber_is_never_silent(new_server):
+    server = new_server(settings={"SUBSCRIBER_BACKLOG": "1MiB"}).start()
+    client = server.connect()
+    stalled, healthy = (Subscriber(client, CONTROL, JOBS) for _ in range(2))
+
+    for number in range(70):
+        publish(client, JOBS, b"%d" % number, 100_000)
+        assert keys_of(healthy.take()) == [b"%d" % number]
+
+    assert client.status()["counters"]["subscribers_given_up"] == 1
+    assert stalled.id.hex() in server.log
+    assert "SUBSCRIBER_BACKLOG" in server.log
+
+
+def test_past_the_limit_of_subscriptions_a_command_is_told_which_limit(new_server):
+    client = new_server(settings={"MAX_SUBSCRIPTIONS": 16}).start().connect()
+    subscriber = Subscriber(client, CONTROL, JOBS, b"first")
+
+    with pytest.raises(grpc.RpcError, match="MAX_SUBSCRIPTIONS"):
+        subscriber.command(JOBS, *(b"%d" % number for number in range(16)))
+
+    publish(client, JOBS, b"first")
+    assert keys_of(subscriber.take()) == [b"first"]
+
+
+def test_a_subscriber_ends_with_its_owner(client):
+    owner = os.urandom(28)
+    poll = Subscriber(client, LOGS, LOG_LINES, owner=owner).start_poll()
+    wait_until(lambda: client.status()["slots"]["parked"], "it is parked")
+
+    client.call("ReportWorkerFailure", worker_failure={"worker_address": {"worker_id": owner}})
+
+    assert not poll.result().pub_messages
+    assert client.status()["accounts"]["log_subscribers"] == {"entries": 0, "bytes": 0}
+
+
+def test_a_silent_subscriber_expires_and_one_that_polls_does_not(new_server):
+    server = new_server(
+        settings={"SWEEP_INTERVAL": "50ms"}, ray_config={"subscriber_timeout_ms": 1000}
+    )
+    client = server.start().connect()
+    _silent, polling = (Subscriber(client, LOGS, LOG_LINES) for _ in range(2))
+
+    while client.status()["accounts"]["log_subscribers"]["entries"] == 2:
+        assert not polling.start_poll().result().pub_messages
+
+    publish(client, LOG_LINES, b"1")
+    assert keys_of(polling.take()) == [b"1"]
