@@ -87,6 +87,10 @@ class Group:
             self.needs.append(shared[need])
 
     @property
+    def title(self) -> str:
+        return f"{self.name[1][:100]!r} ({self.id.hex()})" if self.name else self.id.hex()
+
+    @property
     def is_whole(self) -> bool:
         return all(self.node_ids)
 
