@@ -100,10 +100,11 @@ def _create(connection: sqlite3.Connection) -> None:
         else:
             statements.append(f"CREATE TABLE {table} (key BLOB PRIMARY KEY, row BLOB NOT NULL)")
     statements += [
-        (
-            f"CREATE INDEX actors_by_job ON {Table.ACTORS} (substr(key, -4), ended, size) "
-            "WHERE ended IS NOT NULL"
-        ),
+        f"CREATE INDEX {table}_by_job ON {table} (substr(key, -4), ended, size) "
+        "WHERE ended IS NOT NULL"
+        for table in (Table.ACTORS, Table.TASK_EVENTS)
+    ]
+    statements += [
         f"PRAGMA application_id = {APPLICATION_ID}",
         f"PRAGMA user_version = {FORMAT_VERSION}",
         "COMMIT",

@@ -23,6 +23,7 @@ class Table(StrEnum):
     WORKERS = "workers"
     ACTORS = "actors"
     GROUPS = "placement_groups"
+    TASK_EVENTS = "task_events"
     ACTOR_SPECS = "actor_specs"
     KV = "kv"
     META = "meta"
@@ -33,7 +34,14 @@ class Table(StrEnum):
     SET_ASIDE = "set_aside"
 
 
-HISTORY_TABLES = (Table.NODES, Table.JOBS, Table.WORKERS, Table.ACTORS, Table.GROUPS)
+HISTORY_TABLES = (
+    Table.NODES,
+    Table.JOBS,
+    Table.WORKERS,
+    Table.ACTORS,
+    Table.GROUPS,
+    Table.TASK_EVENTS,
+)
 """Their rows are live until they are put with `ended_ms`, and history from then on."""
 
 
