@@ -45,7 +45,8 @@ def main(
     servers = [RAY] if only_ray else [OURS, RAY] if against_ray else [OURS]
     job = Job(output or new_results_directory(), scale, working_revision())
     for scenario in dict.fromkeys(scenarios or SCENARIOS):
-        runs = [job.run(scenario, server, budget) for _ in range(repeat) for server in servers]
+        able = [each for each in servers if each == OURS or not SCENARIOS[scenario].is_ours_only]
+        runs = [job.run(scenario, server, budget) for _ in range(repeat) for server in able]
         if profile or any(run.is_over_budget for run in runs):
             job.profile(scenario)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from benchmarks.fleet import protos, records, task_events
+from benchmarks.fleet.gcs_client import RefusedError
 from benchmarks.fleet.process import Process
 from benchmarks.fleet.protos import Message, pubsub
 from benchmarks.fleet.raylet import Raylet
@@ -35,15 +36,17 @@ class Driver:
         self.id = records.new_id()
         self.process = Process(raylet.cluster.host)
         self.gcs = self.process.gcs
-        self.logs = Subscriber(self.process, OBSERVABILITY)
-        self._errors = Subscriber(self.process, OBSERVABILITY)
+        self.logs = Subscriber(self.process, OBSERVABILITY, owner_id=self.id)
+        self._errors = Subscriber(self.process, OBSERVABILITY, owner_id=self.id)
         self._control = Subscriber(self.process, CONTROL_PLANE, self._on_messages, self.id)
         self._raylet = raylet
         self._handles: dict[bytes, _Handle] = {}
         self._unsent_events: list[bytes] = []
         self._exporting = asyncio.Lock()
         self._has_exported_class = False
-        endpoint = self.process.listen(
+        self._catching_up: asyncio.Task[None] | None = None
+        self.handle_polls = 0
+        endpoint = self.process.listen_on_own_port(
             {
                 "WaitForActorRefDeleted": self._wait_for_ref_deleted,
                 "NumPendingTasks": lambda request: b"",
@@ -58,6 +61,8 @@ class Driver:
     async def start(self, runtime_env_bytes: int) -> None:
         """Make the calls of `ray.init(address=...)`, in its order."""
         gcs, pid = self.gcs, random.randrange(1000, 4_000_000)
+        if listener := self.process.listener:
+            await listener.start()
         await gcs.identify()
         await gcs.get(b"session", b"session_name")
         await gcs.get(b"dashboard", b"webui:url")
@@ -109,9 +114,14 @@ class Driver:
         await self.gcs.call("RegisterActor", task_spec=spec)
         await self._control.subscribe(pubsub.GCS_ACTOR_CHANNEL, key=actor_id)
         await self._fetch_actor(actor_id)
-        created = await self.gcs.call("CreateActor", task_spec=spec)
+        try:
+            created = await self.gcs.call("CreateActor", task_spec=spec)
+        except RefusedError:
+            await handle.dead.wait()
         await handle.settled.wait()
         if handle.dead.is_set():
+            del self._handles[actor_id]
+            await self._control.unsubscribe(pubsub.GCS_ACTOR_CHANNEL, actor_id)
             raise ActorDiedError(handle.death_cause)
         self._unsent_events.append(
             task_events.from_owner(
@@ -144,7 +154,11 @@ class Driver:
             await self.gcs.call_raw("GetAllNodeAddressAndLiveness")
             await asyncio.gather(*map(self._fetch_actor, list(self._handles)))
 
-        self.process.spawn(catch_up())
+        self._catching_up = self.process.spawn(catch_up())
+
+    async def wait_until_caught_up(self) -> None:
+        if self._catching_up:
+            await self._catching_up
 
     async def _export_class(self) -> None:
         async with self._exporting:
@@ -180,4 +194,5 @@ class Driver:
     def _wait_for_ref_deleted(self, data: bytes) -> bytes | asyncio.Future[bytes]:
         request = protos.core_worker.WaitForActorRefDeletedRequest.FromString(data)
         handle = self._handles.get(request.actor_id)
+        self.handle_polls += 1
         return handle.ref_deleted if handle else b""

@@ -98,6 +98,17 @@ class GcsClient:
     async def identify(self) -> None:
         self._access.cluster_id = (await self.call("GetClusterId")).cluster_id
 
+    async def wait_until_served(self) -> None:
+        """Ask without a client's back-off, which would blur the moment."""
+        path = _METHODS["GetClusterId"].path
+        async with asyncio.timeout(_RECONNECT_TIMEOUT_S):
+            while True:
+                try:
+                    await self._channel.call(path, b"", self._token)
+                    return
+                except RpcError:
+                    await asyncio.sleep(0.005)
+
     async def get(self, namespace: bytes, key: bytes) -> bytes | None:
         try:
             value: bytes = (await self.call("InternalKVGet", namespace=namespace, key=key)).value

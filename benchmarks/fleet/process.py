@@ -31,6 +31,7 @@ class Process:
     def __init__(self, host: Host, borrowed_connection: GcsClient | None = None) -> None:
         self.gcs = borrowed_connection or GcsClient(host.access)
         self.owns_connection = borrowed_connection is None
+        self.listener: Listener | None = None
         self._host = host
         self._tasks: set[asyncio.Task[Any]] = set()
         self._endpoint: Endpoint | None = None
@@ -43,6 +44,11 @@ class Process:
     def listen(self, handlers: Handlers) -> Endpoint:
         self._endpoint = self._host.listener.add(handlers)
         return self._endpoint
+
+    def listen_on_own_port(self, handlers: Handlers) -> Endpoint:
+        """Then its death refuses connections, as a real one's does. Await `listener.start`."""
+        self.listener = Listener(self._host.access.token, self._host.fail)
+        return self.listener.add(handlers)
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
@@ -67,6 +73,8 @@ class Process:
             task.cancel()
         if self._endpoint:
             self._endpoint.close()
+        if self.listener:
+            self.listener.close()
         if self.owns_connection:
             self.gcs.close()
 

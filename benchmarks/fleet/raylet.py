@@ -30,7 +30,7 @@ class Raylet:
         self.process = Process(cluster.host)
         self.leases = Leases(self)
         self.driver_ids: set[bytes] = set()
-        self.restart_notices = 0
+        self.restart_notices = self.reconciliations = 0
         endpoint = self.process.listen(
             {
                 "Check": self._check_health,
@@ -179,6 +179,7 @@ class Raylet:
     def _release_unused_workers(self, data: bytes) -> bytes:
         request = node_manager.ReleaseUnusedActorWorkersRequest.FromString(data)
         in_use = set(request.worker_ids_in_use)
+        self.reconciliations += 1
         self.leases.end_where(
             lambda lease: lease.is_for_actor and lease.worker.id not in in_use,
             "The restarted server does not know this worker.",

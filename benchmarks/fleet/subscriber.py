@@ -19,7 +19,9 @@ class Subscriber:
         service: str,
         listener: Listener | None = None,
         subscriber_id: bytes = b"",
+        owner_id: bytes = b"",
     ) -> None:
+        self._owner_id = owner_id
         self.listener = listener
         self._process = process
         self._service = service
@@ -41,6 +43,10 @@ class Subscriber:
     async def resubscribe(self) -> None:
         await self._send(list(self._subscriptions), "subscribe_message")
 
+    async def unsubscribe(self, channel: int, key: bytes) -> None:
+        self._subscriptions.discard((channel, key))
+        await self._send([(channel, key)], "unsubscribe_message")
+
     async def unsubscribe_all(self) -> None:
         subscriptions, self._subscriptions = self._subscriptions, set()
         await self._send(list(subscriptions), "unsubscribe_message")
@@ -60,7 +66,9 @@ class Subscriber:
             commands, self._unsent = self._unsent, []
             if commands:
                 method = self._service + "GcsSubscriberCommandBatch"
-                await self._process.gcs.call(method, subscriber_id=self._id, commands=commands)
+                await self._process.gcs.call(
+                    method, subscriber_id=self._id, commands=commands, sender_id=self._owner_id
+                )
 
     async def _poll(self) -> None:
         request = protos.service.GcsSubscriberPollRequest(subscriber_id=self._id)

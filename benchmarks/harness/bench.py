@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 _SATURATED_SHARE = 0.9
 _WAIT_TIMEOUT_S = 60
+_GROWTH_TO_EXPLAIN_BYTES = 50 << 20
+_EXPLAINED_SHARE = 0.85
 
 
 class CheckFailedError(Exception):
@@ -136,6 +138,23 @@ class Bench:
         """A phase that only repeats one operation."""
         async with self.phase(name, count) as tally:
             return await tally.repeat(operation, count, concurrency)
+
+    async def serving_pid(self) -> int:
+        pid = await self.cluster.gcs.get(b"", b"gcs_pid")
+        if pid is None:
+            raise CheckFailedError("the server did not write the key gcs_pid")
+        return int(pid)
+
+    def check_growth_is_explained(self) -> None:
+        start, fullest = self.status.get("start"), self.status.get("near_peak")
+        if not (start and fullest):
+            return
+        grown = fullest.rss_bytes - start.rss_bytes
+        if grown > _GROWTH_TO_EXPLAIN_BYTES:
+            before, after = (each.status["memory"]["accounted_bytes"] for each in (start, fullest))
+            share = (after - before) / grown
+            self.facts["growth that the server accounts for (%)"] = 100 * share
+            check(share >= _EXPLAINED_SHARE, f"the server accounts for {share:.0%} of its growth")
 
     async def server_status(self) -> dict[str, Any] | None:
         """Our server's counts and accounted bytes. Ray's has no such call."""

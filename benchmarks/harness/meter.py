@@ -19,6 +19,7 @@ class TreeMeter:
     def __init__(self, root_pid: int) -> None:
         self.root_pid = root_pid
         self.peak_rss_bytes = 0
+        self.high_water_bytes = 0  # Of the processes that run now.
         self.timeline: list[tuple[float, int]] = []
         self._began = time.perf_counter()
         self._pids: list[int] = []
@@ -37,6 +38,11 @@ class TreeMeter:
     def stop(self) -> None:
         self._stopped.set()
         self._thread.join()
+
+    def follow(self, root_pid: int) -> None:
+        """The server was started anew."""
+        self.root_pid = root_pid
+        self._sample(scan_tree=True)
 
     def rss_bytes(self) -> int:
         return self._sample(scan_tree=True)
@@ -67,7 +73,8 @@ class TreeMeter:
                         high_water_kib += int(lines[1])
                         rss_kib += int(lines[2])
                         self._cpu_s_by_pid[pid] = time.clock_gettime(_cpu_clock(pid))
-            self.peak_rss_bytes = max(self.peak_rss_bytes, high_water_kib * 1024)
+            self.high_water_bytes = high_water_kib * 1024
+            self.peak_rss_bytes = max(self.peak_rss_bytes, self.high_water_bytes)
             return rss_kib * 1024
 
 

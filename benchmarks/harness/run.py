@@ -25,9 +25,10 @@ from benchmarks.harness.bench import Bench, CheckFailedError, check
 from benchmarks.harness.meter import TreeMeter, disk_bytes
 from benchmarks.harness.server import Server, log_tails, make_ray_launch
 from benchmarks.harness.spec import RunSpec
-from benchmarks.results import Figures, Run
+from benchmarks.results import RAY, Figures, Run
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.sizes import mib
+from tests.redis_server import RedisServer
 
 _REST_S = 2
 _PROGRESS_PERIOD_S = 5
@@ -63,6 +64,9 @@ async def _run(spec: RunSpec, scratch: Path) -> Figures:
         launched_at = time.perf_counter()
         if scenario.uses_real_ray:
             server = stack.enter_context(real_cluster.running(scenario.ray_config))
+        elif scenario.restarts and spec.server == RAY:
+            redis = stack.enter_context(RedisServer(scratch / "redis"))
+            server = Server.launch(scratch, scenario.ray_config, redis.address)
         else:
             server = Server.launch(scratch, scenario.ray_config)
         stack.push_async_callback(server.stop, is_profiled=bool(spec.profiler))
@@ -81,7 +85,7 @@ async def _run(spec: RunSpec, scratch: Path) -> Figures:
 async def _measure(bench: Bench, spec: RunSpec, startup_s: float) -> Figures:
     scenario = SCENARIOS[spec.scenario]
     server, meter, cluster = bench.server, bench.meter, bench.cluster
-    server.pid = await _serving_pid(cluster)
+    server.pid = await bench.serving_pid()
     start_rss_bytes = meter.rss_bytes()
     await bench.sample_status("start")
 
@@ -95,8 +99,10 @@ async def _measure(bench: Bench, spec: RunSpec, startup_s: float) -> Figures:
     await bench.sample_status("rest")
     liveness = await cluster.gcs.call("CheckAlive", node_ids=list(cluster.raylets))
     check(all(liveness.raylet_alive), "the server marked a live node dead")
-    check(await _serving_pid(cluster) == server.pid, "the server crashed and was restarted")
+    check(await bench.serving_pid() == server.pid, "the server crashed and was restarted")
     rest_rss_bytes = meter.rss_bytes()
+    if not spec.profiler:
+        bench.check_growth_is_explained()
     return Figures(
         peak_rss_bytes=meter.peak_rss_bytes,
         start_rss_bytes=start_rss_bytes,
@@ -113,13 +119,6 @@ async def _measure(bench: Bench, spec: RunSpec, startup_s: float) -> Figures:
         status=bench.status,
         rss_timeline=meter.timeline,
     )
-
-
-async def _serving_pid(cluster: Cluster) -> int:
-    pid = await cluster.gcs.get(b"", b"gcs_pid")
-    if pid is None:
-        raise CheckFailedError("the server did not write the key gcs_pid")
-    return int(pid)
 
 
 async def _supervise(bench: Bench, spec: RunSpec, work: Coroutine[Any, Any, Figures]) -> Figures:

@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import json
 import shlex
+import socket
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -48,6 +50,8 @@ def _executable(spec: RunSpec, scratch: Path) -> Path:
 class Server:
     """A launched server. `pid` is the process that serves, which may be a child of `process`."""
 
+    _start: Callable[..., Any]
+
     def __init__(self, process: subprocess.Popen[bytes], session_dir: Path, node_id: bytes) -> None:
         self.process = process
         self.session_dir = session_dir
@@ -55,14 +59,17 @@ class Server:
         self.pid = process.pid
 
     @classmethod
-    def launch(cls, scratch: Path, ray_config: Mapping[str, object]) -> "Server":
+    def launch(
+        cls, scratch: Path, ray_config: Mapping[str, object], redis_address: str | None = None
+    ) -> "Server":
         session_dir = scratch / time.strftime("session_%Y-%m-%d_%H-%M-%S_000000_1")
         logs = session_dir / "logs"
         logs.mkdir(parents=True)
         node_id = records.new_id()
         spilling = {"type": "filesystem", "params": {"directory_path": str(session_dir)}}
-        launched = _services.start_gcs_server(
-            redis_address=None,
+        start = partial(
+            _services.start_gcs_server,
+            redis_address=redis_address,
             log_dir=str(logs),
             stdout_filepath=str(logs / "gcs_server.out"),
             stderr_filepath=str(logs / "gcs_server.err"),
@@ -74,13 +81,29 @@ class Server:
                 **ray_config,
             },
             fate_share=True,
-            gcs_server_port=0,
             metrics_agent_port=0,
             node_ip_address="127.0.0.1",
             session_dir=str(session_dir),
             node_id=node_id.hex(),
         )
-        return cls(launched.process, session_dir, node_id)
+        server = cls(start(gcs_server_port=0).process, session_dir, node_id)
+        server._start = start
+        return server
+
+    @property
+    def log(self) -> str:
+        return (self.session_dir / "logs/gcs_server.out").read_text(errors="replace")
+
+    def crash_and_relaunch(self, port: int) -> None:
+        """Kill the whole tree, and start it again with the same flags and port."""
+        root = psutil.Process(self.process.pid)
+        for process in [root, *root.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+        while _is_listening(port):
+            time.sleep(0.002)
+        self.process = self._start(gcs_server_port=port).process
 
     async def wait_for_port(self) -> int:
         port_file = self.session_dir / f"gcs_server_port_{self.node_id.hex()}"
@@ -109,6 +132,11 @@ class Server:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
             self.process.wait()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def log_tails(scratch: Path) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from benchmarks.harness.bench import Bench
 from benchmarks.scenarios.aging import aging
+from benchmarks.scenarios.churn import CHURN_RAY_CONFIG, CHURN_SETTINGS, churn
 from benchmarks.scenarios.idle import idle
 from benchmarks.scenarios.kv import kv
 from benchmarks.scenarios.list_storm import list_storm
@@ -13,7 +14,9 @@ from benchmarks.scenarios.many_nodes import many_nodes
 from benchmarks.scenarios.many_pgs import many_pgs
 from benchmarks.scenarios.many_tasks import many_tasks
 from benchmarks.scenarios.mid_cluster import mid_cluster, mid_cluster_shared
+from benchmarks.scenarios.over_budget import over_budget
 from benchmarks.scenarios.real_ray import real_ray
+from benchmarks.scenarios.restart import restart
 from benchmarks.scenarios.stalled_subscriber import stalled_subscriber
 
 
@@ -25,6 +28,8 @@ class Scenario:
     settings: Mapping[str, str] = field(default_factory=dict)  # Ours, without `GCS_SERVER_`.
     ray_config: Mapping[str, object] = field(default_factory=dict)  # Ray's `_system_config`.
     uses_real_ray: bool = False
+    restarts: bool = False  # Ray's server then runs on Redis.
+    is_ours_only: bool = False  # It checks what Ray's server does not promise.
 
 
 SCENARIOS = {
@@ -41,6 +46,9 @@ SCENARIOS = {
         Scenario(list_storm),
         Scenario(mid_cluster),
         Scenario(mid_cluster_shared),
+        Scenario(churn, CHURN_SETTINGS, CHURN_RAY_CONFIG, is_ours_only=True),
+        Scenario(over_budget, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),
+        Scenario(restart, restarts=True),
         Scenario(real_ray, uses_real_ray=True),
     )
 }

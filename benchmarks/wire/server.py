@@ -55,6 +55,7 @@ class Listener:
         self.authorization = f"Bearer {token}"
         self.on_failure = on_failure
         self.endpoints: dict[str, Endpoint] = {}
+        self._server: asyncio.Server | None = None
         self._next_address = _FIRST_ADDRESS
         # Only the wildcard address receives for all of 127/8. Binding to the device first keeps
         # the socket out of reach of every other interface.
@@ -75,7 +76,7 @@ class Listener:
         return endpoint
 
     def close(self) -> None:
-        self._server.close()
+        (self._server or self._socket).close()
         for endpoint in list(self.endpoints.values()):
             endpoint.close()
 

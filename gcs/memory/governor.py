@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 SHED_SHARE = 0.78
 REFUSE_SHARE = 0.84
+_DELAY_SHARE = 0.88
 _CEILING_SHARE = 0.94
 # Freed memory that the allocator cannot hand back is still there for new work, but not all of it.
 _REUSABLE_SHARE = 0.6
@@ -92,6 +93,10 @@ class Governor:
             return None
         self.refusals += 1
         return f"The Ray control store (lean-gcs) refuses new work. {self._explain()}"
+
+    def delay(self) -> str | None:
+        """Why work that was admitted earlier must wait, or None if it need not."""
+        return self._explain() if self._in_use > _DELAY_SHARE * self.budget else None
 
     def _accounted(self) -> int:
         return sum(usage.bytes for usage in self._ledger.usage().values())

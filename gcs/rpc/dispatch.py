@@ -55,6 +55,8 @@ class Dispatcher:
         """Told the size of each request before it is parsed."""
         self.write_objection: Callable[[], str | None] = lambda: None
         """Why calls that write should come back later."""
+        self.wait_objection: Callable[[], str | None] = lambda: None
+        """Why those of them that would be parked should."""
 
     def start(self, routes: Routes) -> None:
         for path, method in routes.items():
@@ -72,6 +74,9 @@ class Dispatcher:
                 GrpcCode.UNAVAILABLE,  # Ray retries this, so a poll is delayed, not lost.
                 f"MAX_PARKED_CALLS is reached: {self._max_parked} calls are parked.",
             )
+        # An actor that was admitted cheaply costs twice as much again while it is created.
+        if not route.method.reads_only and (objection := self.wait_objection()):
+            raise CallError(GrpcCode.UNAVAILABLE, objection)
         self.parked += 1
         route.parked += 1
 

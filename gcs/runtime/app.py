@@ -110,6 +110,7 @@ class App:
         )
         ledger.refusal = lambda size: governor.refusal(size) or disk.refusal(size)
         dispatcher.received = governor.received
+        dispatcher.wait_objection = governor.delay
         return governor
 
     def _release_caches(self) -> None:

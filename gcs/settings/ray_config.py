@@ -57,6 +57,13 @@ class RayConfig:
     gcs_storage: str = "memory"
     gcs_storage_path: str = ""
     external_storage_namespace: str = "default"
+    redis_db_connect_retries: int = 120
+    redis_db_connect_wait_milliseconds: int = 500
+    REDIS_CA_CERT: str = ""
+    REDIS_CA_PATH: str = ""
+    REDIS_CLIENT_CERT: str = ""
+    REDIS_CLIENT_KEY: str = ""
+    REDIS_SERVER_NAME: str = ""
 
     enable_autoscaler_v2: bool = False
     enable_infeasible_task_early_exit: bool = False

@@ -3,6 +3,7 @@
 import logging
 from bisect import bisect_right
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 
 from gcs import ids, wire
@@ -43,6 +44,8 @@ class Publisher:
         self._last_sequence_id = 0
         self._queued = 0
         self._answerable: dict[Subscriber, None] = {}
+        self.hold: Callable[[Callable[[], object]], object] | None = None
+        """If set, it runs each publication later, once a second store has the rows too."""
         env.ledger.open(f"{name}_subscribers", self._subscriber_usage)
         env.ledger.open(f"{name}_messages", self._message_usage)
 
@@ -52,6 +55,12 @@ class Publisher:
         return topic(channel) in by_topic or topic(channel, key) in by_topic
 
     def publish(self, channel: int, key: bytes, payload: bytes) -> None:
+        if self.hold is None:
+            self._deliver(channel, key, payload)
+        else:
+            self.hold(partial(self._deliver, channel, key, payload))
+
+    def _deliver(self, channel: int, key: bytes, payload: bytes) -> None:
         by_topic = self.subscribers.by_topic
         audience = by_topic.get(topic(channel))
         if key and (keyed := by_topic.get(topic(channel, key))):

@@ -4,7 +4,7 @@ Owner and executor report parts of an attempt in any order. Serialized messages 
 concatenation, so a row is just its parts, joined.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from gcs import ids
@@ -12,10 +12,12 @@ from gcs.memory.ledger import Usage
 from gcs.protos import common_pb2
 from gcs.protos.tasks_pb2 import TaskAttempt, TaskEvents
 from gcs.tables.ports import Environment
+from gcs.tables.tasks.archive import TaskArchive
 
 _ROW_OVERHEAD_BYTES = 190
 _MARK_BYTES = 100
 _SMALLEST_PROFILE_EVENT_BYTES = 16
+_JOB_START = ids.TASK - ids.JOB
 _NIL_TASK, _NIL_JOB = ids.nil(ids.TASK), ids.nil(ids.JOB)
 _FINISHED, _FAILED = common_pb2.FINISHED, common_pb2.FAILED
 
@@ -28,7 +30,7 @@ def attempt_key(task_id: bytes, attempt: int) -> bytes:
 
 
 def job_of_attempt(key: bytes) -> bytes:
-    return key[ids.TASK - ids.JOB : ids.TASK]
+    return key[_JOB_START : ids.TASK]
 
 
 class TaskEventBuffer:
@@ -47,6 +49,9 @@ class TaskEventBuffer:
         """For attempts that have a worker and have not ended."""
         self.undefined: set[bytes] = set()
         """Attempts whose owner has yet to say what they are."""
+        self.archive = TaskArchive(env)
+        """It shares the cap on the count, and is the first to give way."""
+        self.is_finished_job: Callable[[bytes], bool] = lambda job_id: False
         self._dropped: tuple[set[int], set[int]] = (set(), set())
         self._row_bytes = 0
         self.reported = self.attempts_dropped = self.profile_events_dropped = 0
@@ -61,6 +66,7 @@ class TaskEventBuffer:
     def add(self, events: Iterable[TaskEvents]) -> None:
         running, waiting, failed, finished = self.stages
         recently_dropped, dropped_before = self._dropped
+        running_job_id = b""
         for event in events:
             self.reported += 1
             key = event.task_id
@@ -68,6 +74,11 @@ class TaskEventBuffer:
                 continue
             if attempt := event.attempt_number:
                 key = attempt_key(key, attempt)
+            if (job_id := key[_JOB_START : ids.TASK]) != running_job_id:
+                if self.is_finished_job(job_id):
+                    self._recall(key)
+                else:
+                    running_job_id = job_id
             row = event.SerializeToString()
             for stage in (waiting, running, finished, failed):
                 if key in stage:
@@ -101,6 +112,8 @@ class TaskEventBuffer:
         """A worker lost events of these attempts before it could send them."""
         for attempt in attempts:
             key = attempt_key(attempt.task_id, attempt.attempt_number)
+            if self.is_finished_job(job_of_attempt(key)):
+                self._recall(key)
             stage = next((each for each in self.stages if key in each), None)
             if stage is not None:
                 self._evict(stage, key)
@@ -113,12 +126,26 @@ class TaskEventBuffer:
         self.worker_of.pop(key, None)
         self._row_bytes += len(part)
 
+    def move_to_archive(self, key: bytes) -> None:
+        """Only for an attempt that has ended. One that nobody defined could never be listed."""
+        if (row := self.finished.pop(key, None) or self.failed.pop(key, None)) is None:
+            return
+        self._row_bytes -= len(row)
+        if key in self.undefined:
+            self.undefined.remove(key)
+        else:
+            self.archive.put(key, row)
+
     def shed(self, size: int) -> int:
         before = self.usage().bytes
         self.shrink(max(0, before - size))
         return max(0, before - self.usage().bytes)
 
     def shrink(self, max_bytes: int) -> None:
+        if archived := self.archive.count():
+            excess = archived + self.usage().entries - self._max_count
+            if excess > 0:
+                self.attempts_dropped += self.archive.drop_oldest(excess)
         for stage in reversed(self.stages):
             while stage:
                 count, size = self.usage()
@@ -127,6 +154,13 @@ class TaskEventBuffer:
                 excess = max(count - self._max_count, (size - max_bytes) * count // size, 1)
                 for key in list(islice(stage, excess)):
                     self._evict(stage, key)
+
+    def _recall(self, key: bytes) -> None:
+        """A late part has come for an attempt that may be in the archive already."""
+        if (row := self.archive.take(key)) is not None:
+            has_failed = _FAILED in TaskEvents.FromString(row).state_updates.state_ts_ns
+            (self.failed if has_failed else self.finished)[key] = row
+            self._row_bytes += len(row)
 
     def _stage_after(self, key: bytes, stage: Rows, event: TaskEvents) -> Rows:
         update = event.state_updates

@@ -1,6 +1,7 @@
-"""Fails the attempts that a dead worker or a finished job left unfinished."""
+"""Fails the attempts that a dead worker or a finished job left, and archives such a job's."""
 
 from collections.abc import Callable
+from itertools import islice
 
 from gcs.memory.ledger import Usage
 from gcs.protos import common_pb2
@@ -12,6 +13,8 @@ from gcs.tables.tasks.buffer import TaskEventBuffer, job_of_attempt
 from gcs.tables.workers import Workers, describe_exit
 
 _BATCH_SECONDS = 0.25
+_LAST_REPORT_DELAY_MS = 1200  # Workers report once a second.
+_ARCHIVED_PER_STEP = 200
 
 
 class _Delayed:
@@ -55,7 +58,10 @@ class TaskEndings:
             env, env.ray.gcs_mark_task_failed_on_job_done_delay_ms, self._fail_in_jobs
         )
         workers.on_end.append(lambda data: self._dead_workers.add(data.worker_address.worker_id))
-        jobs.on_finish.append(self._finished_jobs.add)
+        self._archivable_jobs = _Delayed(env, _LAST_REPORT_DELAY_MS, self._archive_defined)
+        self._unarchived: dict[bytes, None] = {}
+        jobs.on_finish += (self._finished_jobs.add, self._archivable_jobs.add)
+        buffer.is_finished_job = jobs.is_finished
         env.ledger.open("task_endings", self._usage)
 
     def sweep(self) -> None:
@@ -68,6 +74,11 @@ class TaskEndings:
         }
         for job_id in filter(self._jobs.is_retired, job_ids):
             self._finished_jobs.add(job_id)
+        job_ids = {
+            job_of_attempt(key) for stage in (buffer.failed, buffer.finished) for key in stage
+        }
+        for job_id in filter(self._jobs.is_finished, job_ids):
+            self._archivable_jobs.add(job_id)
 
     def _fail_on_workers(self, ended: dict[bytes, int]) -> None:
         parts: dict[bytes, bytes] = {}
@@ -89,9 +100,30 @@ class TaskEndings:
                     text = f"Job finishes ({job_id.hex()}) before this task did: its driver exited."
                     self._buffer.mark_failed(key, _failure(ended[job_id], text))
 
+    def _archive_defined(self, ended: dict[bytes, int]) -> None:
+        """An undefined attempt waits for its owner's part for as long as unfinished ones do."""
+        buffer, was_idle = self._buffer, not self._unarchived
+        for stage in (buffer.failed, buffer.finished):
+            for key in [key for key in stage if job_of_attempt(key) in ended]:
+                job_id = job_of_attempt(key)
+                if key not in buffer.undefined or (
+                    job_id not in self._finished_jobs.pending and job_id not in self._jobs.live
+                ):
+                    self._unarchived[key] = None
+        if was_idle:
+            self._archive_some()
+
+    def _archive_some(self) -> None:
+        for key in list(islice(self._unarchived, _ARCHIVED_PER_STEP)):
+            del self._unarchived[key]
+            self._buffer.move_to_archive(key)
+        if self._unarchived:
+            self._env.clock.call_later(0.001, self._archive_some)
+
     def _usage(self) -> Usage:
-        count = len(self._dead_workers.pending) + len(self._finished_jobs.pending)
-        return Usage(count, 250 * count)
+        delays = (self._dead_workers, self._finished_jobs, self._archivable_jobs)
+        count = sum(len(each.pending) for each in delays)
+        return Usage(count, 250 * count + 50 * len(self._unarchived))
 
 
 def _failure(time_ms: int, text: str) -> bytes:
