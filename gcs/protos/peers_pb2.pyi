@@ -301,3 +301,13 @@ class ResizeLocalResourceInstancesReply(_message.Message):
     TOTAL_RESOURCES_FIELD_NUMBER: _ClassVar[int]
     total_resources: _containers.ScalarMap[str, float]
     def __init__(self, total_resources: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class ReturnWorkerLeaseRequest(_message.Message):
+    __slots__ = ("lease_id", "disconnect_worker", "disconnect_worker_error_detail")
+    LEASE_ID_FIELD_NUMBER: _ClassVar[int]
+    DISCONNECT_WORKER_FIELD_NUMBER: _ClassVar[int]
+    DISCONNECT_WORKER_ERROR_DETAIL_FIELD_NUMBER: _ClassVar[int]
+    lease_id: bytes
+    disconnect_worker: bool
+    disconnect_worker_error_detail: str
+    def __init__(self, lease_id: _Optional[bytes] = ..., disconnect_worker: _Optional[bool] = ..., disconnect_worker_error_detail: _Optional[str] = ...) -> None: ...
