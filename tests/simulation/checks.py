@@ -1,0 +1,225 @@
+"""What must hold after every step, once the faults have stopped, and when all work has ended."""
+
+from collections import Counter
+
+from gcs.protos import common_pb2
+from gcs.protos.actors_pb2 import ActorTableData
+from gcs.protos.own_pb2 import GroupRow
+from gcs.protos.peers_pb2 import LeaseSpec
+from gcs.scheduling import shapes
+from gcs.scheduling.labels import matches
+from gcs.scheduling.strategies import place
+from gcs.tables.actors import record as actors
+from gcs.tables.actors.specs import fill_lease
+from gcs.tables.groups import record as groups
+from gcs.tables.ports import Table
+from tests.simulation.driver import Driver
+
+
+class Checks:
+    def __init__(self, world):
+        self.world = world
+        self.idle_ledger = _ledger(world)
+        self.handles = {}
+        self._actor_rows = {}
+        self._incarnations = {}
+        world.after_step.append(self._after_step)
+        world.on_commit.append(self._after_commit)
+        world.on_kill.append(self._before_kill)
+        world.on_start.append(self._watch)
+        self._watch(world.cluster)
+
+    def _watch(self, cluster):
+        hold = cluster.view.hold
+
+        def checked_hold(node_id, bundle_id, shape):
+            hold(node_id, bundle_id, shape)
+            group = cluster.groups.table.by_id[bundle_id[0]]
+            if not group.node_ids[bundle_id[1]]:  # Otherwise it is only being reloaded.
+                self._check_nothing_stolen(group, cluster.view.by_node[node_id], shape)
+
+        cluster.view.hold = checked_hold
+        cluster.groups.scheduler.preemptor.on_evict.append(self._check_eviction)
+
+    def _nominated_room(self, group, node):
+        """What is kept from `group`, by the stored rows and not by the scheduler's own count."""
+        kept = {}
+        for other in self.world.cluster.groups.table.by_id.values():
+            if other is not group and other.priority >= group.priority:
+                row = GroupRow.FromString(self.world.server.store.get(Table.GROUPS, other.id))
+                for need, node_id in zip(
+                    other.needs, row.standing.nominated_node_ids, strict=False
+                ):
+                    if node_id == node.node.id:
+                        shapes.add(kept, need.shape)
+        return kept
+
+    def _check_nothing_stolen(self, group, node, shape):
+        kept = self._nominated_room(group, node)
+        for name, _ in shape:
+            assert node.held[name] + kept.get(name, 0) <= node.total[name], "A nomination is stolen"
+
+    def _check_eviction(self, victim, why):
+        self.world.note("eviction", victim.id)
+        assert self.world.settings.preemption
+        assert victim.evictions < self.world.settings.max_evictions
+        assert any(
+            nominee.priority > victim.priority
+            or (nominee.priority == victim.priority and victim.state == groups.RESCHEDULING)
+            for nominee in self.world.cluster.groups.scheduler.nominations.by_group
+        )
+
+    def _after_step(self):
+        if self.world.server is None:
+            return
+        cluster = self.world.cluster
+        self._check_view(cluster)
+        self._check_groups(cluster)
+        self._check_actors(cluster)
+
+    def _check_view(self, cluster):
+        assert cluster.view.by_node.keys() == cluster.nodes.alive.keys()
+        for node in cluster.view.by_node.values():
+            held = {}
+            for shape, _ in node.bundles.values():
+                shapes.add(held, shape)
+            assert held == node.held
+            assert shapes.fits(held.items(), node.total), "A node is over-committed"
+
+    def _check_groups(self, cluster):
+        for group in cluster.groups.table.by_id.values():
+            assert group.state != groups.CREATED or group.is_whole
+            assert bool(group.nominated) == (group in cluster.groups.scheduler.nominations.by_group)
+            assert all(node_id in cluster.nodes.alive for node_id in group.nominated.values())
+            for index, node_id in enumerate(group.node_ids):
+                if not node_id:
+                    continue
+                node = cluster.view.by_node[node_id]
+                assert (group.id, index) in node.bundles
+                assert matches(group.needs[index].selector, node.labels)
+                if group.state == groups.CREATED and (raylet := self.world.raylets.get(node_id)):
+                    assert (group.id, index) in raylet.committed, "A placed bundle is missing"
+            hosts = [node_id for node_id in group.node_ids if node_id]
+            if group.strategy == common_pb2.STRICT_SPREAD:
+                assert len(set(hosts)) == len(hosts)
+            elif group.strategy == common_pb2.STRICT_PACK:
+                assert len(set(hosts)) <= 1
+            if label := group.topology_label:
+                assert len({cluster.view.by_node[each].labels[label] for each in hosts}) <= 1
+
+    def _check_actors(self, cluster):
+        table = cluster.actors.table
+        everyone = table.by_id.values()
+        assert table.by_worker == {each.worker_id: each for each in everyone if each.worker_id}
+        assert table.by_name == {each.name: each for each in everyone if each.name}
+        for actor in everyone:
+            assert actor.state != actors.ALIVE or actor.node_id in cluster.nodes.alive
+            assert actor.state != actors.DEAD or not (actor.worker_id or actor.waiters)
+            assert actor.depends_on_owner == (actor in table.by_owner.get(actor.owner.id, ()))
+        for raylet in self.world.raylets.values():
+            for worker in raylet.workers:
+                if worker.attempt is not None:
+                    first = self._incarnations.setdefault((worker.actor_id, worker.attempt), worker)
+                    assert first is worker, "An actor was started twice"
+
+    def _after_commit(self, changes):
+        for change in changes:
+            if change.table == Table.ACTORS and change.row is not None:
+                self._check_actor_history(ActorTableData.FromString(change.row))
+            elif (
+                change.table == Table.NODES and change.ended_ms and change.key in self.world.raylets
+            ):
+                self.world.raylets[change.key].die()  # One that learns of its own death exits.
+
+    def _check_actor_history(self, row):
+        before = self._actor_rows.get(row.actor_id, row)
+        self._actor_rows[row.actor_id] = row
+        assert row.num_restarts >= before.num_restarts
+        if row.state == actors.RESTARTING and before.state != actors.RESTARTING:
+            assert row.num_restarts > before.num_restarts, "Clients would ignore this restart"
+        if before.state == actors.DEAD and row.state != actors.DEAD:
+            assert actors.went_out_of_scope(before), "Only lineage revives an actor"
+        if row.max_restarts >= 0:
+            assert row.num_restarts - row.num_restarts_due_to_node_preemption <= row.max_restarts
+        if row.state == actors.DEAD and row.death_cause.HasField("actor_unschedulable_context"):
+            groups_table = self.world.cluster.groups.table
+            assert groups_table.is_removed(row.placement_group_id), "Its group still exists"
+
+    def _before_kill(self, worker):
+        """The server has a worker killed. Unless its user asked, it must not be a live actor's."""
+        row = self._actor_rows.get(worker.actor_id)
+        if row is None or row.state == actors.DEAD or row.address.worker_id != worker.id:
+            return
+        handle = self.handles[worker.actor_id]
+        server, group_id = self.world.server, worker.lease.group_id
+        group_ended = group_id and (not server or server.cluster.groups.table.is_removed(group_id))
+        assert handle.was_killed or row.preempted or group_ended, "A user's actor was killed"
+
+    def converged(self):
+        """The tables and the raylets agree, and nothing waits that could run."""
+        world, cluster = self.world, self.world.cluster
+        assert cluster.nodes.alive.keys() == world.raylets.keys()
+        raylets = world.raylets.values()
+        table = cluster.actors.table
+        running = {worker.id: worker.actor_id for each in raylets for worker in each.workers}
+        assert running == {
+            a.worker_id: a.id for a in table.by_id.values() if a.state == actors.ALIVE
+        }
+        queued = Counter(lease.spec.actor_id for each in raylets for lease in each.queued.values())
+        assert queued == {a.id: 1 for a in table.by_id.values() if a.launch}
+        drivers = {each.id for each in world.processes.values() if isinstance(each, Driver)}
+        assert table.by_owner.keys() <= drivers, "An actor outlived its owner"
+        for actor in table.by_id.values():
+            assert table.row(actor).state == actor.state
+            assert actor.state != actors.UNREADY
+            if actor.state in (actors.PENDING, actors.RESTARTING):
+                self._check_cannot_start(actor)
+        held = Counter((each.id, key) for each in raylets for key in each.bundles)
+        assert held == {
+            (node_id, (group.id, index)): 1
+            for group in cluster.groups.table.by_id.values()
+            for index, node_id in enumerate(group.node_ids)
+            if node_id
+        }
+        for group in cluster.groups.table.by_id.values():
+            assert cluster.groups.table.row(group).state == group.state
+            if group.state == groups.CREATED:
+                assert not group.nominated
+            else:
+                self._check_cannot_be_placed(group)
+
+    def _check_cannot_start(self, actor):
+        cluster, lease = self.world.cluster, LeaseSpec()
+        fill_lease(lease, cluster.actors.table.spec(actor), b"")
+        assert not any(each.can_run(lease) for each in self.world.raylets.values()), "Actor starved"
+        group_id = lease.scheduling_strategy.placement_group_scheduling_strategy.placement_group_id
+        assert not cluster.groups.table.is_removed(group_id), "It waits for a removed group"
+
+    def _check_cannot_be_placed(self, group):
+        cluster = self.world.cluster
+        assert group in cluster.groups.scheduler.waiting
+
+        def really_free(node):
+            free = shapes.to_amounts(self.world.raylets[node.node.id].free.items())
+            shapes.add(free, self._nominated_room(group, node).items(), -1)
+            return free
+
+        nodes = list(cluster.view.by_node.values())
+        assert not place(group.demand(), nodes, really_free), "A group that fits is starved"
+
+    def nothing_leaked(self):
+        """Call when every job and node has ended."""
+        world = self.world
+        assert _ledger(world) == self.idle_ledger
+        assert world.server_timers() == [world.cluster._sweep]
+        assert not world.server.peer_calls
+        assert not world.server.parked
+        assert not any(world.server.kept.values())
+        for table in set(Table) - {Table.KV, Table.META}:
+            assert not list(world.server.store.live(table)), f"Rows are left in {table}"
+
+
+def _ledger(world):
+    return {
+        name: each for name, each in world.cluster.env.ledger.usage().items() if name != "journal"
+    }

@@ -1,0 +1,178 @@
+"""One seeded run: random work under faults, a calm in which it must settle, and a clean end."""
+
+from gcs.protos import common_pb2
+from gcs.scheduling.explain import explain_wait
+from gcs.tables.groups.record import CREATED
+from tests.simulation.checks import Checks
+from tests.simulation.driver import ActorHandle, Driver, GroupHandle
+from tests.simulation.operator import move, plan
+from tests.simulation.raylet import Raylet
+from tests.simulation.world import Faults, World
+
+_STRATEGIES = ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD")
+_CALM_SECONDS = 150
+
+
+class Scenario:
+    def __init__(self, seed):
+        self.world = world = World(
+            seed,
+            preemption=seed % 2 == 1,
+            actor_concurrency=(1, 256)[seed % 3 > 0],
+            group_concurrency=(1, 32)[seed % 5 > 0],
+        )
+        self.random = world.random
+        self.checks = Checks(world)
+        self.actors, self.groups = [], []
+        self._leaving_scope = set()
+
+    def run(self, actions=80):
+        world = self.world
+        for step in (self.add_node, self.add_driver):
+            for _ in range(3):
+                step()
+            world.run()
+        world.faults = Faults(*self.random.choices([0, 0.05, 0.2], k=2))
+        weights = {
+            self.add_node: 2,
+            self.lose_node: 2,
+            self.add_driver: 3,
+            self.end_driver: 1,
+            self.add_actor: 12,
+            self.end_actor: 5,
+            self.lose_worker: 4,
+            self.add_group: 10,
+            self.remove_group: 4,
+            self.run_task: 3,
+            self.rebalance: 2,
+            self.ask_why: 1,
+            self.restart_server: 3,
+        }
+        for action in self.random.choices(list(weights), list(weights.values()), k=actions):
+            action()
+            world.run(self.random.choice([0.002, 0.02, 0.2, 2]) * self.random.random())
+        world.faults = Faults()
+        world.run(_CALM_SECONDS)
+        self.checks.converged()
+        self.end_everything()
+
+    def end_everything(self):
+        world = self.world
+        operator = Raylet(world)
+        for driver in self.drivers():
+            driver.exit()
+        for actor in self.actors:
+            if actor.spec.actor_creation_task_spec.is_detached:
+                actor.kill(sender=operator)
+        for group in self.groups:
+            if (row := group.row) and row.is_detached:
+                group.remove(sender=operator)
+        world.run(30)
+        for raylet in list(world.raylets.values()):
+            assert not (raylet.clients or raylet.bundles or raylet.queued), "A raylet is not idle"
+            raylet.leave()
+        world.run(45)
+        self.checks.nothing_leaked()
+
+    def pick(self, things):
+        return self.random.choice(things) if (things := list(things)) else None
+
+    def drivers(self):
+        return [each for each in self.world.processes.values() if isinstance(each, Driver)]
+
+    def some_driver(self):
+        if not self.drivers():
+            self.add_driver()
+        return self.pick(each for each in self.drivers() if each.is_ready)
+
+    def add_node(self):
+        gpus = {"GPU": 1} if self.world.chance(0.4) else {}
+        Raylet(self.world, {"zone": self.pick("ab")}, CPU=self.pick([2, 4, 4]), **gpus)
+
+    def lose_node(self):
+        if raylet := self.pick(self.world.raylets.values()):
+            self.pick([raylet.die, raylet.leave])()
+        if len(self.world.raylets) < 3:
+            self.add_node()
+
+    def add_driver(self):
+        if raylet := self.pick(self.world.raylets.values()):
+            Driver(raylet, {"gcs.priority": self.pick("0012"), "gcs.rebalance": "true"})
+
+    def end_driver(self):
+        if driver := self.some_driver():
+            self.pick([driver.exit, driver.die, lambda: driver.die(reported=False)])()
+
+    def add_actor(self):
+        if not (driver := self.some_driver()):
+            return
+        groups = [each for each in self.groups[-8:] if each.creation.reply is not None]
+        actor = ActorHandle(
+            driver,
+            self.pick([None, {"CPU": 1}, {"CPU": 1}, {"GPU": 1}]),
+            self.pick(groups) if self.world.chance(0.5) else None,
+            max_actor_restarts=self.pick([0, 1, 3, -1]),
+            is_detached=self.world.chance(0.25),
+            name=self.pick(["", "", "", "a", "b"]),
+        )
+        self.actors.append(actor)
+        self.checks.handles[actor.id] = actor
+
+    def end_actor(self):
+        actor = self.pick(each for each in self.actors if each.creation and each.owner.is_alive)
+        if actor is None:
+            return
+        if actor.spec.actor_creation_task_spec.is_detached or self.world.chance(0.5):
+            actor.kill(no_restart=self.world.chance(0.5))
+        elif actor not in self._leaving_scope:
+            self._leaving_scope.add(actor)
+            then = self.pick([actor.forget, actor.restart_from_lineage])
+            actor.go_out_of_scope(lambda reply: then())
+
+    def lose_worker(self):
+        raylets = self.world.raylets.values()
+        if worker := self.pick(each for raylet in raylets for each in raylet.workers):
+            exit_type = self.pick([common_pb2.SYSTEM_ERROR] * 3 + [common_pb2.USER_ERROR])
+            worker.die(exit_type, reported=self.world.chance(0.7))
+
+    def add_group(self):
+        if not (driver := self.some_driver()):
+            return
+        count = self.pick([1, 1, 2, 3])
+        kinds = [{"CPU": 1}, {"CPU": 1}, {"CPU": 2}, {"CPU": 4}, {"CPU": 1, "GPU": 1}]
+        selectors = [{}, {}, {}, {"zone": "a"}, {"zone": "!a"}]
+        group = GroupHandle(
+            driver,
+            self.random.choices(kinds, k=count),
+            self.pick(_STRATEGIES),
+            self.random.choices(selectors, k=count),
+            is_detached=self.world.chance(0.2),
+            topology_strategy={"zone": "STRICT_PACK"} if self.world.chance(0.15) else {},
+        )
+        self.groups.append(group)
+
+    def remove_group(self):
+        known = [each for each in self.groups if each.creation.reply is not None]
+        if (group := self.pick(known)) and (driver := self.some_driver()):
+            group.remove(sender=driver)
+
+    def run_task(self):
+        if raylet := self.pick(self.world.raylets.values()):
+            raylet.run_task(self.random.uniform(0.1, 8), CPU=self.pick([1, 2]))
+
+    def rebalance(self):
+        for planned in plan(self.world, self.pick(["spread", "compact"]), below=0.9)["moves"]:
+            move(self.world, planned)
+
+    def ask_why(self):
+        for group in self.world.cluster.groups.table.by_id.values():
+            assert bool(explain_wait(self.world.cluster, group)) == (group.state != CREATED)
+
+    def restart_server(self):
+        world = self.world
+        if world.chance(0.7):  # Choose a moment at which there is something to lose.
+            self.pick([self.add_actor, self.add_group, self.end_actor, self.remove_group])()
+            world.run_until(lambda: world.server.store.changes and world.chance(0.3), 1)
+        world.crash()
+        world.run(self.pick([0, 0.3, 2]))
+        world.start()
