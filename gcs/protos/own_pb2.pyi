@@ -1,8 +1,8 @@
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable
-from typing import ClassVar as _ClassVar, Optional as _Optional
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -25,3 +25,19 @@ class PinRow(_message.Message):
     EXPIRES_MS_FIELD_NUMBER: _ClassVar[int]
     expires_ms: int
     def __init__(self, expires_ms: _Optional[int] = ...) -> None: ...
+
+class GroupStanding(_message.Message):
+    __slots__ = ("priority", "evictions", "nominated_node_ids")
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    EVICTIONS_FIELD_NUMBER: _ClassVar[int]
+    NOMINATED_NODE_IDS_FIELD_NUMBER: _ClassVar[int]
+    priority: float
+    evictions: int
+    nominated_node_ids: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, priority: _Optional[float] = ..., evictions: _Optional[int] = ..., nominated_node_ids: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class GroupRow(_message.Message):
+    __slots__ = ("standing",)
+    STANDING_FIELD_NUMBER: _ClassVar[int]
+    standing: GroupStanding
+    def __init__(self, standing: _Optional[_Union[GroupStanding, _Mapping]] = ...) -> None: ...

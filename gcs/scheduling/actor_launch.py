@@ -13,14 +13,18 @@ from gcs.protos.common_pb2 import ActorDeathCause
 from gcs.scheduling.requests import WORKER, Request, ask_raylet, parse_reply
 from gcs.scheduling.work_queue import Work, WorkQueue
 from gcs.tables.actors import causes, specs
-from gcs.tables.actors.record import Actor
+from gcs.tables.actors.record import ALIVE, Actor
 from gcs.tables.actors.table import ActorTable
+from gcs.tables.groups.table import GroupTable
 from gcs.tables.lost_workers import LostWorkers
 from gcs.tables.nodes import Node, Nodes
 from gcs.tables.ports import Cancellable, Environment, PeerReply, Table
 from gcs.tables.workers import Worker, Workers
 
 log = logging.getLogger(__name__)
+
+_CANCEL_AGAIN_SECONDS = 1.0
+_GROUP_REMOVED = pb.RequestWorkerLeaseReply.SCHEDULING_CANCELLED_PLACEMENT_GROUP_REMOVED
 
 
 class Outcomes(Protocol):
@@ -48,6 +52,7 @@ class Launcher:
         self,
         env: Environment,
         table: ActorTable,
+        groups: GroupTable,
         nodes: Nodes,
         workers: Workers,
         lost_workers: LostWorkers,
@@ -56,6 +61,7 @@ class Launcher:
     ) -> None:
         self._env = env
         self._table = table
+        self._groups = groups
         self._nodes = nodes
         self._workers = workers
         self._lost_workers = lost_workers
@@ -75,8 +81,14 @@ class Launcher:
         launch = actor.launch = Launch(actor, work, self._env.clock.now_ms())
         if (spec := self._spec(actor)) is None:
             return
+        self._starved.pop(actor.id, None)
+        destination, actor.destination_id = self._nodes.alive.get(actor.destination_id), b""
         if actor.worker_id:  # Granted before our own restart.
             self._push(launch, spec, self._table.row(actor))
+        elif (group := self._groups.by_id.get(actor.group_id)) and group.is_evicted:
+            self._starve(launch)  # A raylet might grant it a bundle that is about to go.
+        elif destination and destination.settled:
+            self._request_lease(launch, spec, destination, grant_or_reject=True)
         elif node := self._first_node(actor, spec):
             self._request_lease(launch, spec, node, grant_or_reject=False)
         else:
@@ -91,9 +103,8 @@ class Launcher:
         launch.work.finish()
         if launch.push:
             launch.push.cancel()
-        elif launch.lease_id and launch.node and launch.node.id in self._nodes.alive:
-            request = pb.CancelWorkerLeaseRequest(lease_id=launch.lease_id)
-            ask_raylet(self._env, launch.node, "CancelWorkerLease", request)
+        else:
+            self._cancel_lease(launch)
 
     def kill(self, actor: Actor, cause: ActorDeathCause, *, force: bool) -> None:
         node_id, worker_id = actor.node_id, actor.worker_id
@@ -102,7 +113,10 @@ class Launcher:
         request = pb.KillLocalActorRequest(
             intended_actor_id=actor.id, worker_id=worker_id, force_kill=force, death_cause=cause
         )
-        self._send_kill(node_id, request)
+        if actor.state == ALIVE:
+            self._send_kill(node_id, request)
+        else:
+            self._kill_unconstructed(node_id, request)
         self._cancel_forced_kill(worker_id)
         timeout_ms = self._env.ray.actor_graceful_shutdown_timeout_ms
         if not force and timeout_ms >= 0:
@@ -153,6 +167,19 @@ class Launcher:
             lambda reply: self._lease_answered(launch, node, reply),
         )
 
+    def _cancel_lease(self, launch: Launch) -> None:
+        """A raylet forgets a cancellation that overtakes its request, so we repeat it."""
+
+        def answered(reply: PeerReply) -> None:
+            if launch.lease_id:
+                self._env.clock.call_later(
+                    _CANCEL_AGAIN_SECONDS, lambda: self._cancel_lease(launch)
+                )
+
+        if launch.lease_id and launch.node and launch.node.id in self._nodes.alive:
+            request = pb.CancelWorkerLeaseRequest(lease_id=launch.lease_id)
+            ask_raylet(self._env, launch.node, "CancelWorkerLease", request, answered)
+
     def _lease_answered(self, launch: Launch, node: Node, reply: PeerReply) -> None:
         self._env.store.delete(Table.LEASES, launch.lease_id)
         launch.lease_id = b""
@@ -164,7 +191,12 @@ class Launcher:
         elif answer is None or answer.rejected:
             self._try_again(launch)
         elif answer.canceled:
-            if cause := causes.lease_failed(answer):
+            if (
+                answer.failure_type == _GROUP_REMOVED
+                and launch.actor.group_id in self._groups.by_id
+            ):
+                self._try_again(launch)  # We only took bundles back, and will place them again.
+            elif cause := causes.lease_failed(answer):
                 self._outcomes.destroy(launch.actor, cause)
             else:
                 self._starve(launch)
@@ -242,7 +274,21 @@ class Launcher:
         request = pb.KillLocalActorRequest(
             intended_actor_id=ids.nil(ids.ACTOR), worker_id=worker_id, force_kill=True
         )
-        self._send_kill(node.id, request)
+        self._kill_unconstructed(node.id, request)
+
+    def _kill_unconstructed(self, node_id: bytes, request: pb.KillLocalActorRequest) -> None:
+        """Stored until it is answered. After our restart a raylet releases the workers that we
+        do not list, but only those whose constructor has returned."""
+        if node := self._nodes.alive.get(node_id):
+            store, worker_id = self._env.store, request.worker_id
+            store.put(Table.LEASES, worker_id, node_id)
+            ask_raylet(
+                self._env,
+                node,
+                "KillLocalActor",
+                request,
+                lambda reply: store.delete(Table.LEASES, worker_id),
+            )
 
     def _kill_by_force(self, node_id: bytes, graceful_request: bytes) -> None:
         request = pb.KillLocalActorRequest.FromString(graceful_request)

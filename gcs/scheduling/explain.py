@@ -22,8 +22,10 @@ def explain_wait(cluster: "Cluster", group: Group) -> list[str]:
     """Whole sentences, the main reason first. Empty for a group that is placed or removed."""
     if group.state in (CREATED, REMOVED):
         return []
-    if group not in cluster.groups.scheduler.waiting:
+    if group.id in cluster.groups.scheduler.placing:
         return ["Its nodes are chosen, and it waits for their raylets to answer."]
+    if group not in cluster.groups.scheduler.waiting:
+        return ["It was evicted, and queues again once its raylets have let go of its bundles."]
     return list(_reasons(cluster, group))
 
 
@@ -40,6 +42,7 @@ def _reasons(cluster: "Cluster", group: Group) -> Iterator[str]:
         else:
             yield "There is room for it, which is kept for others or was freed just now."
         yield from _queue(cluster, group, demand)
+    yield from _standing(cluster, group)
     if any(group.node_ids):
         yield f"It lost bundles, and keeps its other {sum(map(bool, group.node_ids))}."
     if unusable := len(cluster.view.by_node) - len(nodes):
@@ -114,6 +117,33 @@ def _queue(cluster: "Cluster", group: Group, demand: Demand) -> Iterator[str]:
         yield f"Ahead of it in the queue for the same resources: {_names(ahead)}."
     if holding := [each for each in ahead if waits[each].hold.claims]:
         yield f"Room is being kept for {_names(holding)}."
+    nominees = [
+        each
+        for each, nomination in scheduler.nominations.by_group.items()
+        if each is not group
+        and each.priority >= group.priority
+        and any(names & amounts.keys() for amounts in nomination.claims.values())
+    ]
+    if nominees:
+        yield f"Room that evictions freed is kept for {_names(nominees)}."
+
+
+def _standing(cluster: "Cluster", group: Group) -> Iterator[str]:
+    settings = cluster.env.settings
+    if group.nominated:
+        nodes = _some(sorted({node_id.hex() for node_id in group.nominated.values()}))
+        yield f"It has evicted others, and their room is kept for it on node {nodes}."
+    elif min(cluster.groups.table.priorities) < group.priority:
+        outcome = (
+            "it evicts groups of lower priority only if that makes it fit"
+            if settings.preemption
+            else "with the setting PREEMPTION off it evicts nobody"
+        )
+        yield f"It has priority {group.priority:g}, but {outcome}."
+    elif group.priority:
+        yield f"It has priority {group.priority:g}."
+    if group.evictions:
+        yield f"Times evicted: {group.evictions} of at most {settings.max_evictions}."
 
 
 def _could_host(node: NodeResources, need: Need) -> bool:

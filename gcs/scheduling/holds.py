@@ -25,15 +25,19 @@ class Room:
         self._claimed: Claims = {}
 
     def free(self, node: NodeResources) -> Amounts:
-        if node not in self._claimed:
-            return node.free
-        free = dict(node.free)
-        shapes.add(free, self._claimed[node].items(), -1)
-        return free
+        return self.less_claims(node, node.free) if node in self._claimed else node.free
 
-    def claim(self, claims: Claims) -> None:
+    def less_claims(self, node: NodeResources, amounts: Amounts) -> Amounts:
+        left = dict(amounts)
+        shapes.add(left, self._claimed.get(node, {}).items(), -1)
+        return left
+
+    def is_claimed(self, node: NodeResources) -> bool:
+        return bool(self._claimed.get(node))
+
+    def claim(self, claims: Claims, times: int = 1) -> None:
         for node, amounts in claims.items():
-            shapes.add(self._claimed.setdefault(node, {}), amounts.items())
+            shapes.add(self._claimed.setdefault(node, {}), amounts.items(), times)
 
 
 def capacity_for(group_id: bytes, demand: Demand, node: NodeResources) -> Amounts:

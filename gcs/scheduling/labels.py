@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gcs.protos import common_pb2
-from gcs.protos.common_pb2 import LabelSelectorConstraint
+from gcs.protos.common_pb2 import LabelSelector, LabelSelectorConstraint
 
 
 class Constraint(NamedTuple):
@@ -26,6 +26,17 @@ Selector = tuple[Constraint, ...]
 
 def parse_selector(texts: Mapping[str, str]) -> Selector:
     return tuple(_parse_constraint(key, text) for key, text in sorted(texts.items()))
+
+
+def selector_of(message: LabelSelector) -> Selector:
+    return tuple(
+        Constraint(
+            each.label_key,
+            tuple(each.label_values),
+            each.operator == common_pb2.LABEL_OPERATOR_NOT_IN,
+        )
+        for each in message.label_constraints
+    )
 
 
 def matches(selector: Selector, labels: Mapping[str, str]) -> bool:

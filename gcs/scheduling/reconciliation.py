@@ -1,5 +1,6 @@
 """After our restart, brings each raylet into line with what the store says."""
 
+from gcs import ids
 from gcs.protos import peers_pb2 as pb
 from gcs.protos.groups_pb2 import Bundle
 from gcs.scheduling.requests import Countdown, ask_raylet
@@ -21,6 +22,7 @@ class Reconciler:
         self._view = view
         self._actors = actors
         self._leases: dict[bytes, list[bytes]] = {}
+        """By node, what was open: the ids of lease requests, and of workers being killed."""
         self._workers: dict[bytes, list[bytes]] = {}
         self.queue = WorkQueue(env, "nodes", env.settings.node_concurrency, self._reconcile)
 
@@ -47,9 +49,11 @@ class Reconciler:
                 self._nodes.settle(node)
 
         def cancelled() -> None:
-            # A lease that was granted before its cancellation is released with its worker.
             if node := self._nodes.alive.get(work.key):
-                self._release_unused(node, workers, Countdown(2, released))
+                countdown = Countdown(2 + len(leases), released)
+                self._release_unused(node, workers, countdown)
+                for lease_or_worker_id in leases:
+                    self._end_worker(node, lease_or_worker_id, countdown)
             else:
                 released()
 
@@ -57,10 +61,28 @@ class Reconciler:
             released()
             return
         ask_raylet(self._env, node, "NotifyGCSRestart", None)
-        countdown = Countdown(len(leases), cancelled)
-        for lease_id in leases:
+        requested = [each for each in leases if len(each) == ids.LEASE]
+        countdown = Countdown(len(requested), cancelled)
+        for lease_id in requested:
             request = pb.CancelWorkerLeaseRequest(lease_id=lease_id)
             ask_raylet(self._env, node, "CancelWorkerLease", request, countdown.tick)
+
+    def _end_worker(self, node: Node, lease_or_worker_id: bytes, countdown: Countdown) -> None:
+        """A raylet keeps a worker that has run no constructor, even if we do not list it."""
+        if len(lease_or_worker_id) == ids.LEASE:  # It may have been granted while we were down.
+            lease = pb.ReturnWorkerLeaseRequest(
+                lease_id=lease_or_worker_id,
+                disconnect_worker=True,
+                disconnect_worker_error_detail="The control store restarted and leases another.",
+            )
+            ask_raylet(self._env, node, "ReturnWorkerLease", lease, countdown.tick)
+        elif len(lease_or_worker_id) == ids.WORKER:
+            kill = pb.KillLocalActorRequest(
+                intended_actor_id=ids.nil(ids.ACTOR), worker_id=lease_or_worker_id, force_kill=True
+            )
+            ask_raylet(self._env, node, "KillLocalActor", kill, countdown.tick)
+        else:
+            countdown.tick()
 
     def _release_unused(self, node: Node, workers: list[bytes], countdown: Countdown) -> None:
         def answered(reply: PeerReply) -> None:

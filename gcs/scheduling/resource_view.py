@@ -6,6 +6,7 @@ the bundles that the report does not show yet, and its total minus all our bundl
 
 from collections.abc import Callable, Iterable
 
+from gcs import ids
 from gcs.memory.ledger import Usage
 from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
@@ -18,6 +19,7 @@ BundleId = tuple[bytes, int]
 
 _NODE_BYTES = 2500
 _BUNDLE_BYTES = 250
+_GROUP_SUFFIX = len("_group_") + 2 * ids.GROUP
 
 
 def _is_bundle_resource(name: str) -> bool:
@@ -32,6 +34,7 @@ def _plain_amounts(resources: Iterable[tuple[str, float]]) -> Amounts:
 class NodeResources:
     __slots__ = (
         "_free",
+        "_outside_bundles",
         "available",
         "bundles",
         "draining",
@@ -39,6 +42,7 @@ class NodeResources:
         "labels",
         "node",
         "report",
+        "returning",
         "total",
         "unreported",
     )
@@ -55,7 +59,14 @@ class NodeResources:
         self.held: Amounts = {}
         self.unreported: dict[BundleId, float] = {}
         """Each with the time after which we trust the reports anyway."""
+        self.returning: set[BundleId] = set()
+        """Those that the raylet has been asked to remove."""
         self._free: Amounts | None = None
+        self._outside_bundles: tuple[bytes | None, Amounts] = None, {}
+
+    @property
+    def is_leaving(self) -> bool:
+        return self.draining or self.node.drain is not None
 
     @property
     def free(self) -> Amounts:
@@ -67,6 +78,30 @@ class NodeResources:
                 free[name] = min(free.get(name, 0), self.total.get(name, 0) - amount)
             self._free = free
         return self._free
+
+    def free_once_settled(self) -> Amounts:
+        """What will be free when our removals are done and the reports have caught up."""
+        outside = dict(self._used_outside_bundles())
+        for bundle_id in self.unreported:  # One that is only prepared looks like any other use.
+            shapes.add(outside, self.bundles[bundle_id][0], -1)
+        free = dict(self.total)
+        shapes.add(free, ((name, used) for name, used in outside.items() if used > 0), -1)
+        shapes.add(free, self.held.items(), -1)
+        for bundle_id in self.returning:
+            shapes.add(free, self.bundles[bundle_id][0])
+        return free
+
+    def _used_outside_bundles(self) -> Amounts:
+        """A report names the bundles that it counts, so this holds however stale it is."""
+        if self._outside_bundles[0] is not self.report:
+            report = self.latest()
+            used = _plain_amounts(report.resources_total.items())
+            shapes.add(used, _plain_amounts(report.resources_available.items()).items(), -1)
+            for name, amount in shapes.to_amounts(report.resources_total.items()).items():
+                if name[-_GROUP_SUFFIX:].startswith("_group_") and name[:-_GROUP_SUFFIX] in used:
+                    used[name[:-_GROUP_SUFFIX]] -= amount
+            self._outside_bundles = self.report, used
+        return self._outside_bundles[1]
 
     def changed(self) -> None:
         self._free = None
@@ -111,11 +146,7 @@ class ResourceView:
 
     def schedulable(self) -> list[NodeResources]:
         self.read_reports()
-        return [
-            each
-            for each in self.by_node.values()
-            if each.node.settled and not each.draining and each.node.drain is None
-        ]
+        return [each for each in self.by_node.values() if each.node.settled and not each.is_leaving]
 
     def hold(self, node_id: bytes, bundle_id: BundleId, shape: Shape) -> None:
         resources = self.by_node[node_id]
@@ -132,10 +163,15 @@ class ResourceView:
             patience = self._env.ray.ray_syncer_message_refresh_interval_ms / 1000
             resources.unreported[bundle_id] = self._env.clock.monotonic() + patience
 
+    def start_return(self, node_id: bytes, bundle_id: BundleId) -> None:
+        if (resources := self.by_node.get(node_id)) and bundle_id in resources.bundles:
+            resources.returning.add(bundle_id)
+
     def release(self, node_id: bytes, bundle_id: BundleId) -> None:
         resources = self.by_node.get(node_id)
         if resources and (held := resources.bundles.pop(bundle_id, None)):
             resources.unreported.pop(bundle_id, None)
+            resources.returning.discard(bundle_id)
             shapes.add(resources.held, held[0], -1)
             resources.changed()
             self._bundle_count -= 1

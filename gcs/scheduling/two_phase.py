@@ -13,7 +13,7 @@ from gcs.tables.groups.table import GroupTable
 from gcs.tables.nodes import Nodes
 from gcs.tables.ports import Environment, PeerReply
 
-_REMOVAL_TRIES = 5
+_REMOVE_AGAIN_SECONDS = 1.0
 
 
 def remove_bundles(
@@ -27,23 +27,24 @@ def remove_bundles(
     """A raylet kills every worker of the group that it has, whichever bundles we list."""
     countdown = Countdown(len(bundles), done)
 
-    def send(node_id: bytes, tries: int, last: PeerReply | None = None) -> None:
+    def send(node_id: bytes, last: PeerReply | None = None) -> None:
         node = nodes.alive.get(node_id)
-        if node is None or not tries or (last and last.ok):
+        if node is None or (last and last.ok):
             for index in bundles[node_id]:
                 view.release(node_id, (group.id, index))
             countdown.tick()
-        elif last:
-            env.clock.call_later(1.0, partial(send, node_id, tries))
+        elif last:  # The bundle is still in use. To give up would lose its room for good.
+            env.clock.call_later(_REMOVE_AGAIN_SECONDS, partial(send, node_id))
         else:
             request = pb.RemovePlacementGroupBundlesRequest(
                 placement_group_id=group.id, bundle_specs=group.bundle_specs(bundles[node_id])
             )
-            answered = partial(send, node_id, tries - 1)
-            ask_raylet(env, node, "RemovePlacementGroupBundles", request, answered)
+            ask_raylet(env, node, "RemovePlacementGroupBundles", request, partial(send, node_id))
 
-    for node_id in bundles:
-        send(node_id, _REMOVAL_TRIES)
+    for node_id, indexes in bundles.items():
+        for index in indexes:
+            view.start_return(node_id, (group.id, index))
+        send(node_id)
 
 
 class Placement:

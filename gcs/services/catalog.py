@@ -9,6 +9,7 @@ from gcs.services.jobs import JobService
 from gcs.services.kv import KvService
 from gcs.services.nodes import NodeService
 from gcs.services.pubsub import pubsub_routes
+from gcs.services.rebalance import RebalanceService
 from gcs.services.resources import ResourceService
 from gcs.services.syncer import syncer_routes
 from gcs.services.tasks import TaskService
@@ -28,6 +29,7 @@ def cluster_routes(cluster: Cluster, session_name: str) -> Routes:
         | WorkerService(cluster).routes()
         | ActorService(cluster).routes()
         | GroupService(cluster).routes()
+        | RebalanceService(cluster).routes()
         | TaskService(cluster).routes()
         | AutoscalerService(cluster, session_name).routes()
     )

@@ -45,10 +45,15 @@ class Cluster:
         self.workers = workers = Workers(env, publishers, nodes)
         self.lost_workers = LostWorkers(env, publishers, nodes, workers)
         actor_table = ActorTable(env, publishers.control, self.jobs, self.runtime_envs)
-        self.groups = Groups(env, nodes, self.view, self.jobs, actor_table)
-        lifecycle = Lifecycle(env, actor_table, nodes, workers, self.lost_workers)
+        self.groups = Groups(env, publishers, nodes, self.view, self.jobs, actor_table)
+        lifecycle = Lifecycle(
+            env, actor_table, self.groups.table, nodes, workers, self.lost_workers
+        )
         lifecycle.on_process_end.append(self.groups.creator_ended)
-        self.actors = Actors(env, publishers, actor_table, lifecycle, nodes, workers)
+        self.actors = Actors(
+            env, publishers, actor_table, lifecycle, nodes, workers, self.lost_workers
+        )
+        self.groups.scheduler.preemptor.on_evict.append(self.actors.group_evicted)
         self.tasks = TaskEventBuffer(env)
         self.loads = Loads(env, nodes)
         self.autoscaler = AutoscalerReports(env, publishers, self.kv, nodes, self.loads)

@@ -1,6 +1,7 @@
 """Jobs. One stays live after it finishes for as long as it has an actor, which may need its
 functions and its configuration to restart."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from gcs import ids
@@ -18,11 +19,25 @@ from gcs.tables.runtime_envs import RuntimeEnvs, package_uris
 JOB_COUNTER_KEY = b"job_counter"
 FUNCTION_NAMESPACE = b"fun"
 FUNCTION_KINDS = (b"RemoteFunction:", b"ActorClass:", b"FunctionsToRun:")
+PRIORITY_KEY = "gcs.priority"
+REBALANCE_KEY = "gcs.rebalance"
 _JOB_BYTES = 600
+_SECONDS_UNTIL_DRIVER_LISTENS = 3.0
 
 
 class Job:
-    __slots__ = ("driver_address", "driver_id", "finished", "id", "namespace", "node_id", "uris")
+    __slots__ = (
+        "allows_moves",
+        "bad_priority",
+        "driver_address",
+        "driver_id",
+        "finished",
+        "id",
+        "namespace",
+        "node_id",
+        "priority",
+        "uris",
+    )
 
     def __init__(self, data: JobTableData) -> None:
         driver = data.driver_address
@@ -33,6 +48,12 @@ class Job:
         self.finished = data.is_dead
         self.namespace = data.config.ray_namespace
         self.uris = () if data.is_dead else package_uris(data.config.runtime_env_info)
+        metadata = data.config.metadata
+        self.allows_moves = metadata.get(REBALANCE_KEY, "").strip().lower() in ("true", "1", "yes")
+        priority = _number(text := metadata.get(PRIORITY_KEY, "0"))
+        self.priority = priority or 0.0
+        self.bad_priority = text[:100] if priority is None else None
+        """Kept until the job's first placement group has been warned of it."""
 
 
 class Jobs:
@@ -90,6 +111,16 @@ class Jobs:
         row = data.SerializeToString()
         self._env.store.put(Table.JOBS, job.id, row)
         self._publishers.control.publish(GCS_JOB_CHANNEL, job.id, row)
+        if job.bad_priority is not None:
+            self._env.clock.call_later(_SECONDS_UNTIL_DRIVER_LISTENS, lambda: self._warn(job))
+
+    def priority_of(self, job_id: bytes) -> float:
+        """For a new placement group. A bad one is warned of now, when its driver surely listens."""
+        if (job := self.live.get(job_id)) is None:
+            return 0.0
+        self._warn(job)
+        job.bad_priority = None
+        return job.priority
 
     def finish(self, job_id: bytes) -> None:
         job = self.live.get(job_id)
@@ -133,6 +164,15 @@ class Jobs:
             if self.is_retired(job_id):  # It exported them while it was being shut down.
                 self._delete_functions(job_id)
 
+    def _warn(self, job: Job) -> None:
+        if job.bad_priority is not None and not job.finished:
+            self._publishers.warn_drivers(
+                "invalid_job_priority",
+                f"The job's metadata sets {PRIORITY_KEY} to {job.bad_priority!r}, which is not a "
+                "number. Its placement groups have priority 0.",
+                job.id,
+            )
+
     def _jobs_with_functions(self) -> Iterator[bytes]:
         """One look-up per job, however many functions it has."""
         for kind in FUNCTION_KINDS:
@@ -169,6 +209,14 @@ class Jobs:
         for job in list(self.live.values()):
             if job.node_id == node.id:
                 self.finish(job.id)
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def job_of_function_key(key: bytes) -> bytes | None:

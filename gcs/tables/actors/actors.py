@@ -14,11 +14,13 @@ from gcs.tables.actors import causes, specs
 from gcs.tables.actors.lifecycle import Lifecycle, creation_cancelled
 from gcs.tables.actors.record import ALIVE, DEAD, PENDING, UNREADY, Actor
 from gcs.tables.actors.table import ActorTable
+from gcs.tables.groups.record import Group
+from gcs.tables.lost_workers import LostWorkers
 from gcs.tables.nodes import Node, Nodes
 from gcs.tables.ports import Environment, Reply, Table
 from gcs.tables.pubsub.publishers import Publishers
 from gcs.tables.runtime_envs import package_uris
-from gcs.tables.workers import Workers, describe_exit
+from gcs.tables.workers import Worker, Workers, describe_exit
 
 _ANONYMOUS_NAMESPACE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -32,6 +34,7 @@ class Actors:
         lifecycle: Lifecycle,
         nodes: Nodes,
         workers: Workers,
+        lost_workers: LostWorkers,
     ) -> None:
         self._env = env
         self._publishers = publishers
@@ -39,6 +42,7 @@ class Actors:
         self.lifecycle = lifecycle
         self._nodes = nodes
         self._workers = workers
+        self._lost_workers = lost_workers
         workers.on_failure.append(self._worker_died)
         nodes.on_death.append(self._node_died)
 
@@ -145,6 +149,26 @@ class Actors:
             if actor.node_id == node_id and actor.state == ALIVE:
                 self.mark_preempted(actor)
 
+    def group_evicted(self, group: Group, why: str) -> None:
+        """Its raylets are about to kill its workers and cancel its leases. We settle their actors
+        now, in the eviction's own commit, and the launcher holds them until the group returns."""
+        for actor in list(self.table.by_group.get(group.id, ())):
+            if actor.worker_id:
+                self.mark_preempted(actor)
+                self.lifecycle.launcher.kill(actor, causes.evicted(why), force=True)
+                self.lifecycle.process_lost(actor, causes.evicted(why), restartable=True)
+            else:
+                self.lifecycle.launcher.abandon(actor)
+
+    def move(self, actor: Actor, node_id: bytes) -> None:
+        """Restart a live actor on another node. The report of its worker's exit does the rest."""
+        actor.destination_id = node_id
+        self.mark_preempted(actor)
+        self._env.counters["actors_moved"] += 1
+        note = f"moving to node {node_id.hex()}, asked for by `gcs rebalance`"
+        self._env.journal.note(actor.id, self._env.clock.now_ms(), note)
+        self.lifecycle.launcher.kill(actor, causes.moved(node_id), force=False)
+
     def sweep(self) -> None:
         for owner_id in list(self.table.by_owner):
             self._destroy_if_orphaned(owner_id)
@@ -155,10 +179,13 @@ class Actors:
             if actor.node_id not in alive_nodes:
                 cause = causes.node_died(actor.node_id, self._nodes.death_info(actor.node_id))
                 self.lifecycle.process_lost(actor, cause, restartable=True)
-            elif actor.worker_id not in live_workers and (
-                worker := self._workers.load(actor.worker_id)
-            ):
+            elif actor.worker_id in live_workers:
+                continue
+            elif worker := self._workers.load(actor.worker_id):
                 self._worker_died(worker)
+            else:  # It never greeted us, so no routine check covers it.
+                address = self.table.row(actor).address
+                self._lost_workers.suspect(Worker(address, may_be_driver=False))
         self.lifecycle.launcher.retry_starved()
 
     def _refuse(self, actor: Actor, row: ActorTableData, refusal: str) -> None:

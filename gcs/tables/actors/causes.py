@@ -64,6 +64,16 @@ def references_deleted() -> ActorDeathCause:
     )
 
 
+def evicted(why: str) -> ActorDeathCause:
+    text = f"The actor's process was ended because its placement group was evicted. {why}"
+    return _died(ActorDiedErrorContext.WORKER_DIED, text)
+
+
+def moved(node_id: bytes) -> ActorDeathCause:
+    text = f"The actor's process was ended by `gcs rebalance`, to restart on {node_id.hex()}."
+    return _died(ActorDiedErrorContext.WORKER_DIED, text)
+
+
 def spec_lost() -> ActorDeathCause:
     text = "The actor is dead because the control store could not read its stored definition."
     return _died(ActorDiedErrorContext.UNSPECIFIED, text)
@@ -72,6 +82,10 @@ def spec_lost() -> ActorDeathCause:
 def unschedulable(text: str) -> ActorDeathCause:
     context = common_pb2.ActorUnschedulableContext(error_message=text)
     return ActorDeathCause(actor_unschedulable_context=context)
+
+
+def group_removed(detail: str = "") -> ActorDeathCause:
+    return unschedulable(f"The actor cannot start: its placement group was removed.\n{detail}")
 
 
 def lease_failed(reply: RequestWorkerLeaseReply) -> ActorDeathCause | None:
@@ -83,8 +97,7 @@ def lease_failed(reply: RequestWorkerLeaseReply) -> ActorDeathCause | None:
             context = common_pb2.RuntimeEnvFailedContext(error_message=text)
             return ActorDeathCause(runtime_env_failed_context=context)
         case RequestWorkerLeaseReply.SCHEDULING_CANCELLED_PLACEMENT_GROUP_REMOVED:
-            text = f"The actor cannot start: its placement group was removed.\n{detail}"
-            return unschedulable(text)
+            return group_removed(detail)
         case (
             RequestWorkerLeaseReply.SCHEDULING_CANCELLED_UNSCHEDULABLE
             | RequestWorkerLeaseReply.SCHEDULING_CANCELLED_WORKER_STARTUP_FAILED

@@ -14,6 +14,8 @@ from gcs.tables.actors import causes
 from gcs.tables.actors.record import ALIVE, DEAD, PENDING, RESTARTING, Actor, went_out_of_scope
 from gcs.tables.actors.specs import NO_ADDRESS
 from gcs.tables.actors.table import ActorTable
+from gcs.tables.groups.record import Group
+from gcs.tables.groups.table import GroupTable
 from gcs.tables.lost_workers import LostWorkers
 from gcs.tables.nodes import Nodes
 from gcs.tables.ports import Environment, PeerReply
@@ -28,19 +30,22 @@ class Lifecycle:
         self,
         env: Environment,
         table: ActorTable,
+        groups: GroupTable,
         nodes: Nodes,
         workers: Workers,
         lost_workers: LostWorkers,
     ) -> None:
         self._env = env
         self._table = table
+        self._groups = groups
         self._lost_workers = lost_workers
         self.queue = WorkQueue(
             env, "actors", env.settings.actor_concurrency, self._advance, (0.005, 0.5), patience=0.1
         )
-        self.launcher = Launcher(env, table, nodes, workers, lost_workers, self.queue, self)
+        self.launcher = Launcher(env, table, groups, nodes, workers, lost_workers, self.queue, self)
         self.on_process_end: list[Callable[[bytes], object]] = []
         """An actor died, or is restarting: what its process created is orphaned."""
+        groups.on_settled.append(self._group_settled)
 
     def created(self, actor: Actor, reply: PushTaskReply) -> None:
         """The constructor returned. If it raised, the worker exits next and tells us why."""
@@ -61,7 +66,7 @@ class Lifecycle:
         """Its worker or its node died, or the lease for it was taken away."""
         self.launcher.abandon(actor)
         self._table.unseat(actor)
-        if restartable and actor.may_restart:
+        if restartable and actor.may_restart and not self._has_lost_group(actor):
             self.restart(actor, causes.explain(cause))
         else:
             # Unless it is detached, it keeps its name until its owner lets go of the handle.
@@ -119,10 +124,22 @@ class Lifecycle:
             work.finish()
             return
         self.watch_owner(actor)
-        if actor.state in (PENDING, RESTARTING) and actor.launch is None:
+        if actor.needs_worker and self._has_lost_group(actor):
+            # Only a raylet that held a bundle would tell us. Any other keeps the lease waiting.
+            work.finish()
+            self.destroy(actor, causes.group_removed())
+        elif actor.state in (PENDING, RESTARTING) and actor.launch is None:
             self.launcher.launch(actor, work)
         else:
             work.finish()
+
+    def _has_lost_group(self, actor: Actor) -> bool:
+        return bool(actor.group_id) and self._groups.is_removed(actor.group_id)
+
+    def _group_settled(self, group: Group) -> None:
+        for actor in self._table.by_group.get(group.id, ()):
+            if actor.needs_worker:
+                self.queue.add(actor.id)
 
     def _die(self, actor: Actor, cause: ActorDeathCause, *, forget: bool) -> None:
         row = self._table.row(actor)

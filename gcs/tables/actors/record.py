@@ -37,7 +37,9 @@ class Actor:
 
     __slots__ = (
         "class_name",
+        "destination_id",
         "detached",
+        "group_id",
         "id",
         "launch",
         "lineage_restarts",
@@ -65,6 +67,7 @@ class Actor:
         self.name = (row.ray_namespace, row.name) if row.name else None
         self.class_name = sys.intern(row.class_name[:200])
         self.detached = row.is_detached
+        self.group_id = b"" if ids.is_nil(row.placement_group_id) else row.placement_group_id
         self.max_restarts = row.max_restarts
         self.restarts = row.num_restarts
         self.preemptions = row.num_restarts_due_to_node_preemption
@@ -72,6 +75,8 @@ class Actor:
         self.preempted = row.preempted
         self.out_of_scope = row.state == DEAD and went_out_of_scope(row)
         self.node_id = self.worker_id = b""
+        self.destination_id = b""
+        """The node to ask first at its next start."""
         self.uris: tuple[str, ...] = ()
         self.waiters: tuple[Reply, ...] = ()
         self.launch: Launch | None = None
@@ -83,6 +88,10 @@ class Actor:
         if self.max_restarts == -1 or (self.preempted and self.max_restarts > 0):
             return True
         return self.restarts - self.preemptions < self.max_restarts
+
+    @property
+    def needs_worker(self) -> bool:
+        return self.state in (PENDING, RESTARTING) and not self.worker_id
 
     @property
     def depends_on_owner(self) -> bool:

@@ -1,5 +1,7 @@
 """What follows from the spec of an actor's creation task."""
 
+from google.protobuf.unknown_fields import UnknownFieldSet
+
 from gcs import ids
 from gcs.errors import BadRequestError
 from gcs.protos import common_pb2
@@ -11,6 +13,9 @@ from gcs.scheduling.shapes import require_amounts
 
 NO_ADDRESS = Address(node_id=ids.nil(ids.NODE), worker_id=ids.nil(ids.WORKER))
 _NODE_ID_LABEL = "ray.io/node-id"
+# The numbers of the kinds of scheduling strategy that we pass on without declaring them.
+_DEFAULT_STRATEGY = 1
+_SPREAD_STRATEGY = 3
 
 
 def validate(spec: TaskSpec) -> bytes:
@@ -105,6 +110,22 @@ def pinned_node_id(spec: TaskSpec) -> bytes | None:
             except ValueError:
                 return None
     return None
+
+
+def has_node_affinity(spec: TaskSpec) -> bool:
+    """Hard or soft, by id or by label. A kind of strategy that we do not know counts as one."""
+    return spec.scheduling_strategy.HasField("node_affinity_scheduling_strategy") or bool(
+        _undeclared_strategies(spec) - {_DEFAULT_STRATEGY, _SPREAD_STRATEGY}
+    )
+
+
+def wants_spreading(spec: TaskSpec) -> bool:
+    return _SPREAD_STRATEGY in _undeclared_strategies(spec)
+
+
+def _undeclared_strategies(spec: TaskSpec) -> set[int]:
+    fields = UnknownFieldSet(spec.scheduling_strategy)
+    return {fields[index].field_number for index in range(len(fields))}
 
 
 def _class_name(descriptor: common_pb2.FunctionDescriptor) -> str:

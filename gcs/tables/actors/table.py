@@ -29,6 +29,7 @@ class ActorTable:
         self.by_name: dict[tuple[str, str], Actor] = {}
         self.by_worker: dict[bytes, Actor] = {}
         self.by_owner: dict[bytes, dict[Actor, None]] = {}
+        self.by_group: dict[bytes, dict[Actor, None]] = {}
         self.destroyed_by_class: Counter[str] = Counter()
         self._name_bytes = 0
         env.ledger.open("actors", self._usage, self._shares)
@@ -52,6 +53,8 @@ class ActorTable:
             self._name_bytes += _name_size(actor)
         if actor.depends_on_owner:
             self.by_owner.setdefault(actor.owner.id, {})[actor] = None
+        if actor.group_id:
+            self.by_group.setdefault(actor.group_id, {})[actor] = None
         self._jobs.actor_added(ids.job_of(actor.id))
         self._runtime_envs.hold(actor.uris)
 
@@ -61,6 +64,7 @@ class ActorTable:
             del self.by_name[actor.name]
             self._name_bytes -= _name_size(actor)
         self._disown(actor)
+        _unindex(self.by_group, actor.group_id, actor)
         self._runtime_envs.release(actor.uris)
         self._jobs.actor_removed(ids.job_of(actor.id))
         # Class names are the user's, so they get a cap before they become metric labels.
@@ -121,10 +125,7 @@ class ActorTable:
             self._publisher.publish(GCS_ACTOR_CHANNEL, actor.id, stored if whole else _delta(row))
 
     def _disown(self, actor: Actor) -> None:
-        if siblings := self.by_owner.get(actor.owner.id):
-            siblings.pop(actor, None)
-            if not siblings:
-                del self.by_owner[actor.owner.id]
+        _unindex(self.by_owner, actor.owner.id, actor)
 
     def _usage(self) -> Usage:
         return Usage(len(self.by_id), len(self.by_id) * _ACTOR_BYTES + self._name_bytes)
@@ -132,6 +133,13 @@ class ActorTable:
     def _shares(self) -> Iterator[tuple[bytes, int]]:
         for actor in self.by_id.values():
             yield ids.job_of(actor.id), _ACTOR_BYTES + _name_size(actor)
+
+
+def _unindex(index: dict[bytes, dict[Actor, None]], key: bytes, actor: Actor) -> None:
+    if siblings := index.get(key):
+        siblings.pop(actor, None)
+        if not siblings:
+            del index[key]
 
 
 def _name_size(actor: Actor) -> int:

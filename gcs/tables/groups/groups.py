@@ -4,6 +4,7 @@ from gcs import ids
 from gcs.errors import RayCode, RayStatusError
 from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.groups_pb2 import PlacementGroupSpec, PlacementGroupTableData
+from gcs.protos.own_pb2 import GroupRow, GroupStanding
 from gcs.scheduling.group_scheduler import GroupScheduler
 from gcs.scheduling.resource_view import ResourceView
 from gcs.tables import rows
@@ -13,11 +14,18 @@ from gcs.tables.groups.table import GROUP_REMOVED, GroupTable
 from gcs.tables.jobs import Jobs
 from gcs.tables.nodes import Node, Nodes
 from gcs.tables.ports import Environment, Reply, Table
+from gcs.tables.pubsub.publishers import Publishers
 
 
 class Groups:
     def __init__(
-        self, env: Environment, nodes: Nodes, view: ResourceView, jobs: Jobs, actors: ActorTable
+        self,
+        env: Environment,
+        publishers: Publishers,
+        nodes: Nodes,
+        view: ResourceView,
+        jobs: Jobs,
+        actors: ActorTable,
     ) -> None:
         self._env = env
         self._nodes = nodes
@@ -25,7 +33,7 @@ class Groups:
         self._jobs = jobs
         self._actors = actors
         self.table = GroupTable(env)
-        self.scheduler = GroupScheduler(env, self.table, nodes, view)
+        self.scheduler = GroupScheduler(env, self.table, nodes, view, publishers.warn_drivers)
         self._early_waiters: dict[bytes, list[Reply]] = {}
         self._last_arrival = 0
         nodes.on_death.append(self._node_died)
@@ -45,7 +53,7 @@ class Groups:
                 f"MAX_BUNDLES_PER_GROUP is {limit}.",
             )
         row = self._first_row(spec)
-        group = Group(row)
+        group = Group(row, GroupStanding(priority=self._jobs.priority_of(spec.creator_job_id)))
         if group.name in self.table.by_name:
             raise RayStatusError(
                 RayCode.Invalid,
@@ -122,7 +130,7 @@ class Groups:
         if row.state == REMOVED:
             self._env.store.put(Table.GROUPS, key, row.SerializeToString(), 0)
             return
-        group = Group(row)
+        group = Group(row, GroupRow.FromString(row.SerializeToString()).standing)
         if group.name in self.table.by_name:
             raise ValueError("another placement group has its name")
         self.table.add(group)
@@ -138,7 +146,10 @@ class Groups:
             self.table.move(group, RESCHEDULING, "a node died while the server was down")
         elif group.state == RESCHEDULING and group.is_whole:
             self.table.move(group, PREPARED)
-        if group.state != CREATED:
+        if group.state == CREATED:
+            self.scheduler.nominations.end(group)
+        else:
+            self.scheduler.nominations.restore(group)
             self.scheduler.submit(group)
 
     def _has_ended(self, creator_id: bytes) -> bool:

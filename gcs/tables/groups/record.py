@@ -1,9 +1,12 @@
 """What we keep in memory of a placement group that is not removed, and the moves it may make."""
 
+import math
+
 from gcs import ids
 from gcs.errors import BadRequestError, IllegalMoveError
 from gcs.protos import common_pb2
 from gcs.protos.groups_pb2 import Bundle, PlacementGroupTableData
+from gcs.protos.own_pb2 import GroupStanding
 from gcs.scheduling import shapes
 from gcs.scheduling.labels import parse_selector
 from gcs.scheduling.shapes import Need
@@ -39,11 +42,14 @@ class Group:
         "creator_job_dead",
         "creator_job_id",
         "detached",
+        "evictions",
         "id",
         "name",
         "needs",
         "node_ids",
+        "nominated",
         "preferred_node_id",
+        "priority",
         "scheduling_state",
         "state",
         "strategy",
@@ -52,7 +58,7 @@ class Group:
         "waiters",
     )
 
-    def __init__(self, row: PlacementGroupTableData) -> None:
+    def __init__(self, row: PlacementGroupTableData, standing: GroupStanding) -> None:
         _validate(row)
         self.id = row.placement_group_id
         self.name = (row.ray_namespace, row.name) if row.name else None
@@ -68,6 +74,10 @@ class Group:
         self.topology_label = next(iter(row.topology_strategy), "")
         self.topology_value = row.topology_assignments.get(self.topology_label)
         self.arrival = row.stats.creation_request_received_ns
+        self.priority = standing.priority if math.isfinite(standing.priority) else 0.0
+        self.evictions = standing.evictions
+        nominated = standing.nominated_node_ids[: len(row.bundles)]
+        self.nominated = {index: node_id for index, node_id in enumerate(nominated) if node_id}
         self.attempts = row.stats.scheduling_attempt
         self.scheduling_state = row.stats.scheduling_state
         self.waiters: tuple[Reply, ...] = ()
@@ -95,17 +105,29 @@ class Group:
         return all(self.node_ids)
 
     @property
+    def is_evicted(self) -> bool:
+        return self.evictions > 0 and not any(self.node_ids)
+
+    @property
     def has_outlived_creator(self) -> bool:
         return not self.detached and self.creator_job_dead and self.creator_actor_dead
 
     @property
     def memory_bytes(self) -> int:
         templates = sum(500 + 4 * len(each) for each in self._templates.values())
-        return 1100 + 16 * len(self.needs) + templates + sum(map(len, self.name or ()))
+        return 1200 + 16 * len(self.needs) + templates + sum(map(len, self.name or ()))
 
-    def rank(self) -> tuple[bool, int]:
+    def rank(self) -> tuple[float, bool, bool, int]:
         """Lower goes first. A group that was running is mended before a new one starts."""
-        return self.state != RESCHEDULING, self.arrival
+        return -self.priority, not self.nominated, self.state != RESCHEDULING, self.arrival
+
+    def standing(self) -> GroupStanding:
+        indexes = range(len(self.needs) if self.nominated else 0)
+        return GroupStanding(
+            priority=self.priority,
+            evictions=self.evictions,
+            nominated_node_ids=[self.nominated.get(index, b"") for index in indexes],
+        )
 
     def check_move(self, target: State) -> None:
         if target not in MOVES[self.state]:
@@ -127,6 +149,10 @@ class Group:
         if not any(self.node_ids):
             self.topology_value = None
         return indexes
+
+    def vacate_all(self) -> None:
+        self.node_ids = [b""] * len(self.node_ids)
+        self.topology_value = None
 
     def demand(self) -> Demand:
         by_need: dict[Need, list[int]] = {}

@@ -1,12 +1,16 @@
 """The placement groups that are not removed: their indexes and their rows."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from gcs import ids
 from gcs.errors import RayCode, status_field
 from gcs.memory.ledger import Usage
 from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
 from gcs.protos.groups_pb2 import PlacementGroupTableData
+from gcs.protos.own_pb2 import GroupRow
 from gcs.tables.groups.record import CREATED, REMOVED, STATE_NAMES, Group, State
 from gcs.tables.ports import Environment, Table
 
@@ -20,6 +24,9 @@ class GroupTable:
         self.by_name: dict[tuple[str, str], Group] = {}
         self.by_creator: dict[bytes, dict[Group, None]] = {}
         """By the id of a job, and of an actor."""
+        self.priorities: Counter[float] = Counter()
+        self.on_settled: list[Callable[[Group], object]] = []
+        """A group is placed, or removed."""
         self._bytes = 0
         env.ledger.open(
             "placement_groups", lambda: Usage(len(self.by_id), self._bytes), self._shares
@@ -36,6 +43,7 @@ class GroupTable:
             self.by_name[group.name] = group
         for creator_id in _creators(group):
             self.by_creator.setdefault(creator_id, {})[group] = None
+        self.priorities[group.priority] += 1
         self._bytes += group.memory_bytes
 
     def row(self, group: Group) -> PlacementGroupTableData:
@@ -65,6 +73,9 @@ class GroupTable:
         else:
             group.scheduling_state = Stats.QUEUED
         self.save(group, row)
+        if target in (CREATED, REMOVED):
+            for listener in self.on_settled:
+                listener(group)
 
     def note_scheduling_state(self, group: Group, state: Stats.SchedulingState) -> None:
         if state != group.scheduling_state:
@@ -85,7 +96,7 @@ class GroupTable:
             if group.topology_value is not None:
                 row.topology_assignments[group.topology_label] = group.topology_value
         ended_ms = self._env.clock.now_ms() if group.state == REMOVED else None
-        self._env.store.put(Table.GROUPS, group.id, row.SerializeToString(), ended_ms)
+        self._env.store.put(Table.GROUPS, group.id, _with_standing(row, group), ended_ms)
 
     def _remove(self, group: Group) -> None:
         del self.by_id[group.id]
@@ -95,6 +106,9 @@ class GroupTable:
             del self.by_creator[creator_id][group]
             if not self.by_creator[creator_id]:
                 del self.by_creator[creator_id]
+        self.priorities[group.priority] -= 1
+        if not self.priorities[group.priority]:
+            del self.priorities[group.priority]
         self._bytes -= group.memory_bytes
         self._env.counters["groups_removed"] += 1
 
@@ -106,6 +120,15 @@ class GroupTable:
     def _shares(self) -> Iterator[tuple[bytes, int]]:
         for group in self.by_id.values():
             yield ids.job_of(group.id), group.memory_bytes
+
+
+def _with_standing(row: PlacementGroupTableData, group: Group) -> bytes:
+    stored = row.SerializeToString()
+    if group.priority or group.evictions or group.nominated or len(UnknownFieldSet(row)):
+        extended = GroupRow.FromString(stored)
+        extended.standing.CopyFrom(group.standing())
+        stored = extended.SerializeToString()
+    return stored
 
 
 def _creators(group: Group) -> list[bytes]:

@@ -1,0 +1,128 @@
+"""The admin methods behind `gcs rebalance`. The command holds the plan, and we check each move."""
+
+from dataclasses import dataclass
+
+from gcs import ids
+from gcs.errors import BadRequestError
+from gcs.rpc.methods import Routes
+from gcs.scheduling import shapes
+from gcs.scheduling.rebalance import Move, Planner, examine
+from gcs.scheduling.resource_view import NodeResources
+from gcs.services.admin_methods import Json, Steps, admin_routes, json_method
+from gcs.tables.actors.record import STATE_NAMES
+from gcs.tables.cluster import Cluster
+from gcs.tables.ports import Reply
+
+_MOST_MOVES = 1000
+_LOSSES = (
+    "A move is a restart. The actor runs its constructor again, and loses its state in memory and "
+    "the objects that it owns. Calls in flight fail, unless max_task_retries covers them. "
+    "It uses up none of max_restarts."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class PlanArguments:
+    strategy: str
+    max_moves: int = 100
+    tolerance: float = 0.1
+    below: float = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class MoveArguments:
+    actor_id: str
+    source: str
+    target: str
+
+
+@dataclass(frozen=True, slots=True)
+class ActorArguments:
+    actor_id: str
+
+
+class RebalanceService:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def routes(self) -> Routes:
+        return admin_routes(
+            PlanRebalance=json_method(self.plan, PlanArguments),
+            MoveActor=json_method(self.move, MoveArguments, reads_only=False),
+            LocateActor=json_method(self.locate, ActorArguments),
+        )
+
+    def plan(self, arguments: PlanArguments, call: Reply) -> Steps:
+        if arguments.strategy not in ("spread", "compact"):
+            raise BadRequestError("The strategy must be spread or compact.")
+        if not 1 <= arguments.max_moves <= _MOST_MOVES:
+            raise BadRequestError(f"A plan may have from 1 to {_MOST_MOVES} moves.")
+        if not (0 <= arguments.tolerance <= 1 and 0 <= arguments.below <= 1):
+            raise BadRequestError("A load is a share from 0 to 1.")
+        planner = Planner(self._cluster, arguments.max_moves)
+        if arguments.strategy == "spread":
+            yield from planner.spread(arguments.tolerance)
+        else:
+            yield from planner.compact(arguments.below)
+        touched = {node: None for move in planner.moves for node in (move.source, move.target)}
+        return {
+            "strategy": arguments.strategy,
+            "moves": [_describe_move(move) for move in planner.moves],
+            "nodes": [_describe_node(planner, node) for node in touched],
+            "obstacles": dict(planner.obstacles.most_common()),
+            "cut_short": planner.is_cut_short,
+            "loses": _LOSSES,
+        }
+
+    def move(self, arguments: MoveArguments, call: Reply) -> Json:
+        """`refusal` says why the move no longer holds, or is null if it has begun."""
+        cluster = self._cluster
+        actor = cluster.actors.table.by_id.get(_parse_id(arguments.actor_id, ids.ACTOR))
+        target = cluster.view.by_node.get(_parse_id(arguments.target, ids.NODE))
+        source_id = _parse_id(arguments.source, ids.NODE)
+        if actor is None or actor.node_id != source_id:
+            return {"refusal": "it no longer runs on that node"}
+        if isinstance(movable := examine(cluster, actor), str):
+            return {"refusal": movable}
+        room = cluster.groups.scheduler.unclaimed_room()
+        if target is None or target not in room.nodes or target.node.id == source_id:
+            return {"refusal": "its target is gone, drains or is where it runs"}
+        if not movable.suits(target, room.free(target)):
+            return {"refusal": "its target no longer has room for it"}
+        cluster.actors.move(actor, target.node.id)
+        return {"refusal": None, "restarts": actor.restarts}
+
+    def locate(self, arguments: ActorArguments, call: Reply) -> Json:
+        actor = self._cluster.actors.table.by_id.get(_parse_id(arguments.actor_id, ids.ACTOR))
+        if actor is None:
+            return {"state": "DEAD", "node_id": "", "restarts": 0}
+        state = STATE_NAMES[actor.state]
+        return {"state": state, "node_id": actor.node_id.hex(), "restarts": actor.restarts}
+
+
+def _parse_id(text: str, size: int) -> bytes:
+    try:
+        return ids.require(bytes.fromhex(text), size, "An id")
+    except ValueError:
+        raise BadRequestError(f"{text[:80]!r} is not an id in hex.") from None
+
+
+def _describe_move(move: Move) -> Json:
+    actor = move.actor
+    return {
+        "actor_id": actor.id.hex(),
+        "class_name": actor.class_name,
+        "name": actor.name[1][:200] if actor.name else "",
+        "resources": {name: amount / shapes.UNIT for name, amount in move.shape},
+        "source": move.source.node.id.hex(),
+        "target": move.target.node.id.hex(),
+    }
+
+
+def _describe_node(planner: Planner, node: NodeResources) -> Json:
+    return {
+        "node_id": node.node.id.hex(),
+        "address": node.node.ip,
+        "load_before": round(planner.load(node, planned=False), 4),
+        "load_after": round(planner.load(node), 4),
+    }
