@@ -5,7 +5,7 @@ import os
 import sqlite3
 
 from gcs.settings.quantities import format_size
-from gcs.storage.reserve import DiskReserve
+from gcs.storage.reserve import DiskReserve, free_bytes
 from gcs.storage.sqlite_store import SqliteStore
 
 log = logging.getLogger(__name__)
@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 _SPARE_PAGES = 4096
 _PAGES_FREED_AT_ONCE = 2048
 _PRICED_BYTES = 256 << 10
+_LOG_STEP_BYTES = 32 << 10
 
 
 class Disk:
@@ -20,7 +21,8 @@ class Disk:
         self._store = store
         self._path = path
         self._reserve = DiskReserve(os.path.dirname(path), reserve_size)
-        self._checkpointed = False
+        self._tries = 0
+        self._warned = False
         store.make_room = self._make_room
 
     @property
@@ -30,6 +32,9 @@ class Disk:
     def size(self) -> int:
         paths = (self._path, self._path + "-wal")
         return sum(os.path.getsize(path) for path in paths if os.path.exists(path))
+
+    def has_room_for(self, size: int) -> bool:
+        return not self.full and size < self._free_bytes()
 
     def refusal(self, size: int) -> str | None:
         """Why new work of `size` bytes cannot be stored, or None if it can."""
@@ -45,31 +50,33 @@ class Disk:
         """Call between transactions."""
         was_full = self.full
         self._reserve.refill()
-        self._checkpointed = False
         if was_full and not self.full:
             log.info("The disk has room again.")
+            self._warned = False
         # On a full disk, free pages inside the file are space that nothing else can take.
         if not self.full and self._run("PRAGMA freelist_count") > _SPARE_PAGES:
             self._run(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
 
     def _make_room(self) -> bool:
-        if self._checkpointed:
-            return False
-        if not self.full:
+        if not self._warned:
+            self._warned = True
             log.warning("The disk is full. Using the reserve, and giving up history and new work.")
-            self._reserve.spend()
-        else:
-            self._checkpointed = True
-        # Once it is copied into the file, the log's space can be written again.
-        self._run("PRAGMA wal_checkpoint(RESTART)")
-        return True
+        # Once it is copied into the file, the log's space can be written again. Only if that
+        # is not enough does the log get more.
+        pages = self._run("PRAGMA page_count") * self._run("PRAGMA page_size")
+        wanted = max(0, pages - os.path.getsize(self._path))
+        if self._tries:
+            wanted += self._store.uncommitted_bytes + (_LOG_STEP_BYTES << min(self._tries, 30))
+        had_reserve = self._reserve.spend(wanted)
+        self._run("PRAGMA wal_checkpoint(PASSIVE)")
+        self._tries += 1
+        return had_reserve or self._tries <= 2
 
     def committed(self) -> None:
-        self._checkpointed = False
+        self._tries = 0
 
     def _free_bytes(self) -> int:
-        disk = os.statvfs(os.path.dirname(self._path))
-        return disk.f_bavail * disk.f_frsize
+        return free_bytes(os.path.dirname(self._path))
 
     def _run(self, sql: str) -> int:
         try:
