@@ -15,6 +15,10 @@ else:
     import _signal as signal  # `signal` imports `enum`, which costs 0.8 MiB.
 
 SAVED_PRELOAD_VARIABLE = "LEAN_GCS_SERVER_LD_PRELOAD"
+RESTARTED_VARIABLE = "LEAN_GCS_RESTARTED"
+"""Set for a server whose predecessor under this supervisor came to serve."""
+REPLACED_EXIT_CODE = 75
+"""Another server has taken over the cluster, so this one must stay down."""
 
 # A server that dies sooner than this after its start has not recovered.
 STABLE_AFTER_S = 10.0
@@ -30,6 +34,7 @@ def server_environment() -> dict[str, str]:
     environment = dict(os.environ)
     if SAVED_PRELOAD_VARIABLE in environment:
         environment["LD_PRELOAD"] = environment.pop(SAVED_PRELOAD_VARIABLE)
+    environment.pop(RESTARTED_VARIABLE, None)
     environment["LEAN_GCS_SUPERVISOR_PID"] = str(os.getpid())
     return environment
 
@@ -59,7 +64,7 @@ class Supervisor:
             started_at = time.monotonic()
             code, served_port = self._run_server(port)
             port = served_port or port
-            if code == 0 or self._stop_requested or -code in STOP_SIGNALS:
+            if code in (0, REPLACED_EXIT_CODE) or self._stop_requested or -code in STOP_SIGNALS:
                 return _as_exit_code(code)
             if port is None:
                 if code < 0:  # In every other case the server has said why.
@@ -83,11 +88,12 @@ class Supervisor:
     def _run_server(self, port: int | None) -> tuple[int, int | None]:
         """One life of the server: its exit code, and its port if it came to serve."""
         command = [sys.executable, "-P", "-m", "gcs.server", *self._flags]
-        if port is not None:
-            command.append(f"--gcs_server_port={port}")
         ready_reader, ready_writer = os.pipe()
         os.set_inheritable(ready_writer, True)
         environment = server_environment() | {"LEAN_GCS_READY_FD": str(ready_writer)}
+        if port is not None:
+            command.append(f"--gcs_server_port={port}")
+            environment[RESTARTED_VARIABLE] = "1"
         try:
             pid = os.posix_spawn(command[0], command, environment, setsigmask=self._inherited_mask)
         except OSError as error:

@@ -30,6 +30,8 @@ class Committer:
         self.mirror: Mirror | None = None
         self.on_commit: Effect = lambda: None
         self.commits = 0
+        self.held = 0
+        """Replies, calls and publications that wait for the mirror."""
         store.on_first_change = self._schedule
 
     def after_commit(self, effect: Effect) -> None:
@@ -53,12 +55,15 @@ class Committer:
                 self._unmirrored.append([])
         if self._unmirrored:
             self._unmirrored[-1] += effects
+            self.held += len(effects)
         else:
             _perform(effects)
         _perform(answers)
 
     def _mirrored(self) -> None:
-        _perform(self._unmirrored.popleft())
+        effects = self._unmirrored.popleft()
+        self.held -= len(effects)
+        _perform(effects)
 
     def _schedule(self) -> None:
         if not self._scheduled:

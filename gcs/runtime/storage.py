@@ -1,53 +1,142 @@
 """Opens the store that the flags and settings call for."""
 
+import logging
 import os
 import sqlite3
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from gcs.cli.supervisor import REPLACED_EXIT_CODE, RESTARTED_VARIABLE
 from gcs.errors import StartupError
 from gcs.memory.ledger import Usage
 from gcs.observe.log import fatal
 from gcs.rpc.methods import Routes
+from gcs.services.backup import BackupService
 from gcs.settings.definition import Settings
+from gcs.settings.quantities import format_size
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
+from gcs.storage import schema
+from gcs.storage.backup import Backups
 from gcs.storage.disk import Disk
 from gcs.storage.folder import FILE_NAME, claim_folder
-from gcs.storage.schema import CACHE_KIB, describe_failure, open_database
 from gcs.storage.sqlite_store import SqliteStore
 
 if TYPE_CHECKING:
     from gcs.runtime.app import App
+    from gcs.storage.redis.mirror import RedisMirror
+
+log = logging.getLogger(__name__)
+
+_HELD_CALL_BYTES = 17 << 10
 
 
 class Storage:
     def __init__(self, flags: RayFlags, settings: Settings, ray: RayConfig) -> None:
         self.durable = ray.gcs_storage == "rocksdb"
         """Commits reach the disk itself, and not only the kernel."""
+        _require_one_store(flags, ray)
         folder = os.path.abspath(_folder(flags, settings, ray))
         self.path = os.path.join(folder, FILE_NAME)
         self._lock = claim_folder(folder)
+        self._mirror: RedisMirror | None = None
         try:
-            self.store = SqliteStore(open_database(self.path, durable=self.durable))
+            if flags.redis_address:
+                database = self._open_with_redis(flags, ray)
+            else:
+                database = schema.open_database(self.path, durable=self.durable)
+                self._require_same_session(database, flags.session_name)
+            self.store = SqliteStore(database)
         except sqlite3.Error as error:
-            raise StartupError(describe_failure(self.path, error)) from None
+            raise schema.explain_failure(self.path, error) from None
         self.store.on_failure = self._stop
         self.disk = Disk(self.store, self.path, settings.disk_reserve)
+        self._backups = Backups(self.path, self.disk)
 
     def attach(self, app: "App") -> None:
         """Call once the server is put together, before the tables are restored."""
         app.committer.on_commit = self.disk.committed
         app.env.ledger.open(
-            "store_cache", lambda: Usage(1, (CACHE_KIB << 10) + self.store.uncommitted_bytes)
+            "store_cache", lambda: Usage(1, (schema.CACHE_KIB << 10) + self.store.uncommitted_bytes)
         )
+        if self._mirror:
+            self._attach_mirror(app, self._mirror)
 
     def routes(self) -> Routes:
-        return {}
+        return BackupService(self._backups).routes()
+
+    def redis_status(self) -> dict[str, Any] | None:
+        return self._mirror.status() if self._mirror else None
+
+    def _open_with_redis(self, flags: RayFlags, ray: RayConfig) -> sqlite3.Connection:
+        from gcs.storage.redis.mirror import RedisMirror
+
+        try:
+            database = schema.open_database(self.path, durable=False)
+        except schema.DamagedStoreError:
+            # A power cut can do this to a file that is never synced, and Redis has it all.
+            log.warning("The store is damaged. Keeping it as %s.damaged.", self.path)
+            for suffix in ("-wal", "-shm", ""):
+                if os.path.exists(self.path + suffix):
+                    os.replace(self.path + suffix, f"{self.path}.damaged{suffix}")
+            database = schema.open_database(self.path, durable=False)
+        restarted = RESTARTED_VARIABLE in os.environ
+        self._mirror = RedisMirror(flags, ray, self.path, database, restarted=restarted)
+        return database
+
+    def _attach_mirror(self, app: "App", mirror: "RedisMirror") -> None:
+        committer, capacity = app.committer, app.settings.redis_buffer
+
+        def usage() -> Usage:
+            rows = mirror.usage()
+            return Usage(rows.entries, rows.bytes + committer.held * _HELD_CALL_BYTES)
+
+        def objection() -> str | None:
+            # While Redis keeps up, a burst of calls is gone again in a moment.
+            if (usage() if mirror.is_late else mirror.usage()).bytes < capacity:
+                return None
+            app.env.counters["writes_deferred_for_redis"] += 1
+            return f"REDIS_BUFFER is full: {format_size(capacity)} of writes wait for Redis."
+
+        committer.mirror = mirror
+        app.dispatcher.write_objection = objection
+        app.cluster.publishers.control.hold = committer.after_commit
+        app.env.ledger.open("redis_buffer", usage)
+        mirror.start(self._stop_mirroring)
+
+    def _require_same_session(self, database: sqlite3.Connection, session_name: str) -> None:
+        """Ray would fail on an assertion a moment later, after we had changed the old cluster."""
+        stored = schema.stored_session_name(database).decode(errors="replace")
+        if session_name and stored.startswith("session_") and stored != session_name:
+            raise StartupError(
+                f"The store {self.path} belongs to {stored[:100]}, but Ray is starting "
+                f"{session_name}. Choose an empty folder or, to resume that session, name this one "
+                "in Ray's gcs_storage_path, with the session's name in its file session_name."
+            )
 
     def _stop(self, error: sqlite3.Error) -> NoReturn:
         """Nothing of the failed commit was acknowledged, and a restart resumes from the last."""
-        fatal(describe_failure(self.path, error))
+        fatal(str(schema.explain_failure(self.path, error)))
         os._exit(1)
+
+    def _stop_mirroring(self, error: Exception) -> NoReturn:
+        from gcs.storage.redis.writer import ReplacedError
+
+        if isinstance(error, ReplacedError):
+            fatal("Another server has taken over this cluster's Redis, so this one stops.")
+            os._exit(REPLACED_EXIT_CODE)
+        if isinstance(error, sqlite3.Error):
+            self._stop(error)
+        fatal("Writing to Redis failed for good; see gcs_server.out.")
+        os._exit(1)
+
+
+def _require_one_store(flags: RayFlags, ray: RayConfig) -> None:
+    if ray.gcs_storage == "redis" and not flags.redis_address:
+        raise StartupError("Ray's setting gcs_storage is redis, but RAY_REDIS_ADDRESS is not set.")
+    if ray.gcs_storage == "rocksdb" and flags.redis_address:
+        raise StartupError(
+            "Ray's setting gcs_storage is rocksdb, and a Redis address is given too. Choose one."
+        )
 
 
 def _folder(flags: RayFlags, settings: Settings, ray: RayConfig) -> str:

@@ -7,8 +7,9 @@ import time
 from gcs.errors import StartupError
 
 FILE_NAME = "gcs.sqlite3"
-# Ray keeps the first in a durable folder, and a fresh volume has the second.
-_WELCOME_NAMES = ("session_name", "lost+found", ".")
+SESSION_FILE_NAME = "session_name"
+"""Ray reads it from a durable folder before it starts the server."""
+_WELCOME_NAMES = (SESSION_FILE_NAME, "lost+found", ".")
 _LOCK_PATIENCE_SECONDS = 2.0
 
 

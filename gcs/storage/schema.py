@@ -4,11 +4,16 @@ import os
 import sqlite3
 
 from gcs.errors import StartupError
+from gcs.tables.kv import flat_key
 from gcs.tables.ports import HISTORY_TABLES, Table
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"LGCS")
 CACHE_KIB = 2048
+
+
+class DamagedStoreError(StartupError):
+    pass
 
 
 def open_database(path: str, *, durable: bool) -> sqlite3.Connection:
@@ -27,28 +32,46 @@ def open_database(path: str, *, durable: bool) -> sqlite3.Connection:
     except OSError as error:
         raise StartupError(f"Cannot open the store {path}: {error.strerror}.") from None
     except sqlite3.Error as error:
-        raise StartupError(describe_failure(path, error)) from None
+        raise explain_failure(path, error) from None
     return connection
 
 
-def describe_failure(path: str, error: sqlite3.Error) -> str:
+def open_snapshot(path: str) -> sqlite3.Connection:
+    """What is committed now. Later commits neither show in it nor wait for it."""
+    connection = _open_read_only(path, "mode=ro")
+    connection.execute("BEGIN")
+    connection.execute("SELECT 1 FROM sqlite_master").fetchall()
+    return connection
+
+
+def stored_session_name(connection: sqlite3.Connection) -> bytes:
+    key = flat_key(b"session", b"session_name")
+    found = connection.execute(f"SELECT row FROM {Table.KV} WHERE key = ?", (key,)).fetchone()
+    return bytes(found[0]) if found else b""
+
+
+def explain_failure(path: str, error: sqlite3.Error) -> StartupError:
     if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
         sqlite3.SQLITE_CORRUPT,
         sqlite3.SQLITE_NOTADB,
         sqlite3.SQLITE_ERROR,  # A table is missing.
     ):
-        return (
+        return DamagedStoreError(
             f"The store {path} is damaged ({error}). It was left untouched: "
             "restore a backup, or move it away to start empty."
         )
-    return f"Cannot use the store {path}: {error}."
+    return StartupError(f"Cannot use the store {path}: {error}.")
+
+
+def _open_read_only(path: str, mode: str) -> sqlite3.Connection:
+    escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    return sqlite3.connect(f"file:{escaped}?{mode}", uri=True, isolation_level=None)
 
 
 def _inspect(path: str) -> None:
-    escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
     # Without a log to replay, `immutable` keeps SQLite from creating files beside this one.
     mode = "mode=ro" if os.path.exists(path + "-wal") else "immutable=1"
-    connection = sqlite3.connect(f"file:{escaped}?{mode}", uri=True)
+    connection = _open_read_only(path, mode)
     try:
         version = _pragma(connection, "user_version")
         if not version and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -69,7 +92,12 @@ def _read_what_a_start_needs(connection: sqlite3.Connection) -> None:
     """Find damage now, at a cost that follows what is alive. A full check would follow history."""
     for table in Table:
         live = "WHERE ended IS NULL" if table in HISTORY_TABLES else ""
-        connection.execute(f"SELECT count(key), sum(length(row)) FROM {table} {live}").fetchone()
+        # Values can be large, and a start reads none of them.
+        read = "length(row)" if table in (Table.KV, Table.BACKLOG) else "substr(row, -1)"
+        connection.execute(f"SELECT max({read}) FROM {table} {live}").fetchone()
+        by_key = f"SELECT count(*) FROM {table} WHERE key IN (SELECT key FROM {table} {live})"
+        connection.execute(by_key).fetchone()
+        connection.execute(f"SELECT min(key) FROM {table}").fetchone()
 
 
 def _configure(connection: sqlite3.Connection, durable: bool) -> None:

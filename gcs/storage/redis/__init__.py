@@ -1,0 +1,1 @@
+"""Redis as the record that outlives the head. Imported only when Ray passes its address."""

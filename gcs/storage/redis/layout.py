@@ -1,0 +1,83 @@
+"""Where each row lives in Redis. Ray's server reads and writes the same keys."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+from gcs.errors import StartupError
+from gcs.tables.jobs import JOB_COUNTER_KEY
+from gcs.tables.kv import flat_key
+from gcs.tables.ports import Table
+
+Command = tuple[bytes | memoryview | str | int, ...]
+Rows = Mapping[tuple[Table, bytes], bytes | memoryview | None]
+"""The newest row of each key. None deletes."""
+
+CLUSTER_ID_KEY = flat_key(b"cluster", b"ray_cluster_id")
+PID_KEY = b"gcs_pid"
+EPOCH_KEY = b"redis_epoch"
+"""In the local table of metadata: the epoch under which this file was loaded from Redis."""
+
+_RAY_NAMES = {
+    Table.ACTOR_SPECS: "ACTOR_TASK_SPEC",
+    Table.NODES: "NODE",
+    Table.JOBS: "JOB",
+    Table.WORKERS: "WORKERS",
+    Table.GROUPS: "PLACEMENT_GROUP",
+    Table.ACTORS: "ACTOR",
+    Table.KV: "KV",
+}
+_LOCAL_TABLES = (Table.BACKLOG, Table.TASK_EVENTS)
+MIRRORED = (*_RAY_NAMES, *(t for t in Table if t not in _RAY_NAMES and t not in _LOCAL_TABLES))
+"""Specs come first: Ray's server aborts on an actor that has none."""
+
+_FIELDS_PER_COMMAND = 50_000
+
+
+def is_mirrored(table: Table, key: bytes) -> bool:
+    return table not in _LOCAL_TABLES and (table, key) != (Table.META, EPOCH_KEY)
+
+
+class Layout:
+    def __init__(self, namespace: str) -> None:
+        if "@" in namespace:
+            raise StartupError("Ray's setting external_storage_namespace must not contain @.")
+        # Ours share Ray's prefix, so that its `cleanup_redis_storage` removes them too.
+        prefix = f"RAY{namespace}@"
+        self.hashes = {
+            table: prefix + _RAY_NAMES.get(table, f"LEAN_GCS_{table.upper()}") for table in MIRRORED
+        }
+        self.job_counter = prefix + "JobCounter"
+        self.mark = prefix + "LEAN_GCS"
+        """`format`; the `epoch` and `pid` of the server that writes; and `position`, its count
+        of batches."""
+
+    def stages(self, rows: Rows) -> list[list[Command]]:
+        """Commands in an order that leaves Redis usable wherever it is cut short. Without a
+        transaction, a stage must have succeeded before the next is sent."""
+        puts: dict[Table, list[Command]] = {table: [] for table in MIRRORED}
+        deletes: dict[Table, list[Command]] = {table: [] for table in MIRRORED}
+        first: list[Command] = []
+        for (table, key), row in rows.items():
+            if table is Table.META and key == JOB_COUNTER_KEY:
+                first.append(("SET", self.job_counter, row or b"0"))
+            elif row is None:
+                deletes[table].append((key,))
+            else:
+                puts[table].append((key, row))
+                if table is Table.KV and key == PID_KEY:
+                    first.append(("HSET", self.mark, "pid", row))
+        stages = (
+            [*first, *self._commands("HSET", puts, MIRRORED[:1])],
+            [*self._commands("HSET", puts, MIRRORED[1:])],
+            [*self._commands("HDEL", deletes, MIRRORED[1:])],
+            [*self._commands("HDEL", deletes, MIRRORED[:1])],
+        )
+        return [stage for stage in stages if stage]
+
+    def _commands(
+        self, verb: str, fields: dict[Table, list[Command]], tables: tuple[Table, ...]
+    ) -> Iterator[Command]:
+        for table in tables:
+            for start in range(0, len(fields[table]), _FIELDS_PER_COMMAND):
+                some = fields[table][start : start + _FIELDS_PER_COMMAND]
+                yield (verb, self.hashes[table], *chain.from_iterable(some))

@@ -1,0 +1,176 @@
+"""Taking over a Redis: become its only writer, and make the local file a copy of it."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+
+import redis
+from google.protobuf.message import DecodeError
+
+from gcs.errors import StartupError
+from gcs.protos.actors_pb2 import ActorTableData
+from gcs.protos.groups_pb2 import PlacementGroupTableData
+from gcs.protos.jobs_pb2 import JobTableData
+from gcs.protos.nodes_pb2 import GcsNodeInfo
+from gcs.protos.workers_pb2 import WorkerTableData
+from gcs.settings.ray_config import RayConfig
+from gcs.storage.redis.layout import CLUSTER_ID_KEY, EPOCH_KEY, MIRRORED, PID_KEY, Layout
+from gcs.storage.redis.link import FAILURES, Link, UnsuitableError
+from gcs.storage.schema import FORMAT_VERSION
+from gcs.tables.jobs import JOB_COUNTER_KEY
+from gcs.tables.ports import HISTORY_TABLES, Table
+
+log = logging.getLogger(__name__)
+
+# Ray's server does not keep these up to date. An old subscriber is harmless, and may still poll.
+_OUTDATED_BY_RAYS_SERVER = (Table.META, Table.LEASES, Table.PINS)
+_HOPELESS = (
+    UnsuitableError,
+    redis.AuthenticationError,
+    redis.exceptions.AuthenticationWrongNumberOfArgsError,
+    redis.exceptions.NoPermissionError,
+)
+
+
+def stored_epoch(database: sqlite3.Connection) -> int | None:
+    found = database.execute(f"SELECT row FROM {Table.META} WHERE key = ?", (EPOCH_KEY,)).fetchone()
+    return int(found[0]) if found and found[0].isdigit() else None
+
+
+def take_over(link: Link, layout: Layout, ray: RayConfig, database: sqlite3.Connection) -> int:
+    """Returns our epoch. The file changes in one transaction, or not at all."""
+    pause = ray.redis_db_connect_wait_milliseconds / 1000
+    deadline = time.monotonic() + pause * ray.redis_db_connect_retries
+    reported = ""
+    while True:
+        try:
+            link.connect()
+            with database:
+                database.execute("BEGIN")
+                return _Loader(link, layout, database).run()
+        except FAILURES as error:
+            problem = f"Cannot use Redis at {link.address}: {link.describe(error)}."
+            hopeless = isinstance(error, _HOPELESS) or "CERTIFICATE_VERIFY_FAILED" in problem
+            if hopeless or time.monotonic() > deadline:
+                raise StartupError(problem) from None
+            if problem != reported:
+                log.warning("%s Trying again.", reported := problem)
+            time.sleep(pause)
+
+
+class _Loader:
+    def __init__(self, link: Link, layout: Layout, database: sqlite3.Connection) -> None:
+        self._link = link
+        self._layout = layout
+        self._database = database
+        self._now_ms = time.time_ns() // 1_000_000
+        self._ends: dict[Table, Callable[[bytes], int | None]] = {
+            Table.NODES: _end_of_node,
+            Table.JOBS: _end_of_job,
+            Table.WORKERS: _end_of_worker,
+            Table.GROUPS: _end_of_group,
+            Table.ACTORS: self._end_of_actor,
+        }
+
+    def run(self) -> int:
+        link, layout = self._link, self._layout
+        (version, last_epoch, our_pid), (cluster_id, last_pid) = link.call_all(
+            [
+                ("HMGET", layout.mark, "format", "epoch", "pid"),
+                ("HMGET", layout.hashes[Table.KV], CLUSTER_ID_KEY, PID_KEY),
+            ]
+        )
+        if as_number(version) > FORMAT_VERSION:
+            raise UnsuitableError(
+                f"it has format {as_number(version)}, but this release reads up to "
+                f"{FORMAT_VERSION}. It was left untouched: upgrade lean-gcs"
+            )
+        epoch = max(as_number(last_epoch) + 1, self._now_ms)
+        link.call("HSET", layout.mark, "format", FORMAT_VERSION, "epoch", epoch, "position", 0)
+        if our_pid != last_pid:  # Every server writes `gcs_pid` when it starts.
+            link.call_all([("DEL", layout.hashes[table]) for table in _OUTDATED_BY_RAYS_SERVER])
+        self._clear(same_cluster=cluster_id == self._get(Table.KV, CLUSTER_ID_KEY))
+        count = sum(self._copy(table) for table in MIRRORED)
+        counter = link.call("GET", layout.job_counter)
+        if counter is not None:
+            self._put(Table.META, [(JOB_COUNTER_KEY, counter)])
+        self._put(Table.META, [(EPOCH_KEY, b"%d" % epoch)])
+        log.info("Loaded %d records from Redis at %s.", count, link.address)
+        return epoch
+
+    def _clear(self, *, same_cluster: bool) -> None:
+        for table in Table:
+            # A subscription is acknowledged even while Redis is down, and is never sent again.
+            if not (same_cluster and table is Table.SUBSCRIBERS):
+                self._database.execute(f"DELETE FROM {table}")
+
+    def _copy(self, table: Table) -> int:
+        count = 0
+        for page in self._link.scan(self._layout.hashes[table]):
+            if table in HISTORY_TABLES:
+                for number, (key, row) in enumerate(page, count):
+                    self._put_record(table, key, row, number)
+            else:
+                self._put(table, page)
+            count += len(page)
+        return count
+
+    def _put_record(self, table: Table, key: bytes, row: bytes, number: int) -> None:
+        """Redis does not tell history from what is live, so the record has to."""
+        try:
+            ended_ms = self._ends[table](row)
+        except DecodeError:
+            ended_ms = None  # Its table sets it aside.
+        stamp = None
+        if ended_ms is not None:
+            stamp = 1000 * (ended_ms if 0 < ended_ms < self._now_ms else self._now_ms) + number
+            taken = f"SELECT 1 FROM {table} WHERE ended = ?"
+            while self._database.execute(taken, (stamp,)).fetchone():
+                stamp += 1
+        self._database.execute(
+            f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?)",
+            (key, stamp, 0 if stamp is None else len(row), row),
+        )
+
+    def _end_of_actor(self, row: bytes) -> int | None:
+        actor = ActorTableData.FromString(row)
+        if actor.state != ActorTableData.DEAD:
+            return None
+        # A dead actor keeps its spec for as long as its owner may ask for it again.
+        if not actor.is_detached and self._get(Table.ACTOR_SPECS, actor.actor_id) is not None:
+            return None
+        return actor.end_time
+
+    def _get(self, table: Table, key: bytes) -> bytes | None:
+        found = self._database.execute(f"SELECT row FROM {table} WHERE key = ?", (key,)).fetchone()
+        return found[0] if found else None
+
+    def _put(self, table: Table, rows: list[tuple[bytes, bytes]]) -> None:
+        self._database.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?)", rows)
+
+
+def as_number(field: bytes | None) -> int:
+    return int(field) if field and field.isdigit() and len(field) < 19 else 0
+
+
+def _end_of_node(row: bytes) -> int | None:
+    node = GcsNodeInfo.FromString(row)
+    return None if node.state == GcsNodeInfo.ALIVE else node.end_time_ms
+
+
+def _end_of_job(row: bytes) -> int | None:
+    """One that still has an actor is made live again when the actor is restored."""
+    job = JobTableData.FromString(row)
+    return job.end_time if job.is_dead else None
+
+
+def _end_of_worker(row: bytes) -> int | None:
+    worker = WorkerTableData.FromString(row)
+    return None if worker.is_alive else worker.end_time_ms
+
+
+def _end_of_group(row: bytes) -> int | None:
+    """Its record does not say when it was removed."""
+    removed = PlacementGroupTableData.FromString(row).state == PlacementGroupTableData.REMOVED
+    return 0 if removed else None

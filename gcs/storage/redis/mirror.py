@@ -1,0 +1,166 @@
+"""Hands commits to a thread that writes them to Redis, for however long that takes."""
+
+import asyncio
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from gcs.memory.ledger import Usage
+from gcs.settings.ray_config import RayConfig
+from gcs.settings.ray_flags import RayFlags
+from gcs.storage.redis.layout import Layout, is_mirrored
+from gcs.storage.redis.link import FAILURES, Link
+from gcs.storage.redis.loading import stored_epoch, take_over
+from gcs.storage.redis.writer import ReplacedError, Writer
+from gcs.storage.sqlite_store import Change
+from gcs.tables.ports import Table
+
+log = logging.getLogger(__name__)
+
+_ROW_BYTES = 250
+_IDLE_CHECK_SECONDS = 1.0
+_RETRY_SECONDS = 0.2
+_LATE_SECONDS = 1.0
+
+
+class _Batch:
+    """Commits folded into one: only a key's newest row is written."""
+
+    def __init__(self) -> None:
+        self.rows: dict[tuple[Table, bytes], bytes | memoryview | None] = {}
+        self.size = 0
+        self.saved: list[Callable[[], None]] = []
+        self.since = 0.0
+
+    def put(self, key: tuple[Table, bytes], row: bytes | memoryview | None) -> None:
+        if key in self.rows:
+            self.size -= len(self.rows[key] or b"")
+        else:
+            self.size += _ROW_BYTES + len(key[1])
+        self.rows[key] = row
+        self.size += len(row or b"")
+
+    def absorb(self, later: "_Batch") -> None:
+        for key, row in later.rows.items():
+            self.put(key, row)
+        self.saved += later.saved
+
+
+class RedisMirror:
+    def __init__(
+        self,
+        flags: RayFlags,
+        ray: RayConfig,
+        path: str,
+        database: sqlite3.Connection,
+        *,
+        restarted: bool,
+    ) -> None:
+        """Redis overrules the file, unless the supervisor has `restarted` us: then the file
+        has all that was ever sent to Redis, and we serve from it at once."""
+        layout = Layout(ray.external_storage_namespace)
+        self._link = link = Link(flags, ray, layout.mark)
+        epoch = stored_epoch(database) if restarted else None
+        self._connected = epoch is None
+        epoch = epoch or take_over(link, layout, ray, database)
+        self._writer = Writer(link, layout, path, epoch, in_step=self._connected)
+        self._changed = threading.Condition()
+        self._waiting = _Batch()
+        self._sending = _Batch()
+        self._problem = ""
+        self._outages = 0
+
+    @property
+    def address(self) -> str:
+        return self._link.address
+
+    @property
+    def is_late(self) -> bool:
+        oldest = self._sending.since or self._waiting.since
+        return bool(oldest) and time.monotonic() - oldest > _LATE_SECONDS
+
+    def start(self, stop: Callable[[Exception], object]) -> None:
+        """`stop` is called on the loop if nothing can be written any more."""
+        self._loop = asyncio.get_running_loop()
+        threading.Thread(target=self._run, args=(stop,), name="redis", daemon=True).start()
+
+    def submit(self, changes: list[Change], saved: Callable[[], None]) -> bool:
+        if not (ours := [each for each in changes if is_mirrored(each.table, each.key)]):
+            return False
+        with self._changed:
+            batch = self._waiting
+            for table, key, row, _ in ours:
+                batch.put((table, key), row)
+            batch.saved.append(saved)
+            batch.since = batch.since or time.monotonic()
+            self._changed.notify()
+        return True
+
+    def usage(self) -> Usage:
+        waiting, sending = self._waiting, self._sending
+        return Usage(len(waiting.rows) + len(sending.rows), waiting.size + sending.size)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "address": self.address,
+            "is_reachable": not self._problem,
+            "problem": self._problem,
+            "waiting_bytes": self.usage().bytes,
+            "outages": self._outages,
+            "refills": self._writer.refills,
+        }
+
+    def _run(self, stop: Callable[[Exception], object]) -> None:
+        try:
+            while True:
+                try:
+                    self._write_until_failure()
+                except FAILURES as error:
+                    self._note_failure(self._link.describe(error))
+                time.sleep(_RETRY_SECONDS)
+        except Exception as error:
+            if not isinstance(error, ReplacedError | sqlite3.Error):
+                log.exception("The Redis mirror failed.")
+            self._loop.call_soon_threadsafe(stop, error)
+
+    def _write_until_failure(self) -> None:
+        if not self._connected:
+            self._link.connect()
+        self._connected = False
+        self._writer.catch_up()
+        while True:
+            batch = self._take()
+            if batch.rows and self._writer.write(batch.rows):
+                self._sending = _Batch()
+                self._loop.call_soon_threadsafe(_call_each, batch.saved)
+            else:
+                self._writer.catch_up()
+            del batch  # Its rows may be large, and the next ones long in coming.
+            if self._problem:
+                log.info("Redis at %s takes writes again.", self.address)
+                self._problem = ""
+
+    def _take(self) -> _Batch:
+        """All that Redis has yet to confirm. It is empty after a quiet spell."""
+        with self._changed:
+            if not self._sending.rows:
+                self._changed.wait_for(lambda: self._waiting.rows, _IDLE_CHECK_SECONDS)
+                self._sending = self._waiting
+            else:
+                self._sending.absorb(self._waiting)
+            self._waiting = _Batch()
+            return self._sending
+
+    def _note_failure(self, problem: str) -> None:
+        self._outages += not self._problem
+        if problem != self._problem:
+            log.warning("Writes wait for Redis at %s: %s.", self.address, problem)
+        self._problem = problem
+
+
+def _call_each(actions: list[Callable[[], None]]) -> None:
+    for action in actions:
+        action()
