@@ -4,6 +4,7 @@ from tests.real_ray.harness.cluster import QUICK_HEALTH_CHECKS, Cluster, RayClus
 from tests.real_ray.harness.isolation import isolated_python
 from tests.real_ray.harness.remote_python import RemotePython, in_driver, kept
 from tests.real_ray.harness.sandbox import REPOSITORY, Sandbox, sandbox_for
+from tests.real_ray.harness.started import StartedCluster
 from tests.real_ray.harness.waiting import is_running, wait_until
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "RayCluster",
     "RemotePython",
     "Sandbox",
+    "StartedCluster",
     "in_driver",
     "is_running",
     "isolated_python",

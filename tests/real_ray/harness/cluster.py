@@ -21,6 +21,12 @@ QUICK_HEALTH_CHECKS = {
     "health_check_timeout_ms": 2000,
     "health_check_failure_threshold": 3,
 }
+_CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 200),
+]
 
 
 class Cluster:
@@ -60,6 +66,13 @@ class Cluster:
     def supervisor(self):
         return self.server().parent()
 
+    def crash_server(self):
+        """Kill the server, and wait until its supervisor has brought it back."""
+        server, supervisor = self.server(), self.supervisor()
+        server.kill()
+        wait_until(lambda: not server.is_running(), "the supervisor has seen it die")
+        assert self.supervisor() == supervisor
+
     @contextlib.contextmanager
     def serving(self, *methods):
         """Prove that the block made our server, with no restart, serve each of these methods."""
@@ -75,8 +88,7 @@ class Cluster:
         assert self.server() == server, "The server crashed and was restarted"
 
     def kv_get(self, key, namespace=b""):
-        options = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
-        with grpc.insecure_channel(self.address, options) as channel:
+        with grpc.insecure_channel(self.address, _CHANNEL_OPTIONS) as channel:
             reply = channel.unary_unary("/ray.rpc.InternalKVGcsService/InternalKVGet")(
                 gcs_service_pb2.InternalKVGetRequest(
                     key=key, namespace=namespace

@@ -85,13 +85,18 @@ class Sandbox:
         assert code == 0 or not check, f"{command} exited with {code}:\n{output}"
         return subprocess.CompletedProcess(command, code, output)
 
-    def processes(self):
-        """Every live process that descends from one that we started."""
+    def kill(self, started):
+        """Kill a process from `start`, and all that it has left running."""
+        wait_until(lambda: self._kill_processes(started), "its processes are gone")
+
+    def processes(self, started=None):
+        """Every live process that descends from `started`, or from any that we started."""
         # A session's id is its leader's pid, which may be reused once the session is empty.
         sessions = {
             leader.pid
-            for _, leader in self._started
-            if leader.is_running() or not psutil.pid_exists(leader.pid)
+            for process, leader in self._started
+            if started in (None, process)
+            and (leader.is_running() or not psutil.pid_exists(leader.pid))
         }
         found = set()
         for process in psutil.process_iter():
@@ -109,9 +114,9 @@ class Sandbox:
         else:
             shutil.rmtree(self.home, ignore_errors=True)
 
-    def _kill_processes(self):
+    def _kill_processes(self, started=None):
         """Returns whether none was left. One may have forked meanwhile, so callers repeat."""
-        remaining = self.processes()
+        remaining = self.processes(started)
         for process in remaining:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
