@@ -102,17 +102,31 @@ class _Attempt:
 def _pack(attempt: _Attempt) -> Assignment | None:
     """Fill the best node for the scarcest bundle with all that fits, and go on to the next."""
     unplaced = {need: deque(indexes) for need, indexes in attempt.demand.bundles}
+    smallest = _smallest_shape([need for need, _ in attempt.demand.bundles])
     for first in list(unplaced):
         candidates = attempt.best_first(first) if first in unplaced else iter(())
         while first in unplaced:
             if (node := next(candidates, None)) is None:
                 return None
-            for need, indexes in list(unplaced.items()):
+            finished = []
+            for need, indexes in unplaced.items():
                 while indexes and attempt.fits(node, need):
                     attempt.take(indexes.popleft(), need, node)
                 if not indexes:
-                    del unplaced[need]
+                    finished.append(need)
+                if not shapes.fits(smallest, attempt.left(node)):
+                    break
+            for need in finished:
+                del unplaced[need]
     return attempt.assignment
+
+
+def _smallest_shape(needs: list[Need]) -> Shape:
+    """What every one of them asks for at least. A node with less left is full."""
+    asked = [dict(need.shape) for need in needs]
+    if not asked:
+        return ()
+    return tuple((name, min(each.get(name, 0) for each in asked)) for name in asked[0])
 
 
 def _spread(attempt: _Attempt) -> Assignment | None:

@@ -172,6 +172,7 @@ class Checks:
         for actor in table.by_id.values():
             assert table.row(actor).state == actor.state
             assert actor.state != actors.UNREADY
+            assert not self.handles[actor.id].is_forgotten, "An actor outlived its last reference"
             if actor.state in (actors.PENDING, actors.RESTARTING):
                 self._check_cannot_start(actor)
         held = Counter((each.id, key) for each in raylets for key in each.bundles)
@@ -215,6 +216,7 @@ class Checks:
         assert not world.server.peer_calls
         assert not world.server.parked
         assert not any(world.server.kept.values())
+        assert not world.server.store.keys(Table.META, b"out_of_scope/")
         for table in set(Table) - {Table.KV, Table.META}:
             assert not list(world.server.store.live(table)), f"Rows are left in {table}"
 

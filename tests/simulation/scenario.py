@@ -44,10 +44,12 @@ class Scenario:
             self.add_group: 10,
             self.remove_group: 4,
             self.run_task: 3,
-            self.rebalance: 2,
+            self.rebalance: 4,
             self.ask_why: 1,
             self.restart_server: 3,
         }
+        # Each run leans one way, so that some fill the cluster with groups and some with actors.
+        weights[self.pick([self.add_group, self.add_actor, self.restart_server])] *= 3
         for action in self.random.choices(list(weights), list(weights.values()), k=actions):
             action()
             world.run(self.random.choice([0.002, 0.02, 0.2, 2]) * self.random.random())
@@ -117,6 +119,9 @@ class Scenario:
         )
         self.actors.append(actor)
         self.checks.handles[actor.id] = actor
+        if not actor.spec.actor_creation_task_spec.is_detached and self.world.chance(0.1):
+            self._leaving_scope.add(actor)  # Nobody kept its handle.
+            actor.go_out_of_scope(lambda reply: actor.forget())
 
     def end_actor(self):
         actor = self.pick(each for each in self.actors if each.creation and each.owner.is_alive)
@@ -161,7 +166,8 @@ class Scenario:
             raylet.run_task(self.random.uniform(0.1, 8), CPU=self.pick([1, 2]))
 
     def rebalance(self):
-        for planned in plan(self.world, self.pick(["spread", "compact"]), below=0.9)["moves"]:
+        strategy = self.pick(["spread", "compact"])
+        for planned in plan(self.world, strategy, below=1, tolerance=0)["moves"]:
             move(self.world, planned)
 
     def ask_why(self):

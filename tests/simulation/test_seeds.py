@@ -39,7 +39,7 @@ def test_a_seed_repeats_its_run():
 
 
 def test_the_runs_meet_every_kind_of_fault():
-    seen = sum((simulate(seed).seen for seed in range(10)), Counter())
+    seen = sum((simulate(seed).seen for seed in range(12)), Counter())
     for kind in (
         "transaction lost",
         "repeat",

@@ -11,6 +11,7 @@ from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.workers_pb2 import WorkerTableData
 from gcs.tables import rows
 from gcs.tables.actors import causes, specs
+from gcs.tables.actors.early_reports import EarlyReports
 from gcs.tables.actors.lifecycle import Lifecycle, creation_cancelled
 from gcs.tables.actors.record import ALIVE, DEAD, PENDING, UNREADY, Actor
 from gcs.tables.actors.table import ActorTable
@@ -43,6 +44,7 @@ class Actors:
         self._nodes = nodes
         self._workers = workers
         self._lost_workers = lost_workers
+        self._early_reports = EarlyReports(env)
         workers.on_failure.append(self._worker_died)
         nodes.on_death.append(self._node_died)
 
@@ -61,8 +63,9 @@ class Actors:
             self.table.add(actor)
             if actor.state != DEAD and not ids.is_nil(worker_id := row.address.worker_id):
                 self.table.seat(actor, row.address.node_id, worker_id)
-            self.lifecycle.queue.add(actor.id)
+            self.lifecycle.resume(actor)
 
+        self._early_reports.restore()
         rows.restore(self._env, Table.ACTORS, ActorTableData, adopt)
         for actor in without_spec:
             self.lifecycle.destroy(actor, causes.spec_lost())
@@ -90,7 +93,11 @@ class Actors:
         self.table.save_spec(actor, spec)
         self.table.announce(actor, row, whole=True)
         self._env.counters["actors_registered"] += 1
-        if not self._destroy_if_orphaned(actor.owner.id):
+        if self._destroy_if_orphaned(actor.owner.id):
+            return
+        if self._early_reports.take(actor_id):
+            self.report_out_of_scope(actor_id, lineage_restarts=0)
+        else:
             self.lifecycle.watch_owner(actor)
 
     def create(self, spec: TaskSpec, call: Reply) -> None:
@@ -128,6 +135,8 @@ class Actors:
         actor = self.table.by_id.get(actor_id)
         if actor and lineage_restarts >= actor.lineage_restarts:
             self.lifecycle.destroy(actor, causes.out_of_scope(), force=False)
+        elif actor is None and not self.table.is_dead(actor_id):
+            self._early_reports.add(actor_id)
 
     def restart_for_lineage(self, actor_id: bytes, lineage_restarts: int) -> None:
         actor = self.table.by_id.get(actor_id)
@@ -170,8 +179,14 @@ class Actors:
         self.lifecycle.launcher.kill(actor, causes.moved(node_id), force=False)
 
     def sweep(self) -> None:
-        for owner_id in list(self.table.by_owner):
-            self._destroy_if_orphaned(owner_id)
+        self._early_reports.sweep()
+        for owner_id, owned in list(self.table.by_owner.items()):
+            if (
+                not self._destroy_if_orphaned(owner_id)
+                and owned
+                and owner_id not in self._workers.live
+            ):
+                self._lost_workers.suspect(next(reversed(owned)).owner)
         alive_nodes, live_workers = self._nodes.alive, self._workers.live
         for actor in list(self.table.by_worker.values()):
             if not actor.worker_id:

@@ -38,6 +38,7 @@ class Lifecycle:
         self._env = env
         self._table = table
         self._groups = groups
+        self._workers = workers
         self._lost_workers = lost_workers
         self.queue = WorkQueue(
             env, "actors", env.settings.actor_concurrency, self._advance, (0.005, 0.5), patience=0.1
@@ -101,9 +102,14 @@ class Lifecycle:
         )
         self._die(actor, cause, forget=not lineage_may_need_it)
 
+    def resume(self, actor: Actor) -> None:
+        """It was just reloaded. One that runs needs nothing."""
+        if actor.state in (PENDING, RESTARTING) or self._needs_watching(actor):
+            self.queue.add(actor.id)
+
     def watch_owner(self, actor: Actor) -> None:
         """The owner answers when no reference to the actor is left, not even in lineage."""
-        if actor.detached or actor.owner_poll is not None:
+        if actor.owner_poll is not None or not self._needs_watching(actor):
             return
 
         def answered(reply: PeerReply) -> None:
@@ -116,6 +122,16 @@ class Lifecycle:
             WaitForActorRefDeletedRequest(intended_worker_id=actor.owner.id, actor_id=actor.id),
             answered,
             unreachable=lambda: self._lost_workers.suspect(actor.owner),
+        )
+
+    def _needs_watching(self, actor: Actor) -> bool:
+        """An open call costs as much memory as all the rest of an actor, and a live one can do
+        without: its owner reports it out of scope, and we see the death of an owner that we know.
+        After a lineage restart, that report may come before the restart that it follows."""
+        return not actor.detached and (
+            actor.state == DEAD
+            or actor.lineage_restarts > 0
+            or actor.owner.id not in self._workers.live
         )
 
     def _advance(self, work: Work) -> None:
@@ -154,12 +170,12 @@ class Lifecycle:
         self.queue.forget(actor.id)
         if forget:
             self._forget(actor)
-        else:
-            self.watch_owner(actor)
         if changed:
             self._table.move(actor, DEAD, row, causes.explain(cause))
         else:
             self._table.save(actor, row)
+        if not forget:
+            self.watch_owner(actor)
         if actor.waiters:
             self._answer_waiters(actor, creation_cancelled(row))
         if not was_dead:
