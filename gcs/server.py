@@ -9,6 +9,7 @@ import sys
 from gcs.errors import StartupError
 from gcs.observe.log import configure_logging, fatal
 from gcs.runtime import process
+from gcs.settings.loading import load_settings
 from gcs.settings.ray_flags import RayFlags, parse_ray_flags
 
 log = logging.getLogger("gcs.server")
@@ -27,6 +28,8 @@ def main() -> None:
 
 
 def _run(flags: RayFlags) -> None:
+    if load_settings(os.environ).profile_from_start:
+        _track_allocations()
     gc.disable()  # Imports and reloading make no garbage worth looking for.
     # These come after `prepare_process`, which decides how gRPC is loaded.
     import asyncio
@@ -51,6 +54,15 @@ def _run(flags: RayFlags) -> None:
         process.exit_at_once()
 
     uvloop.new_event_loop().run_until_complete(serve())
+
+
+def _track_allocations() -> None:
+    from gcs.observe.profiling import tracking
+
+    try:
+        tracking.from_start.append(tracking.Capture(every_object=True))
+    except (ImportError, OSError, RuntimeError) as error:
+        raise StartupError(f"PROFILE_FROM_START is on, but memray did not start: {error}") from None
 
 
 if __name__ == "__main__":

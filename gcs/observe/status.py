@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 from gcs import __version__
 from gcs.memory.system import open_descriptors
-from gcs.tables.ports import HISTORY_TABLES
+from gcs.observe.vitals import Vitals
+from gcs.tables.ports import HISTORY_TABLES, Table
 
 if TYPE_CHECKING:
     from gcs.runtime.app import App
 
 
-def describe_status(app: "App") -> dict[str, Any]:
-    app.governor.check()
+def describe_status(app: "App", vitals: Vitals, *, buckets: bool = False) -> dict[str, Any]:
+    """`buckets` adds each method's latency histogram."""
     return {
         "version": __version__,
         "pid": os.getpid(),
         "uptime_seconds": time.time() - app.started_at,
-        "memory": _memory(app),
+        "cpu_seconds": time.process_time(),
+        "memory": describe_rss(app, vitals),
         "accounts": {name: usage._asdict() for name, usage in app.env.ledger.usage().items()},
         "store": _store(app),
         "slots": _slots(app),
@@ -27,20 +29,27 @@ def describe_status(app: "App") -> dict[str, Any]:
         "drops": _drops(app),
         "counters": dict(app.env.counters),
         "loop_lag_seconds": app.clock.lag,
+        "worst_loop_lag_seconds": max(vitals.lags_of_last_minute, default=0.0),
         "asyncio_tasks": len(asyncio.all_tasks()),
         "channels": app.peers.channel_usage().entries,
         "descriptors": open_descriptors(),
         "calls": _calls(app),
+        "methods": _methods(app, buckets),
+        "unauthenticated_calls": app.dispatcher.unauthenticated,
     }
 
 
-def _memory(app: "App") -> dict[str, Any]:
+def describe_rss(app: "App", vitals: Vitals) -> dict[str, Any]:
     governor = app.governor
+    accounted = sum(usage.bytes for usage in app.env.ledger.usage().values())
     return {
         "rss_bytes": governor.rss,
         "budget_bytes": governor.budget,
-        "accounted_bytes": sum(usage.bytes for usage in app.env.ledger.usage().values()),
+        "accounted_bytes": accounted,
+        "baseline_bytes": vitals.baseline_bytes,
+        "unexplained_bytes": governor.rss - vitals.baseline_bytes - accounted,
         "shed_bytes": governor.shed_bytes,
+        "is_near_budget": governor.is_near,
         "is_refusing": governor.is_refusing,
         "refusals": governor.refusals,
         "allocator": app.allocator.name,
@@ -55,6 +64,8 @@ def _store(app: "App") -> dict[str, Any]:
         "disk_bytes": storage.disk.size(),
         "disk_is_full": storage.disk.full,
         "commits": app.committer.commits,
+        "records_set_aside": len(storage.store.keys(Table.SET_ASIDE, limit=1000)),
+        "redis": storage.redis_status(),
         "history": {name: storage.store.history_usage(name)._asdict() for name in HISTORY_TABLES},
     }
 
@@ -105,3 +116,20 @@ def _calls(app: "App") -> dict[str, int]:
         name = route.name.rpartition("/")[2]
         counts[name] = counts.get(name, 0) + route.calls
     return counts
+
+
+def _methods(app: "App", buckets: bool) -> dict[str, dict[str, Any]]:
+    """Those that were called, by their full name. A call's time includes what it spent parked."""
+    return {
+        route.name: {
+            "calls": route.calls,
+            "errors": route.errors,
+            "parked": route.parked,
+            "seconds": route.latency.total_seconds,
+            "p50_seconds": route.latency.percentile(50),
+            "p99_seconds": route.latency.percentile(99),
+            **({"buckets": list(route.latency.counts)} if buckets else {}),
+        }
+        for route in app.dispatcher.routes.values()
+        if route.calls
+    }

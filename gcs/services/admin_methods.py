@@ -1,9 +1,7 @@
 """How a method of `lean_gcs.Admin` takes and returns JSON."""
 
-import asyncio
 import json
 import math
-import time
 from collections.abc import Callable, Generator
 from dataclasses import MISSING, dataclass, fields
 from types import UnionType
@@ -11,17 +9,16 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from gcs import wire
 from gcs.errors import BadRequestError
+from gcs.observe.steps import Json as Json
+from gcs.observe.steps import Steps as Steps
+from gcs.observe.steps import run_in_slices
 from gcs.protos.own_pb2 import Document
 from gcs.rpc.methods import Method, Routes, routes
 from gcs.tables.ports import Reply
 
-Json = dict[str, Any]
-Steps = Generator[None, None, Json]
-"""Long work that yields wherever other calls may run, and returns the answer."""
 A = TypeVar("A")
 
 _LARGEST_REQUEST = 1 << 20
-_SLICE_SECONDS = 0.001
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -48,7 +45,8 @@ def json_method(
         answer = handler(_parse(request.json, arguments), call)
         if isinstance(answer, Generator):
             call.park(answer.close)
-            _advance(answer, call)
+            # Not `send_in_turn`: Ray's listings would wait behind an operator's scan.
+            run_in_slices(answer, lambda result: call.send(encode(result)), call.fail)
             return None
         return encode(answer) if isinstance(answer, dict) else answer
 
@@ -57,21 +55,6 @@ def json_method(
 
 def encode(answer: Json) -> bytes:
     return wire.field(1, json.dumps(answer).encode())
-
-
-def _advance(steps: Steps, call: Reply) -> None:
-    # Not `send_in_turn`: Ray's listings would wait behind an operator's scan.
-    deadline = time.monotonic() + _SLICE_SECONDS
-    try:
-        while time.monotonic() < deadline:
-            next(steps)
-    except StopIteration as end:
-        if end.value is not None:  # None once the caller has left.
-            call.send(encode(end.value))
-    except Exception as error:
-        call.fail(error)
-    else:
-        asyncio.get_running_loop().call_soon(_advance, steps, call)
 
 
 def _parse(text: str, arguments: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Profiles of the running server, by memray and py-spy."""

@@ -1,0 +1,29 @@
+"""Long work on the event loop, a slice at a time."""
+
+import asyncio
+import time
+from collections.abc import Callable, Generator
+from typing import Any
+
+Json = dict[str, Any]
+Steps = Generator[None, None, Json]
+"""Work that yields wherever other calls may run, and returns its answer."""
+
+_SLICE_SECONDS = 0.001
+
+
+def run_in_slices(
+    steps: Steps, done: Callable[[Json], object], failed: Callable[[Exception], object]
+) -> None:
+    """Closing `steps` abandons the work, and neither function is called."""
+    deadline = time.monotonic() + _SLICE_SECONDS
+    try:
+        while time.monotonic() < deadline:
+            next(steps)
+    except StopIteration as end:
+        if end.value is not None:
+            done(end.value)
+    except Exception as error:
+        failed(error)
+    else:
+        asyncio.get_running_loop().call_soon(run_in_slices, steps, done, failed)

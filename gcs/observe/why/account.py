@@ -1,0 +1,31 @@
+"""What is said of one subject."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gcs.observe.owners import describe_job
+from gcs.settings.quantities import format_size
+from gcs.tables.cluster import Cluster
+
+
+class Account(NamedTuple):
+    state: str
+    facts: dict[str, str]
+    why: list[str]
+    dates: list[tuple[int, str]]
+    """From its row, in the journal's words. A time of 0 is not known."""
+
+
+def amount_of(name: str, amount: float) -> str:
+    return f"{format_size(amount) if name.endswith('memory') else f'{amount:g}'} {name}"
+
+
+def amounts(resources: Mapping[str, float]) -> str:
+    return ", ".join(amount_of(*item) for item in sorted(resources.items()))
+
+
+def job_line(cluster: Cluster, job_id: bytes) -> str:
+    job = describe_job(cluster, job_id) or {}
+    details = [job.get("entrypoint"), job.get("is_finished") and "finished"]
+    text = ", ".join(filter(None, details))
+    return f"{job_id.hex()} ({text})" if text else job_id.hex()
