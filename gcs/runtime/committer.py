@@ -33,6 +33,7 @@ class Committer:
         self.held = 0
         """Replies, calls and publications that wait for the mirror."""
         store.on_first_change = self._schedule
+        store.on_large = self.flush
 
     def after_commit(self, effect: Effect) -> None:
         self._effects.append(effect)

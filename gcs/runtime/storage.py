@@ -92,7 +92,8 @@ class Storage:
 
         def objection() -> str | None:
             # While Redis keeps up, a burst of calls is gone again in a moment.
-            if (usage() if mirror.is_late else mirror.usage()).bytes < capacity:
+            waiting = usage() if mirror.is_late else mirror.usage()
+            if waiting.bytes < capacity and not mirror.has_overflowed:
                 return None
             app.env.counters["writes_deferred_for_redis"] += 1
             return f"REDIS_BUFFER is full: {format_size(capacity)} of writes wait for Redis."
@@ -101,7 +102,7 @@ class Storage:
         app.dispatcher.write_objection = objection
         app.cluster.publishers.control.hold = committer.after_commit
         app.env.ledger.open("redis_buffer", usage)
-        mirror.start(self._stop_mirroring)
+        mirror.start(capacity, self._stop_mirroring)
 
     def _require_same_session(self, database: sqlite3.Connection, session_name: str) -> None:
         """Ray would fail on an assertion a moment later, after we had changed the old cluster."""

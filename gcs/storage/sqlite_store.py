@@ -8,6 +8,8 @@ from gcs.memory.ledger import Usage
 from gcs.tables.ports import HISTORY_TABLES, Table
 
 _STREAMED_ROW_BYTES = 1 << 20
+_LARGE_TRANSACTION_BYTES = 1 << 20
+_CHANGE_BYTES = 150
 _PAGE_ROWS = 128
 _PAGE_BYTES = 256 << 10
 _NEVER = 1 << 62
@@ -56,6 +58,7 @@ class SqliteStore:
         """The open transaction, kept so that it can be mirrored, or tried again."""
         self.uncommitted_bytes = 0
         self.on_first_change: Callable[[], object] = lambda: None
+        self.on_large: Callable[[], object] = lambda: None
         self.make_room: Callable[[], bool] = lambda: False
         """Called when the disk is full and no transaction is open. True if it freed anything."""
         self.on_failure: Callable[[sqlite3.Error], NoReturn] = _raise
@@ -142,6 +145,10 @@ class SqliteStore:
         self._write(Change(table, key, None))
         return True
 
+    def commit_if_large(self) -> None:
+        if self.uncommitted_bytes > _LARGE_TRANSACTION_BYTES:
+            self.on_large()
+
     def commit(self) -> list[Change]:
         """Make the open transaction permanent, and return what it changed."""
         if self.changes:
@@ -154,7 +161,7 @@ class SqliteStore:
 
     def _write(self, change: Change) -> None:
         self.changes.append(change)
-        self.uncommitted_bytes += len(change.row or b"")
+        self.uncommitted_bytes += _CHANGE_BYTES + len(change.row or b"")
         try:
             if len(self.changes) == 1:
                 self.on_first_change()

@@ -61,6 +61,9 @@ class Store(Protocol):
         """Put a row unless its key is taken."""
 
     def delete(self, table: Table, key: bytes) -> bool: ...
+    def commit_if_large(self) -> None:
+        """For a long step. Call it only between rows that need not commit together."""
+
     def keys(
         self, table: Table, prefix: bytes = b"", start: bytes = b"", limit: int = -1
     ) -> list[bytes]:

@@ -202,6 +202,28 @@ def test_held_writes_are_bounded_and_the_rest_are_told_to_try_again(new_server, 
     state.put(client, b"more")
 
 
+@pytest.mark.slow
+def test_our_own_writes_in_an_outage_are_bounded_too_and_reach_redis_later(new_server, redis):
+    settings = {"REDIS_BUFFER": "64KiB", "HISTORY_AGE": "2s", "SWEEP_INTERVAL": "50ms"}
+    server = new_server(flags=redis.flags, settings=settings).start()
+    client = server.connect()
+    job = state.add_job(client, state.add_node(client))
+    actors = [records.actor_spec(job, 0, "", is_detached=False) for _ in range(1500)]
+    for spec in actors:
+        client.call("RegisterActor", task_spec=spec)
+    exit_report = records.worker_exit(job.driver_address, job.job_id, "USER_ERROR", "It crashed.")
+    client.call("ReportWorkerFailure", worker_failure=exit_report)
+    redis.stop()
+
+    wait_until(lambda: not state.history_counts(client)["actors"], "the dead actors have expired")
+
+    assert client.status()["accounts"]["redis_buffer"]["entries"] < len(actors) / 2
+    redis.start()
+    wait_until(lambda: not redis.client.exists("RAYdefault@ACTOR"), "Redis has caught up")
+    wait_until(lambda: not state.start_put(client, b"key").exception(), "writes are taken again")
+    assert "Writing all of it" in server.log
+
+
 def test_writes_wait_while_redis_is_out_of_memory(redis, server):
     redis.client.config_set("maxmemory", 1)
     put = state.start_put(server.connect(), b"key")

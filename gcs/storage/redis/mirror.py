@@ -34,6 +34,11 @@ class _Batch:
         self.size = 0
         self.saved: list[Callable[[], None]] = []
         self.since = 0.0
+        self.has_gap = False
+        """Rows were dropped from before these. They are in the file."""
+
+    def drop_rows(self) -> None:
+        self.rows, self.size, self.has_gap = {}, 0, True
 
     def put(self, key: tuple[Table, bytes], row: bytes | memoryview | None) -> None:
         if key in self.rows:
@@ -44,6 +49,8 @@ class _Batch:
         self.size += len(row or b"")
 
     def absorb(self, later: "_Batch") -> None:
+        if later.has_gap:
+            self.drop_rows()  # Ours are older than some that were dropped.
         for key, row in later.rows.items():
             self.put(key, row)
         self.saved += later.saved
@@ -82,8 +89,13 @@ class RedisMirror:
         oldest = self._sending.since or self._waiting.since
         return bool(oldest) and time.monotonic() - oldest > _LATE_SECONDS
 
-    def start(self, stop: Callable[[Exception], object]) -> None:
+    @property
+    def has_overflowed(self) -> bool:
+        return self._waiting.has_gap or self._sending.has_gap
+
+    def start(self, capacity: int, stop: Callable[[Exception], object]) -> None:
         """`stop` is called on the loop if nothing can be written any more."""
+        self._capacity = capacity
         self._loop = asyncio.get_running_loop()
         threading.Thread(target=self._run, args=(stop,), name="redis", daemon=True).start()
 
@@ -92,6 +104,9 @@ class RedisMirror:
             return False
         with self._changed:
             batch = self._waiting
+            # Clients are held off long before this, but nothing holds off our own writes.
+            if batch.size > 2 * self._capacity:
+                batch.drop_rows()
             for table, key, row, _ in ours:
                 batch.put((table, key), row)
             batch.saved.append(saved)
@@ -133,7 +148,11 @@ class RedisMirror:
         self._writer.catch_up()
         while True:
             batch = self._take()
-            if batch.rows and self._writer.write(batch.rows):
+            if batch.has_gap:
+                self._writer.skip_ahead()
+                batch.has_gap = False
+                self._writer.catch_up()
+            elif batch.saved and self._writer.write(batch.rows):
                 self._sending = _Batch()
                 self._loop.call_soon_threadsafe(_call_each, batch.saved)
             else:
@@ -146,10 +165,13 @@ class RedisMirror:
     def _take(self) -> _Batch:
         """All that Redis has yet to confirm. It is empty after a quiet spell."""
         with self._changed:
-            if not self._sending.rows:
-                self._changed.wait_for(lambda: self._waiting.rows, _IDLE_CHECK_SECONDS)
+            if not self._sending.saved:
+                self._changed.wait_for(lambda: self._waiting.saved, _IDLE_CHECK_SECONDS)
                 self._sending = self._waiting
             else:
+                # A Redis that connects but refuses writes would let it grow for ever.
+                if self._waiting.saved and self._sending.size > 2 * self._capacity:
+                    self._sending.drop_rows()
                 self._sending.absorb(self._waiting)
             self._waiting = _Batch()
             return self._sending

@@ -33,6 +33,10 @@ class Writer:
         self._unanswered = False
         self.refills = 0
 
+    def skip_ahead(self) -> None:
+        """Some commits will come in no batch, so the next `catch_up` must send the whole file."""
+        self._position = None
+
     def catch_up(self) -> None:
         """Afterwards Redis has every batch that `write` has confirmed."""
         epoch, position = map(
@@ -50,7 +54,7 @@ class Writer:
 
     def write(self, rows: Rows) -> bool:
         """False if Redis must `catch_up` first."""
-        mark, stages = self._layout.mark, self._layout.stages(rows)
+        mark, stages = self._layout.mark, self._layout.stages(rows) or [[]]
         stages[-1] += [("HGET", mark, "epoch"), ("HINCRBY", mark, "position", 1)]
         self._unanswered = True
         *_, epoch, position = self._link.write(stages)

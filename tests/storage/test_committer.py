@@ -1,0 +1,67 @@
+"""The order of saving and sending, on a store in memory."""
+
+import pytest
+
+from gcs.runtime.committer import Committer
+from gcs.storage.schema import open_database
+from gcs.storage.sqlite_store import SqliteStore
+from gcs.tables.ports import Table
+
+
+@pytest.fixture
+def store():
+    return SqliteStore(open_database(":memory:", durable=False))
+
+
+@pytest.fixture
+def committer(store):
+    return Committer(store, call_soon=lambda action: None)
+
+
+class SlowMirror:
+    def __init__(self):
+        self.unconfirmed = []
+
+    def submit(self, changes, saved):
+        self.unconfirmed.append(saved)
+        return True
+
+
+def test_the_rows_of_a_step_commit_once_and_before_its_effects(store, committer):
+    open_when_sent = []
+    store.put(Table.ACTOR_SPECS, b"id", b"spec")
+    committer.after_commit(lambda: open_when_sent.append(store.connection.in_transaction))
+    store.put(Table.ACTORS, b"id", b"row")
+    assert open_when_sent == []
+
+    committer.flush()
+
+    assert (open_when_sent, committer.commits) == ([False], 1)
+
+
+def test_with_a_mirror_reads_are_answered_at_once_and_the_rest_in_order(store, committer):
+    committer.mirror, sent = SlowMirror(), []
+    for name, writes in (("first", True), ("repeat of the first", False), ("second", True)):
+        if writes:
+            store.put(Table.KV, name.encode(), b"")
+        committer.after_commit(lambda name=name: sent.append(name))
+        committer.after_local_commit(lambda: sent.append("read"))
+        committer.flush()
+    assert (sent, committer.held) == (["read"] * 3, 3)
+
+    committer.mirror.unconfirmed[0]()
+    assert sent[3:] == ["first", "repeat of the first"]
+    committer.mirror.unconfirmed[1]()
+    assert (sent[5:], committer.held) == (["second"], 0)
+
+
+def test_a_long_step_commits_as_it_goes_and_a_short_one_does_not(store, committer):
+    store.put(Table.KV, b"small", b"")
+    store.commit_if_large()
+    assert committer.commits == 0
+
+    for number in range(100):
+        store.put(Table.KV, b"%d" % number, bytes(100_000))
+        store.commit_if_large()
+        assert store.uncommitted_bytes <= 1 << 20
+    assert committer.commits == 9
