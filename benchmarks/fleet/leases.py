@@ -58,6 +58,11 @@ class Leases:
         self._cluster.wake_queued_leases()
         return b""
 
+    def give_back(self, data: bytes) -> bytes:
+        lease_id = protos.node_manager.ReturnWorkerLeaseRequest.FromString(data).lease_id
+        self.end_where(lambda lease: lease.id == lease_id, "The worker's lease was returned.")
+        return b""
+
     def queued_demand(self) -> list[dict[str, object]]:
         shapes = Counter(tuple(sorted(demand.items())) for demand in self._queued.values())
         return [

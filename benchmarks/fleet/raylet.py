@@ -37,6 +37,7 @@ class Raylet:
                 "GetResourceLoad": self._get_resource_load,
                 "RequestWorkerLease": self.leases.request,
                 "CancelWorkerLease": self.leases.cancel,
+                "ReturnWorkerLease": self.leases.give_back,
                 "KillLocalActor": self.leases.kill_actor,
                 "IsLocalWorkerDead": self._is_worker_dead,
                 "PrepareBundleResources": self._prepare_bundles,

@@ -14,7 +14,7 @@ CHURN_RAY_CONFIG = {
     "gcs_mark_task_failed_on_job_done_delay_ms": 2000,
 }
 _AT_ONCE = 8
-_SETTLE_TIMEOUT_S = 90
+_SETTLE_TIMEOUT_S = 40
 _QUIET_S = 3
 _RINGS = {"journal"}  # They have a fixed size, and stay full.
 
@@ -68,5 +68,6 @@ async def churn(bench: Bench) -> None:
 async def _holdings(bench: Bench) -> dict[str, Any]:
     status = await bench.server_status() or {}
     accounts = {name: usage for name, usage in status["accounts"].items() if name not in _RINGS}
+    accounts["syncer"] = accounts["syncer"]["entries"]  # Its version numbers grow longer.
     counts = {name: status[name] for name in ("asyncio_tasks", "channels", "descriptors")}
     return accounts | counts | {"parked": status["slots"]["parked"]}

@@ -2,7 +2,7 @@ import asyncio
 import os
 import statistics
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest import mock
 
 from benchmarks.fleet import records
@@ -63,7 +63,8 @@ async def restart(bench: Bench) -> None:
 
 
 async def _recover(bench: Bench, driver: Driver, alive: int) -> _Recovery:
-    """It has drained when every raylet is reconciled and every actor's owner is watched again."""
+    """It has drained when every raylet is reconciled and our queues are empty. Ray's server has
+    none to show; its last step is to call each actor's owner."""
     cluster, port = bench.cluster, bench.cluster.host.access.port
     raylets = list(cluster.raylets.values())
     driver.handle_polls = 0
@@ -74,13 +75,18 @@ async def _recover(bench: Bench, driver: Driver, alive: int) -> _Recovery:
     bench.meter.follow(bench.server.process.pid)
     await cluster.gcs.wait_until_served()
     serving_s = time.perf_counter() - launched
-    await until(
-        lambda: driver.handle_polls >= alive and all(each.reconciliations for each in raylets),
-        "the restarted server has caught up",
-    )
+    await until(lambda: all(each.reconciliations for each in raylets), "all are reconciled")
+    while (status := await bench.server_status()) and _queued(status):
+        await asyncio.sleep(0.02)
+    if not status:
+        await until(lambda: driver.handle_polls >= alive, "every actor's owner is watched")
     drained_s = time.perf_counter() - launched
     await driver.wait_until_caught_up()
     await asyncio.sleep(0.2)
     bench.server.pid = await bench.serving_pid()
     bench.meter.rss_bytes()
     return _Recovery(serving_s, drained_s, bench.meter.high_water_bytes / MIB)
+
+
+def _queued(status: dict[str, Any]) -> int:
+    return sum(queue["depth"] for queue in status["queues"].values())

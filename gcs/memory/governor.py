@@ -14,7 +14,8 @@ log = logging.getLogger(__name__)
 
 SHED_SHARE = 0.78
 REFUSE_SHARE = 0.84
-_DELAY_SHARE = 0.88
+_DELAY_SHARE = 0.87
+_LAST_SHARE = 0.90
 _CEILING_SHARE = 0.94
 # Freed memory that the allocator cannot hand back is still there for new work, but not all of it.
 _REUSABLE_SHARE = 0.6
@@ -97,6 +98,12 @@ class Governor:
     def delay(self) -> str | None:
         """Why work that was admitted earlier must wait, or None if it need not."""
         return self._explain() if self._in_use > _DELAY_SHARE * self.budget else None
+
+    def objection_to(self, size: int) -> str | None:
+        """Why something that is never refused must wait for `size` more bytes, if it must."""
+        if size:
+            self._measure()
+        return self._explain() if self._in_use + size > _LAST_SHARE * self.budget else None
 
     def _accounted(self) -> int:
         return sum(usage.bytes for usage in self._ledger.usage().values())

@@ -51,6 +51,10 @@ class UnaryCall:
             core.watch_close(self._raw, self._closed)
         self._abandoned = abandoned
 
+    def require_room(self, size: int) -> None:
+        if objection := self._server.room_objection(size):
+            raise CallError(GrpcCode.UNAVAILABLE, objection)  # Ray's clients come back later.
+
     def send(self, payload: bytes = b"") -> None:
         if not self._finish():
             return

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from gcs.memory.ledger import Usage
 from gcs.memory.system import open_descriptors
 
-_CONNECTION_BYTES = 16 << 10
+_CONNECTION_BYTES = 21 << 10
 _REST_PER_SECOND_OF_COUNTING = 500
 
 

@@ -75,8 +75,12 @@ class Core:
             if event.completion_type == _TIMEOUT or time.monotonic() > deadline:
                 break
         self._end_step()
+        # The replies that just went out have usually completed already. Taking those events here
+        # spares a wake-up of the poller and a turn of the loop.
         if event.completion_type == _TIMEOUT:
-            event = poll(0)  # The replies that just went out have usually completed already.
+            event = poll(0)
+        while event.tag is ignore:
+            event = poll(0)
         if event.completion_type == _TIMEOUT:
             self._drained.release()
         else:

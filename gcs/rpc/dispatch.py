@@ -17,7 +17,7 @@ from gcs.runtime.committer import Committer
 from gcs.settings.definition import Settings
 
 _SLOT_BYTES = 650
-_OPEN_CALL_BYTES = 17 << 10
+_OPEN_CALL_BYTES = 16 << 10
 
 
 class Route:
@@ -48,7 +48,7 @@ class Dispatcher:
         self.routes: dict[bytes, Route] = {}
         accept = self._accept  # One bound method for every slot.
         self.slots = Slots(settings, lambda count: transport.post_call_slots(count, accept))
-        self.outflow = Outflow(loop, settings.send_buffer)
+        self.outflow = Outflow(loop, settings.send_buffer, settings.max_message_size)
         self.parked = 0
         self.unauthenticated = 0
         self.received: Callable[[int], object] = lambda size: None
@@ -57,6 +57,8 @@ class Dispatcher:
         """Why calls that write should come back later."""
         self.wait_objection: Callable[[], str | None] = lambda: None
         """Why those of them that would be parked should."""
+        self.room_objection: Callable[[int], str | None] = lambda size: None
+        """Why any call that needs so many more bytes should."""
 
     def start(self, routes: Routes) -> None:
         for path, method in routes.items():
@@ -117,5 +119,7 @@ class Dispatcher:
             name = path[:200].decode(errors="replace")
             raise CallError(GrpcCode.UNIMPLEMENTED, f"lean-gcs has no method {name}.")
         if not route.method.reads_only and (objection := self.write_objection()):
+            raise CallError(GrpcCode.UNAVAILABLE, objection)
+        if route.method.adds_live_state and (objection := self.room_objection(0)):
             raise CallError(GrpcCode.UNAVAILABLE, objection)
         return route

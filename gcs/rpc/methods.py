@@ -27,6 +27,8 @@ class Method:
     """None hands the handler the request's bytes."""
     reads_only: bool = False
     """It changes no row that Ray's server would store, so it is served while Redis is down."""
+    adds_live_state: bool = False
+    """It cannot be refused, so at the very top of the memory budget it is delayed."""
     lane: Lane | None = None
     has_status_field: bool = True
     """Otherwise a Ray status travels as gRPC's ABORTED."""

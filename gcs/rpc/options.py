@@ -17,6 +17,7 @@ _UNACCEPTED_CALLS = 1_000_000
 def server_options(settings: Settings, ray: RayConfig) -> Options:
     return _LEAN | {
         "grpc.so_reuseport": 0,
+        "grpc.max_allowed_incoming_connections": settings.max_connections,
         "grpc.max_receive_message_length": min(
             settings.max_message_size, ray.max_grpc_message_size
         ),

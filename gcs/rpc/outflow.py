@@ -23,13 +23,16 @@ class Outgoing(Protocol):
     finished: bool
 
     def peer(self) -> bytes: ...
+    def require_room(self, size: int) -> None: ...
     def send(self, payload: bytes = b"") -> None: ...
     def fail(self, error: Exception) -> None: ...
     def cancel(self, code: GrpcCode, details: str) -> None: ...
 
 
 class Outflow:
-    def __init__(self, loop: asyncio.AbstractEventLoop, capacity: int) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, capacity: int, always_allowed: int) -> None:
+        """A reply of more than `always_allowed` bytes is only built if the budget has room."""
+        self._always_allowed = always_allowed
         self._loop = loop
         self._capacity = capacity
         self._queue: FairQueue[tuple[Outgoing, Iterator[bytes]]] = FairQueue()
@@ -79,6 +82,8 @@ class Outflow:
                 for piece in pieces:
                     built.append(piece)
                     self._built_bytes += len(piece)
+                    if self._built_bytes > self._always_allowed:
+                        call.require_room(2 * self._built_bytes)
                     if time.monotonic() > deadline:
                         self._loop.call_soon(self._build_some, call, pieces, built)
                         return

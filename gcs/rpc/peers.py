@@ -13,7 +13,7 @@ from gcs.runtime.committer import Committer
 from gcs.tables.ports import PeerReply
 
 _CHANNEL_BYTES = 40 << 10
-_CALL_BYTES = 18 << 10
+_CALL_BYTES = 24 << 10
 
 
 class _Connection:

@@ -110,6 +110,7 @@ class App:
         )
         ledger.refusal = lambda size: governor.refusal(size) or disk.refusal(size)
         dispatcher.received = governor.received
+        dispatcher.room_objection = governor.objection_to
         dispatcher.wait_objection = governor.delay
         return governor
 

@@ -45,7 +45,8 @@ class KvService:
             InternalKVPut=Method(self._put, lane=Lane.UPLOADS),
             InternalKVDel=Method(self._delete, pb.InternalKVDelRequest),
         ) | ray_routes(
-            "RuntimeEnvGcsService", PinRuntimeEnvURI=Method(self._pin, pb.PinRuntimeEnvURIRequest)
+            "RuntimeEnvGcsService",
+            PinRuntimeEnvURI=Method(self._pin, pb.PinRuntimeEnvURIRequest, adds_live_state=True),
         )
 
     def _get(self, request: pb.InternalKVGetRequest, call: Reply) -> Result:

@@ -3,11 +3,12 @@
 from gcs import ids
 from gcs.errors import RayCode, RayStatusError
 from gcs.protos import pubsub_pb2 as pb
+from gcs.rpc.calls import UnaryCall
 from gcs.rpc.methods import Lane, Method, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply
 from gcs.tables.pubsub.publisher import PAYLOAD_FIELDS, Publisher
-from gcs.tables.pubsub.subscribers import topic
+from gcs.tables.pubsub.subscribers import SUBSCRIPTION_BYTES, topic
 
 _OBSERVABILITY_CHANNELS = frozenset(
     {pb.RAY_ERROR_INFO_CHANNEL, pb.RAY_LOG_CHANNEL, pb.RAY_NODE_RESOURCE_USAGE_CHANNEL}
@@ -76,7 +77,7 @@ class _PubSubService:
                 self._publisher.publish(channel, key, payload)
         return b""
 
-    def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: Reply) -> bytes:
+    def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: UnaryCall) -> bytes:
         changes = []
         for command in request.commands:
             self._require_ours(command.channel_type, command.key_id)
@@ -85,6 +86,9 @@ class _PubSubService:
             changes.append(
                 (topic(command.channel_type, command.key_id), kind == "subscribe_message")
             )
+        # Raylets and drivers cannot start without their whole channels, and leaving frees memory.
+        if sum(1 if wanted else -1 for name, wanted in changes if len(name) > 1) > 0:
+            call.require_room(len(changes) * SUBSCRIPTION_BYTES)
         sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
         self._publisher.command(request.subscriber_id, sender_id, changes, call)
         return b""

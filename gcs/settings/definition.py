@@ -62,6 +62,14 @@ class Settings:
         least="1",
         budget_divisor=256 << 10,
     )
+    max_connections: int = _setting(
+        "count",
+        "1000000",
+        "Incoming connections. Each raylet, worker, driver and agent holds one.",
+        least="1",
+        most="1000000000",
+        budget_divisor=32 << 10,
+    )
     max_message_size: int = _setting(
         "size",
         "512MiB",

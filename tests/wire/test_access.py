@@ -1,8 +1,9 @@
 """Tokens, certificates and cluster ids, on every method."""
 
+import subprocess
+
 import grpc
 import pytest
-from ray._common.tls_utils import generate_self_signed_tls_certs
 
 from tests.wire.server import CHANNEL_OPTIONS, RAY_METHODS, path_of
 
@@ -76,13 +77,16 @@ def test_the_token_is_read_from_rays_files(new_server, tmp_path, variable):
     assert outcome(server.start().connect(), path_of("GetClusterId"))[0] == "OK"
 
 
+def self_signed(stem):
+    cert, key = stem.with_suffix(".crt"), stem.with_suffix(".key")
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    subprocess.run([*command, "-out", cert, "-keyout", key], check=True, capture_output=True)
+    return cert.read_bytes(), key.read_bytes()
+
+
 def test_under_tls_only_a_trusted_certificate_gets_in(new_server, tmp_path):
-    (cert, key), (other_cert, other_key) = (
-        [text.encode() for text in generate_self_signed_tls_certs()] for _ in range(2)
-    )
-    (tmp_path / "cert").write_bytes(cert)
-    (tmp_path / "key").write_bytes(key)
-    files = {"SERVER_CERT": "cert", "SERVER_KEY": "key", "CA_CERT": "cert"}
+    (cert, key), (other_cert, other_key) = (self_signed(tmp_path / name) for name in "ab")
+    files = {"SERVER_CERT": "a.crt", "SERVER_KEY": "a.key", "CA_CERT": "a.crt"}
     environment = {f"RAY_TLS_{name}": str(tmp_path / file) for name, file in files.items()}
     server = new_server(environment={"RAY_USE_TLS": "1", **environment}).start()
 

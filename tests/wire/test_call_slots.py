@@ -167,3 +167,14 @@ def test_when_too_many_calls_wait_it_is_the_flooder_that_is_told(new_server, sen
     assert refused[0].code() == grpc.StatusCode.UNAVAILABLE
     assert "MAX_WAITING_CALLS" in refused[0].details()
     assert other.call("InternalKVPut", key=b"k").added
+
+
+def test_past_the_limit_of_connections_a_client_waits_for_one_to_close(new_server):
+    server = new_server(settings={"MAX_CONNECTIONS": 2}).start()
+    first, second, third = (server.connect() for _ in range(3))
+    assert first.raw(HEALTH) == second.raw(HEALTH)
+
+    assert third.start("GetClusterId").code() == grpc.StatusCode.UNAVAILABLE
+
+    first.channel.close()
+    wait_until(lambda: not third.start("GetClusterId").exception(), "the third is served")

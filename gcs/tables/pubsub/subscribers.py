@@ -10,7 +10,7 @@ from gcs.tables.ports import Environment, Reply, Table
 from gcs.tables.pubsub.backlog import Envelope
 
 _SUBSCRIBER_BYTES = 800
-_SUBSCRIPTION_BYTES = 380
+SUBSCRIPTION_BYTES = 380
 
 
 def topic(channel: int, key: bytes = b"") -> bytes:
@@ -43,7 +43,7 @@ class Subscribers:
 
     @property
     def memory_bytes(self) -> int:
-        return len(self.by_id) * _SUBSCRIBER_BYTES + self.subscriptions * _SUBSCRIPTION_BYTES
+        return len(self.by_id) * _SUBSCRIBER_BYTES + self.subscriptions * SUBSCRIPTION_BYTES
 
     def restore(self) -> None:
         rows.restore(self._env, Table.SUBSCRIBERS, SubscriberRow, self._adopt)

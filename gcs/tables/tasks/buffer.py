@@ -106,6 +106,8 @@ class TaskEventBuffer:
                 row = self._compact(row)
             target[key] = row
             self._row_bytes += len(row)
+            if len(row) > self._max_bytes // 4:  # It would push out too many others.
+                self._evict(target, key)
         self.shrink(self._max_bytes)
 
     def drop(self, attempts: Iterable[TaskAttempt]) -> None:

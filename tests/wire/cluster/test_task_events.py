@@ -191,3 +191,43 @@ def test_the_aggregators_events_become_the_same_rows(client):
     assert (row.state_updates.node_id, row.state_updates.worker_pid) == (node_id, 7)
     assert row.profile_events.events[0].event_name == "e"
     assert reply.num_status_task_events_dropped == 1
+
+
+@with_server(settings={"TASK_EVENT_BUFFER": "64KiB"})
+def test_one_huge_attempt_pushes_no_others_out(client):
+    report(client, task("running", RUNNING), task("finished", FINISHED))
+    report(client, task("x" * 100_000, RUNNING))
+    assert names(client) == ["running", "finished"]
+    assert client.status()["drops"]["task_attempts"] == 1
+
+
+def test_a_finished_jobs_attempts_leave_memory_and_are_still_listed_and_merged(client):
+    first, second = task("first", FINISHED), task("second", FAILED)
+    client.call("AddJob", data={"job_id": JOB})
+    report(client, first, second, task("elsewhere", FINISHED, b"\2\0\0\0"))
+    client.call("MarkJobFinished", job_id=JOB)
+    wait_until(lambda: client.status()["accounts"]["task_events"]["entries"] == 1, "they leave")
+
+    assert sorted(names(client)) == ["elsewhere", "first", "second"]
+    assert in_state(client, "FAILED") == ["second"]
+    assert len(names(client, filters={"job_filters": [{"job_id": JOB}]})) == 2
+    assert names(client, filters={"task_filters": [{"task_id": first["task_id"]}]}) == ["first"]
+    assert client.call("GetTaskEvents", limit=1).num_truncated == 2
+
+    report(client, part_of(first, state_updates={"worker_pid": 7}))
+
+    pids = [(e.task_info.name, e.state_updates.worker_pid) for e in listed(client)]
+    assert sorted(pids) == [("elsewhere", 0), ("first", 7), ("second", 0)]
+
+
+@with_server(ray_config={"task_events_max_num_task_in_gcs": 3})
+def test_finished_jobs_attempts_count_against_the_cap_and_go_first(client):
+    client.call("AddJob", data={"job_id": JOB})
+    report(client, task("older", FINISHED), task("newer", FINISHED))
+    client.call("MarkJobFinished", job_id=JOB)
+    wait_until(lambda: not client.status()["accounts"]["task_events"]["entries"], "they leave")
+
+    report(client, *(task(name, FINISHED, b"\2\0\0\0") for name in "ab"))
+
+    assert names(client) == ["b", "a", "newer"]
+    assert client.status()["drops"]["task_attempts"] == 1

@@ -1,0 +1,38 @@
+"""Live state that a test can pile onto a server, and take off again."""
+
+import os
+
+JOB_ID = b"\xee\0\0\0"
+
+
+def actor_spec(owner_id, job_id=JOB_ID, name="", **more):
+    """A detached actor. Until it is created, it ends with its owner."""
+    creation = {"actor_id": os.urandom(12) + job_id, "name": name, "is_detached": True}
+    return {
+        "type": "ACTOR_CREATION_TASK",
+        "job_id": job_id,
+        "caller_address": {"worker_id": owner_id, "ip_address": "127.0.0.1"},
+        "actor_creation_task_spec": creation,
+        **more,
+    }
+
+
+def end_worker(client, worker_id):
+    client.call("ReportWorkerFailure", worker_failure={"worker_address": {"worker_id": worker_id}})
+
+
+class Ballast:
+    def __init__(self, client):
+        self._client = client
+        self._owner_id = os.urandom(28)
+
+    def fill(self):
+        """Register actors with long names until the server refuses one. Returns its reason."""
+        for _ in range(2000):
+            spec = actor_spec(self._owner_id, name=os.urandom(100_000).hex())
+            if (status := self._client.call("RegisterActor", task_spec=spec).status).code:
+                return status.message
+        raise AssertionError("The server refused nothing")
+
+    def drop(self):
+        end_worker(self._client, self._owner_id)

@@ -1,0 +1,90 @@
+"""The memory budget, on the real process."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.real_ray.harness.waiting import wait_until
+from tests.wire.ballast import JOB_ID, Ballast, actor_spec, end_worker
+
+BUDGET = 128 << 20
+CONTROL = "ControlPlanePubSubGcsService/GcsSubscriberCommandBatch"
+
+
+@pytest.fixture
+def server(new_server):
+    server = new_server(settings={"MEMORY_BUDGET": BUDGET}).start()
+    yield server
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) << 10 < BUDGET
+
+
+def put_function(client):
+    return client.call("InternalKVPut", namespace=b"fun", key=os.urandom(8), value=b"code").status
+
+
+def test_it_refuses_new_work_serves_the_rest_and_recovers(client):
+    ballast, idle_bytes = Ballast(client), client.status()["memory"]["rss_bytes"]
+
+    reason = ballast.fill()
+
+    assert "MEMORY_BUDGET of 128 MiB" in reason
+    assert re.search(f"holder is actors .* job {JOB_ID.hex()}", reason)
+    assert "MEMORY_BUDGET" in put_function(client).message
+    node = {"node_id": os.urandom(28), "node_manager_address": "127.0.0.1"}
+    for method, request in {
+        "RegisterNode": {"node_info": node},
+        "AddJob": {"data": {"job_id": b"\1\0\0\0"}},
+        "InternalKVPut": {"key": b"bookkeeping", "value": b"small"},
+        "GetAllJobInfo": {"skip_is_running_tasks_field": True},
+        "MarkJobFinished": {"job_id": b"\1\0\0\0"},
+    }.items():
+        assert client.call(method, **request).status.code == 0, method
+
+    ballast.drop()
+
+    wait_until(lambda: put_function(client).code == 0, "it takes new work again")
+    wait_until(
+        lambda: client.status()["memory"]["rss_bytes"] < idle_bytes + (24 << 20),
+        "the freed memory is back with the operating system",
+    )
+
+
+def test_subscriptions_wait_at_the_ceiling_but_leaving_never_does(client):
+    def command(subscriber_id, keys, kind):
+        commands = [{"channel_type": "GCS_ACTOR_CHANNEL", "key_id": k, kind: {}} for k in keys]
+        return client.start(CONTROL, subscriber_id=subscriber_id, commands=commands).exception()
+
+    batches = [(os.urandom(28), [os.urandom(16) for _ in range(5000)]) for _ in range(60)]
+    refusal = next(filter(None, (command(*batch, "subscribe_message") for batch in batches)))
+
+    assert refusal.code().name == "UNAVAILABLE"
+    assert "control_subscribers" in refusal.details()
+    assert command(*batches[0], "unsubscribe_message") is None
+
+
+def test_live_rows_that_dwarf_the_budget_stay_on_disk_and_are_listed_in_parts(client):
+    owner_id = os.urandom(28)
+    for _ in range(400):
+        spec = actor_spec(owner_id, runtime_env_info={"serialized_runtime_env": "x" * 400_000})
+        assert client.call("RegisterActor", task_spec=spec).status.code == 0
+
+    whole = client.start("GetAllActorInfo").exception()
+
+    assert (whole.code().name, "MEMORY_BUDGET" in whole.details()) == ("UNAVAILABLE", True)
+    assert len(client.call("GetAllActorInfo", limit=10).actor_table_data) == 10
+    end_worker(client, owner_id)
+    history = client.call("GetAllActorInfo")
+    assert 0 < len(history.actor_table_data) < history.total == 400
+
+
+def test_many_large_values_at_once_are_taken_and_sent_a_few_at_a_time(server):
+    clients, value = [server.connect() for _ in range(8)], os.urandom(4 << 20)
+    keys = [b"%d" % number for number in range(48)]
+
+    puts = [clients[int(key) % 8].start("InternalKVPut", key=key, value=value) for key in keys]
+    assert all(put.result().added for put in puts)
+    gets = [clients[int(key) % 8].start("InternalKVGet", key=key) for key in keys]
+    assert all(get.result().value == value for get in gets)
