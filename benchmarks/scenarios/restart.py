@@ -76,8 +76,10 @@ async def _recover(bench: Bench, driver: Driver, alive: int) -> _Recovery:
     await cluster.gcs.wait_until_served()
     serving_s = time.perf_counter() - launched
     await until(lambda: all(each.reconciliations for each in raylets), "all are reconciled")
-    while (status := await bench.server_status()) and _queued(status):
+    status = await bench.server_status()
+    while status and _queued(status):
         await asyncio.sleep(0.02)
+        status = await bench.server_status()
     if not status:
         await until(lambda: driver.handle_polls >= alive, "every actor's owner is watched")
     drained_s = time.perf_counter() - launched

@@ -47,7 +47,7 @@ def describe_waits(app: "App", top: int) -> Steps:
     of_tasks: _Owners = defaultdict(Counter)
     for task in tasks:
         if call := outgoing.get(task):
-            of_tasks[call._method.rpartition("/")[2]][names.of_address(call._address)] += 1
+            of_tasks[call.method.rpartition("/")[2]][names.of_address(call.address)] += 1
         else:
             of_tasks[_awaiting(task)][_OURSELVES] += 1
         yield
@@ -104,7 +104,7 @@ def _parked_callers(cluster: Cluster) -> Iterator[tuple[str, bytes]]:
     for group in cluster.groups.table.by_id.values():
         for _ in group.waiters:
             yield _WAIT_FOR_GROUP, group.id
-    for node_id in cluster.syncer._links:
+    for node_id in cluster.syncer.links:
         yield _SYNC, node_id
 
 

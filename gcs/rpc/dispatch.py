@@ -21,11 +21,13 @@ _OPEN_CALL_BYTES = 16 << 10
 
 
 class Route:
-    __slots__ = ("calls", "errors", "hold", "latency", "method", "name", "parked")
+    __slots__ = ("calls", "errors", "hold", "is_operators", "latency", "method", "name", "parked")
 
     def __init__(self, path: str, method: Method, committer: Committer) -> None:
         self.name = path.removeprefix("/").removeprefix("ray.rpc.")
         self.method = method
+        # Its calls are capped by their own service, and wanted most when a limit is reached.
+        self.is_operators = path.startswith("/lean_gcs.Admin/")
         self.hold = committer.after_local_commit if method.reads_only else committer.after_commit
         self.calls = self.errors = self.parked = 0
         self.latency = Latency()
@@ -71,7 +73,7 @@ class Dispatcher:
         self.outflow.drop_stalled_replies()
 
     def count_parked(self, route: Route) -> None:
-        if self.parked >= self._max_parked:
+        if self.parked >= self._max_parked and not route.is_operators:
             raise CallError(
                 GrpcCode.UNAVAILABLE,  # Ray retries this, so a poll is delayed, not lost.
                 f"MAX_PARKED_CALLS is reached: {self._max_parked} calls are parked.",

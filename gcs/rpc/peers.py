@@ -25,7 +25,7 @@ class _Connection:
 
 
 class _OutgoingCall:
-    __slots__ = ("_address", "_done", "_method", "_peers", "_raw", "_request", "_timeout")
+    __slots__ = ("_done", "_peers", "_raw", "_request", "_timeout", "address", "method")
 
     def __init__(
         self,
@@ -37,8 +37,8 @@ class _OutgoingCall:
         timeout: float | None,
     ) -> None:
         self._peers = peers
-        self._address = address
-        self._method = method
+        self.address = address
+        self.method = method
         self._request = request
         self._done: Callable[[PeerReply], None] | None = done
         self._timeout = timeout
@@ -55,19 +55,19 @@ class _OutgoingCall:
 
     async def _run(self) -> None:
         peers = self._peers
-        peers.keep(self._address)
+        peers.keep(self.address)
         peers.request_bytes += len(self._request)
         try:
             if self._done is None:
                 return
-            self._raw = peers.channel(self._address).start(self._method, self._timeout)
+            self._raw = peers.channel(self.address).start(self.method, self._timeout)
             reply = PeerReply(*await core.exchange(self._raw, self._request, peers.metadata))
         except Exception as error:
             reply = PeerReply(GrpcCode.UNAVAILABLE, details=repr(error))
         finally:
             self._raw = None
             peers.request_bytes -= len(self._request)
-            peers.release(self._address)
+            peers.release(self.address)
             del peers.tasks[self]
         done, self._done = self._done, None
         if done is not None:

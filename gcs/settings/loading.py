@@ -77,14 +77,15 @@ def _read_toml(path: str) -> dict[str, Any]:
             content = file.read()
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = content.decode("utf-16" if wide else "utf-8-sig")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " "))
     except OSError as error:
         raise StartupError(f"Cannot read {CONFIG_VARIABLE}={path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise StartupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise StartupError(
-            f'{path} is not valid TOML: {error}. Sizes and durations need quotes, as in "256MiB".'
+            f"{path} is not valid TOML: {error}. Each line is key = value, and sizes and "
+            'durations need quotes, as in memory_budget = "256MiB".'
         ) from None
 
 

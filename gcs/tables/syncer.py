@@ -90,7 +90,7 @@ class Syncer:
         self._nodes = nodes
         self._apply_view = apply_view
         self._latest: dict[_Key, _Entry] = {}  # In order of serial.
-        self._links: dict[bytes, Link] = {}
+        self.links: dict[bytes, Link] = {}
         self._frame_bytes = 0
         self._round_requested = False
         self._next_round = 0.0
@@ -102,15 +102,15 @@ class Syncer:
         if self._nodes.is_dead(link.node_id):
             link.outlet.close(GrpcCode.OK, "")  # Only OK stops a raylet from reconnecting.
             return
-        if previous := self._links.get(link.node_id):
+        if previous := self.links.get(link.node_id):
             previous.outlet.close(GrpcCode.OK, "")
         self._forget(link.node_id)  # A new process counts its versions from 0 again.
-        self._links[link.node_id] = link
+        self.links[link.node_id] = link
         self._write(link, _Batch(self._latest, 0))
 
     def detach(self, link: Link) -> None:
-        if self._links.get(link.node_id) is link:
-            del self._links[link.node_id]
+        if self.links.get(link.node_id) is link:
+            del self.links[link.node_id]
 
     def receive(self, sender_id: bytes, batch: pb.RaySyncMessageBatch) -> None:
         if sender := self._nodes.alive.get(sender_id):
@@ -141,16 +141,16 @@ class Syncer:
             self._env.clock.call_later(wait, self._broadcast)
 
     def sweep(self) -> None:
-        for link in list(self._links.values()):
+        for link in list(self.links.values()):
             if link.node_id not in self._nodes.alive:
                 link.outlet.close(GrpcCode.UNAVAILABLE, "This node is not registered.")
 
     def _broadcast(self) -> None:
         self._round_requested = False
-        pause = len(self._links) * _ROUND_SECONDS_PER_STREAM
+        pause = len(self.links) * _ROUND_SECONDS_PER_STREAM
         self._next_round = self._env.clock.monotonic() + pause
         batches: dict[int, _Batch] = {}
-        for link in list(self._links.values()):
+        for link in list(self.links.values()):
             if not link.writing and link.sent_serial < self.serial:
                 if (batch := batches.get(link.sent_serial)) is None:
                     batch = batches[link.sent_serial] = _Batch(self._latest, link.sent_serial)
@@ -164,7 +164,7 @@ class Syncer:
 
     def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
         self._forget(node.id)
-        if link := self._links.get(node.id):
+        if link := self.links.get(node.id):
             link.outlet.close(GrpcCode.UNAVAILABLE, "This node is marked dead.")
 
     def _forget(self, node_id: bytes) -> None:
@@ -176,4 +176,4 @@ class Syncer:
             self._frame_bytes -= len(entry.frame)
 
     def _usage(self) -> Usage:
-        return Usage(len(self._links), self._frame_bytes + len(self._latest) * _ENTRY_BYTES)
+        return Usage(len(self.links), self._frame_bytes + len(self._latest) * _ENTRY_BYTES)

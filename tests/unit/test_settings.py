@@ -63,6 +63,7 @@ def test_what_is_no_quantity_is_not_guessed_at(text):
         FILE.encode("utf-8-sig"),
         FILE.replace("\n", "\r\n").encode("utf-8-sig"),
         FILE.encode("utf-16"),
+        FILE.replace(" ", "\xa0"),
     ],
 )
 def test_the_file_reads_the_same_as_windows_saves_it(load_file, content):

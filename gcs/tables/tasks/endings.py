@@ -117,6 +117,7 @@ class TaskEndings:
         for key in list(islice(self._unarchived, _ARCHIVED_PER_STEP)):
             del self._unarchived[key]
             self._buffer.move_to_archive(key)
+            self._env.store.commit_if_large()
         if self._unarchived:
             self._env.clock.call_later(0.001, self._archive_some)
 
