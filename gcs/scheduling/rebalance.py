@@ -42,7 +42,7 @@ class Move(NamedTuple):
 def examine(cluster: Cluster, actor: Actor) -> Movable | str:
     """What a move has to respect, or why the actor may not be moved."""
     job = cluster.jobs.live.get(ids.job_of(actor.id))
-    if actor.state != ALIVE or actor.preempted:
+    if actor.state != ALIVE or actor.destination_id:
         return "it is starting, ending or already being moved"
     if not (job and job.allows_moves):
         return f"its job has not set {REBALANCE_KEY}"

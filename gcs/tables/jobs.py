@@ -156,6 +156,7 @@ class Jobs:
 
     def sweep(self, is_dead_worker: Callable[[bytes], bool]) -> None:
         for job in list(self.live.values()):
+            self._env.store.commit_if_large()
             if job.finished:
                 self._retire_if_done(job.id)
             elif self._nodes.is_dead(job.node_id) or is_dead_worker(job.driver_id):
@@ -208,6 +209,7 @@ class Jobs:
     def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
         for job in list(self.live.values()):
             if job.node_id == node.id:
+                self._env.store.commit_if_large()
                 self.finish(job.id)
 
 

@@ -129,7 +129,8 @@ class Checks:
             elif (
                 change.table == Table.NODES and change.ended_ms and change.key in self.world.raylets
             ):
-                self.world.raylets[change.key].die()  # One that learns of its own death exits.
+                # One that learns of its own death exits.
+                self.world.later(0, self.world.raylets[change.key].die)
 
     def _check_actor_history(self, row):
         before = self._actor_rows.get(row.actor_id, row)

@@ -156,6 +156,8 @@ class Raylet(Process):
         self.ask("UnregisterNode", request, lambda reply: self.die())
 
     def die(self):
+        if not self.is_alive:
+            return
         self.world.note("node death", self.address)
         self.world.raylets.pop(self.id, None)
         for process in (self, *self.clients.values()):

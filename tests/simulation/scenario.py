@@ -32,7 +32,7 @@ class Scenario:
             for _ in range(3):
                 step()
             world.run()
-        world.faults = Faults(*self.random.choices([0, 0.05, 0.2], k=2))
+        world.faults = Faults(*self.random.choices([0, 0.05, 0.2], k=3))
         weights = {
             self.add_node: 2,
             self.lose_node: 2,

@@ -53,6 +53,15 @@ def test_an_actor_whose_lease_the_eviction_cancels_is_leased_again(stage):
     assert (actor.state, actor.row.num_restarts) == ("ALIVE", 0)
 
 
+def test_an_evicted_actor_does_not_start_in_a_bundle_that_is_about_to_go(stage):
+    stage.node(CPU=1)
+    actor = stage.actor(group=stage.group(1), max_actor_restarts=1)
+    stage.hold("RemovePlacementGroupBundles")
+    stage.group(1, by=stage.job(5))
+    stage.run(30)
+    assert (actor.state, actor.workers) == ("RESTARTING", [])
+
+
 @pytest.mark.parametrize(
     ("residents", "wanted", "expected"),
     [

@@ -42,6 +42,7 @@ def test_the_runs_meet_every_kind_of_fault():
     seen = sum((simulate(seed).seen for seed in range(12)), Counter())
     for kind in (
         "transaction lost",
+        "killed within a step",
         "repeat",
         "unreported exit",
         "node death",

@@ -28,6 +28,11 @@ _MOST_STEPS_AT_ONE_TIME = 10_000
 class Faults:
     lost: float = 0
     late: float = 0
+    killed_within_step: float = 0
+
+
+class Killed(BaseException):
+    """The server dies just after a commit in the middle of a step."""
 
 
 class Timer:
@@ -55,6 +60,7 @@ class World:
         self.on_start, self.on_commit, self.on_kill, self.after_step = [], [], [], []
         self.connection = open_database(":memory:", durable=False)
         self.server = None
+        self.is_stepping = False
         self._timers = []
         self._serial = 0
         self._held = {}
@@ -114,12 +120,22 @@ class World:
             steps = steps + 1 if due == self.now else 0
             assert steps < _MOST_STEPS_AT_ONE_TIME, f"Time stands still, in {timer.action}"
             self.now = due
-            timer.action()
+            self._perform(timer.action)
             for check in self.after_step:
                 check()
         if not (reached := condition()):
             self.now = end
         return reached
+
+    def _perform(self, action):
+        self.is_stepping = True
+        try:
+            action()
+        except Killed:
+            self.is_stepping = False
+            self.note("killed within a step")
+            self.restart()
+        self.is_stepping = False
 
     def server_timers(self):
         return [t.action for _, _, t in self._timers if t.action and t.server is self.server]
@@ -159,6 +175,7 @@ class Server:
         self.world = world
         self.store = SqliteStore(world.connection)
         self.store.on_first_change = self._request_commit
+        self.store.commit_if_large = self._commit_within_step
         self.peer_calls = {}
         self.kept = Counter()
         self.parked = set()
@@ -200,6 +217,14 @@ class Server:
         if not self._commit_requested:
             self._commit_requested = True
             self.call_later(0.0005, self._commit)
+
+    def _commit_within_step(self):
+        """Every transaction counts as large."""
+        world = self.world
+        if self.store.changes:
+            self._commit()
+            if world.is_stepping and world.chance(world.faults.killed_within_step):
+                raise Killed
 
     def _commit(self):
         self._commit_requested = False

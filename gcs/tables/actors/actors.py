@@ -68,6 +68,7 @@ class Actors:
         self._early_reports.restore()
         rows.restore(self._env, Table.ACTORS, ActorTableData, adopt)
         for actor in without_spec:
+            self._env.store.commit_if_large()
             self.lifecycle.destroy(actor, causes.spec_lost())
         for orphan in sorted(unclaimed_specs):
             self._env.store.delete(Table.ACTOR_SPECS, orphan)
@@ -156,6 +157,7 @@ class Actors:
     def mark_preempted_on(self, node_id: bytes) -> None:
         for actor in list(self.table.by_worker.values()):
             if actor.node_id == node_id and actor.state == ALIVE:
+                self._env.store.commit_if_large()
                 self.mark_preempted(actor)
 
     def group_evicted(self, group: Group, why: str) -> None:
@@ -191,6 +193,7 @@ class Actors:
         for actor in list(self.table.by_worker.values()):
             if not actor.worker_id:
                 continue
+            self._env.store.commit_if_large()
             if actor.node_id not in alive_nodes:
                 cause = causes.node_died(actor.node_id, self._nodes.death_info(actor.node_id))
                 self.lifecycle.process_lost(actor, cause, restartable=True)
@@ -241,6 +244,7 @@ class Actors:
         else:
             return False
         for actor in list(owned):
+            self._env.store.commit_if_large()
             self.lifecycle.destroy(actor, causes.owner_died(owner_id, how))
         return True
 
@@ -258,6 +262,7 @@ class Actors:
                 self._destroy_if_orphaned(owner_id)
         for actor in list(self.table.by_id.values()):
             if actor.node_id == node.id or (actor.launch and actor.launch.node is node):
+                self._env.store.commit_if_large()
                 cause = causes.node_died(node.id, death)
                 self.lifecycle.process_lost(actor, cause, restartable=True)
 

@@ -90,7 +90,11 @@ class Groups:
 
     def creator_ended(self, creator_id: bytes) -> None:
         """A job finished, or an actor's process is gone."""
+        # The sweep would finish this after a crash, but it cannot see that an actor restarted.
+        may_commit = len(creator_id) == ids.JOB
         for group in list(self.table.by_creator.get(creator_id, ())):
+            if may_commit:
+                self._env.store.commit_if_large()
             self._mark_creator_dead(group, creator_id)
 
     def sweep(self) -> None:
@@ -126,6 +130,7 @@ class Groups:
         return row
 
     def _adopt(self, key: bytes, row: PlacementGroupTableData) -> None:
+        self._env.store.commit_if_large()
         rows.require_key(key, row.placement_group_id)
         if row.state == REMOVED:
             self._env.store.put(Table.GROUPS, key, row.SerializeToString(), 0)
@@ -175,6 +180,7 @@ class Groups:
         for group in self.table.by_id.values():
             if node.id not in group.node_ids:
                 continue
+            self._env.store.commit_if_large()
             group.vacate(node.id)
             if group.state == PREPARED:  # Its placement is in flight, and sees the gap at its end.
                 self.table.save(group, self.table.row(group))
