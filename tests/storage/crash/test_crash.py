@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from benchmarks.fleet import gcs_client
 from tests.storage.crash.rounds import CrashRounds, ViolationError
 
 SEED = int(os.environ.get("CRASH_SEED", "1"))
@@ -21,6 +22,13 @@ def flush(self, flush=committer.Committer.flush):
 
 committer.Committer.flush = flush
 """
+
+
+@pytest.fixture(autouse=True)
+def persistent_clients(monkeypatch):
+    """The fleet counts from a call's first failure, and an idle poll sees every crash of a run."""
+    monkeypatch.setattr(gcs_client, "_RECONNECT_TIMEOUT_S", 3600)
+    monkeypatch.setattr(gcs_client, "_BACKOFF_MAX_S", 0.2)
 
 
 def long_run(rounds):
