@@ -107,6 +107,21 @@ def test_nothing_is_overwritten_and_a_failure_leaves_nothing(server, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_damage_that_a_start_does_not_see_fails_the_backup(server, tmp_path):
+    state.put(server.connect(), b"large", b"\xff" * 100_000)
+    server.kill()
+    path = state.store_file(server)
+    state.query(path, "PRAGMA wal_checkpoint(TRUNCATE)")
+    content = path.read_bytes()
+    page = content.index(b"\xff" * 4092) // 4096 * 4096
+    path.write_bytes(content[:page] + b"\xff" * 4 + content[page + 4 :])
+
+    result = back_up(server.start(), tmp_path / "backup")
+
+    assert "The copy is damaged" in result.stderr
+    assert not (tmp_path / "backup").exists()
+
+
 def test_there_is_one_copy_at_a_time_and_only_its_id_reads_it(server):
     client = server.connect()
     copy = client.admin("StartBackup")

@@ -1,9 +1,10 @@
 """Taking over a Redis: become its only writer, and make the local file a copy of it."""
 
+import contextlib
 import logging
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import redis
 from google.protobuf.message import DecodeError
@@ -17,7 +18,7 @@ from gcs.protos.workers_pb2 import WorkerTableData
 from gcs.settings.ray_config import RayConfig
 from gcs.storage.redis.layout import CLUSTER_ID_KEY, EPOCH_KEY, MIRRORED, PID_KEY, Layout
 from gcs.storage.redis.link import FAILURES, Link, UnsuitableError
-from gcs.storage.schema import FORMAT_VERSION
+from gcs.storage.schema import CACHE_KIB, FORMAT_VERSION
 from gcs.tables.jobs import JOB_COUNTER_KEY
 from gcs.tables.ports import HISTORY_TABLES, Table
 
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 # Ray's server does not keep these up to date. An old subscriber is harmless, and may still poll.
 _OUTDATED_BY_RAYS_SERVER = (Table.META, Table.LEASES, Table.PINS)
+_LOADING_CACHE_KIB = 8192
 _HOPELESS = (
     UnsuitableError,
     redis.AuthenticationError,
@@ -91,7 +93,8 @@ class _Loader:
         if our_pid != last_pid:  # Every server writes `gcs_pid` when it starts.
             link.call_all([("DEL", layout.hashes[table]) for table in _OUTDATED_BY_RAYS_SERVER])
         self._clear(same_cluster=cluster_id == self._get(Table.KV, CLUSTER_ID_KEY))
-        count = sum(self._copy(table) for table in MIRRORED)
+        with self._bulk_writing():
+            count = sum(self._copy(table) for table in MIRRORED)
         counter = link.call("GET", layout.job_counter)
         if counter is not None:
             self._put(Table.META, [(JOB_COUNTER_KEY, counter)])
@@ -105,33 +108,48 @@ class _Loader:
             if not (same_cluster and table is Table.SUBSCRIBERS):
                 self._database.execute(f"DELETE FROM {table}")
 
+    @contextlib.contextmanager
+    def _bulk_writing(self) -> Iterator[None]:
+        """Rows come in no order, so indexes are much quicker built afterwards."""
+        execute = self._database.execute
+        sql = "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL"
+        indexes = execute(sql).fetchall()
+        for name, _ in indexes:
+            execute(f"DROP INDEX {name}")
+        execute(f"PRAGMA cache_size = -{_LOADING_CACHE_KIB}")
+        yield
+        execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+        for _, definition in indexes:
+            execute(definition)
+
     def _copy(self, table: Table) -> int:
-        count = 0
-        for page in self._link.scan(self._layout.hashes[table]):
+        name, count = self._layout.hashes[table], 0
+        # Stamps must differ, so each is a time rounded to this span, plus its row's number.
+        span = 2 * self._link.call("HLEN", name) + 1000
+        for page in self._link.scan(name):
             if table in HISTORY_TABLES:
+                records: list[tuple[bytes, int | None, int, bytes]] = []
                 for number, (key, row) in enumerate(page, count):
-                    self._put_record(table, key, row, number)
+                    if (ended_ms := self._end_of(table, row)) is None:
+                        records.append((key, None, 0, row))
+                    else:
+                        records.append(
+                            (key, 1000 * ended_ms // span * span + number, len(row), row)
+                        )
+                sql = f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?)"
+                self._database.executemany(sql, records)
             else:
                 self._put(table, page)
             count += len(page)
         return count
 
-    def _put_record(self, table: Table, key: bytes, row: bytes, number: int) -> None:
+    def _end_of(self, table: Table, row: bytes) -> int | None:
         """Redis does not tell history from what is live, so the record has to."""
         try:
             ended_ms = self._ends[table](row)
         except DecodeError:
-            ended_ms = None  # Its table sets it aside.
-        stamp = None
-        if ended_ms is not None:
-            stamp = 1000 * (ended_ms if 0 < ended_ms < self._now_ms else self._now_ms) + number
-            taken = f"SELECT 1 FROM {table} WHERE ended = ?"
-            while self._database.execute(taken, (stamp,)).fetchone():
-                stamp += 1
-        self._database.execute(
-            f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?)",
-            (key, stamp, 0 if stamp is None else len(row), row),
-        )
+            return None  # Its table sets it aside.
+        return ended_ms if ended_ms is None or 0 < ended_ms < self._now_ms else self._now_ms
 
     def _end_of_actor(self, row: bytes) -> int | None:
         actor = ActorTableData.FromString(row)

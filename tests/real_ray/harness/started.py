@@ -7,7 +7,8 @@ from ray._private.parameter import RayParams
 
 from tests.real_ray.harness.cluster import Cluster
 from tests.real_ray.harness.remote_python import RemotePython, kept
-from tests.real_ray.harness.waiting import free_port, wait_until
+from tests.real_ray.harness.waiting import wait_until
+from tests.redis_server import free_port
 
 _NODE_OPTIONS = (
     "--min-worker-port=0",

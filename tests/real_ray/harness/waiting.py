@@ -1,4 +1,3 @@
-import socket
 import time
 
 import psutil
@@ -12,11 +11,6 @@ def wait_until(condition, what, timeout_s=60):
             raise AssertionError(f"Waited {timeout_s} s in vain until {what}")
         time.sleep(0.05)
     return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def is_running(pid):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 import ray
+from ray._common.tls_utils import generate_self_signed_tls_certs
 from ray.experimental import internal_kv
 from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
 
@@ -19,6 +20,7 @@ from tests.real_ray.harness import (
     wait_until,
 )
 from tests.real_ray.recovery import steps
+from tests.redis_server import RedisServer, free_port
 
 OUTAGE_S = 10
 NAMES = ["first", "second", "third"]
@@ -56,6 +58,29 @@ def test_the_same_server_finishes_actors_that_were_created_while_redis_was_down(
         assert driver.call(use_the_named_actors) == [1, 1, 1]
         assert driver.call(steps.describe_detached_work) == before
         assert redis.client.hlen("RAYdefault@ACTOR") == 1 + len(NAMES)
+
+
+@pytest.mark.slow
+def test_ray_hands_us_a_user_a_password_and_tls(sandbox):
+    cert, key, port = sandbox.home / "cert", sandbox.home / "key", free_port()
+    for path, text in zip((cert, key), generate_self_signed_tls_certs(), strict=True):
+        path.write_text(text)
+    config = [f"tls-port {port}", f"tls-cert-file {cert}", f"tls-key-file {key}"]
+    config += [f"tls-ca-cert-file {cert}", "user ray on >correct-horse ~* +@all"]
+    sandbox.environment |= {
+        "RAY_REDIS_ADDRESS": f"rediss://127.0.0.1:{port}",
+        "RAY_REDIS_CA_CERT": str(cert),
+        "RAY_REDIS_CLIENT_CERT": str(cert),
+        "RAY_REDIS_CLIENT_KEY": str(key),
+    }
+    with RedisServer(sandbox.home / "redis", *config, password="another") as redis:
+        cluster = StartedCluster(sandbox)
+        cluster.start_head("--redis-username=ray", "--redis-password=correct-horse", "--num-cpus=1")
+        with cluster.serving("CreateActor"), cluster.driver() as driver:
+            driver.call(steps.use_a_new_actor)
+        assert redis.client.hlen("RAYdefault@ACTOR") == 1
+    log = (cluster.head_folder / "session_latest/logs/gcs_server.out").read_text()
+    assert "correct-horse" not in log
 
 
 def leave_some_of_everything():
