@@ -42,9 +42,14 @@ class Cluster:
     async def add_node(self, cpus: int) -> Raylet:
         return await self._join(Raylet(self, records.new_id(), cpus, is_head=False))
 
-    async def start_driver(self, runtime_env_bytes: int = 0, node: Raylet | None = None) -> Driver:
+    async def start_driver(
+        self,
+        runtime_env_bytes: int = 0,
+        node: Raylet | None = None,
+        metadata: dict[str, str] | None = None,
+    ) -> Driver:
         driver = Driver(node or self.head)
-        await driver.start(runtime_env_bytes)
+        await driver.start(runtime_env_bytes, metadata or {})
         return driver
 
     def plan_for_workers(self, count: int) -> None:

@@ -46,6 +46,7 @@ class Driver:
         self._has_exported_class = False
         self._catching_up: asyncio.Task[None] | None = None
         self.handle_polls = 0
+        self.max_actor_restarts = 0
         endpoint = self.process.listen_on_own_port(
             {
                 "WaitForActorRefDeleted": self._wait_for_ref_deleted,
@@ -58,7 +59,7 @@ class Driver:
         raylet.driver_ids.add(self.id)
         raylet.cluster.drivers[self.id] = self
 
-    async def start(self, runtime_env_bytes: int) -> None:
+    async def start(self, runtime_env_bytes: int, metadata: dict[str, str]) -> None:
         """Make the calls of `ray.init(address=...)`, in its order."""
         gcs, pid = self.gcs, random.randrange(1000, 4_000_000)
         if listener := self.process.listener:
@@ -72,6 +73,7 @@ class Driver:
         job_id = (await gcs.call("GetNextJobID")).job_id.to_bytes(4, "little")
         await gcs.get(b"cluster", b"CLUSTER_METADATA")
         self.job = records.job_info(job_id, self.address, pid, runtime_env_bytes)
+        self.job.config.metadata.update(metadata)
         await self._raylet.process.gcs.call("AddJob", data=self.job)
         await gcs.call(
             "AddWorkerInfo", worker_data=records.worker_info(self.address, pid, "DRIVER")
@@ -109,6 +111,7 @@ class Driver:
         """Return the actor's id once `CreateActor` is answered and ALIVE has been published."""
         await self._export_class()
         spec = records.actor_spec(self.job, argument_bytes, name, is_detached)
+        spec.actor_creation_task_spec.max_actor_restarts = self.max_actor_restarts
         actor_id: bytes = spec.actor_creation_task_spec.actor_id
         handle = self._handles[actor_id] = _Handle(asyncio.get_running_loop().create_future())
         await self.gcs.call("RegisterActor", task_spec=spec)

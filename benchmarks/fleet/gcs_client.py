@@ -86,9 +86,9 @@ class GcsClient:
             metadata += (("ray_cluster_id", self._access.cluster_id.hex()),)
         return await self._call_until_reachable(method.path, request, metadata)
 
-    async def call_path(self, path: str) -> bytes:
-        """Call a method that is not Ray's, with an empty request."""
-        return await self._call_until_reachable(path, b"", self._token)
+    async def call_path(self, path: str, request: bytes = b"") -> bytes:
+        """Call a method that is not Ray's."""
+        return await self._call_until_reachable(path, request, self._token)
 
     async def open_syncer(self, node_id: bytes, listener: Callable[[bytes], None]) -> Call:
         metadata = (("node_id", node_id.hex()), *self._token, *self._token)  # Raylets repeat it.

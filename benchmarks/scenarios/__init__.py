@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from benchmarks.harness.bench import Bench
 from benchmarks.scenarios.aging import aging
 from benchmarks.scenarios.churn import CHURN_RAY_CONFIG, CHURN_SETTINGS, churn
+from benchmarks.scenarios.group_scaling import group_scaling
 from benchmarks.scenarios.idle import idle
 from benchmarks.scenarios.kv import kv
 from benchmarks.scenarios.list_storm import list_storm
@@ -40,6 +41,7 @@ SCENARIOS = {
         Scenario(many_nodes),
         Scenario(many_actors),
         Scenario(many_pgs),
+        Scenario(group_scaling),
         Scenario(many_tasks),
         Scenario(aging),
         Scenario(stalled_subscriber),
