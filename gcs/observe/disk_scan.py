@@ -16,7 +16,7 @@ from gcs.tables.ports import Table
 
 FUNCTIONS, PACKAGES = "kv/functions", "kv/packages"
 _PAGE_ROWS = 128
-_MAX_TABLES = 64
+_MAX_NAMESPACES = 50
 _MAX_HOLDERS = 10_000
 _LONGEST_LABEL = 120
 _FUNCTION_PREFIX = flat_key(FUNCTION_NAMESPACE, b"")
@@ -50,6 +50,7 @@ class DiskScan:
         self._arrivals: dict[str, list[int]] = {}
         self.holders: defaultdict[tuple[bytes, str], list[int]] = defaultdict(lambda: [0, 0, 0])
         """By job and table: rows, bytes, and the bytes of rows newer than the first moment."""
+        self._namespaces: set[str] = set()
         self._largest: list[tuple[int, int, str, bytes, bytes]] = []
 
     def run(self) -> Iterator[None]:
@@ -62,8 +63,8 @@ class DiskScan:
             )
             position = 0
             while page := self._connection.execute(sql, (position, marks[-1])).fetchall():
-                for position, key, size in page:
-                    self._count(table, position, key, size, marks)
+                position = page[-1][0]
+                self._count(table, page, marks)
                 if len(self.holders) > _MAX_HOLDERS:
                     self._forget_small_holders()
                 yield
@@ -83,34 +84,44 @@ class DiskScan:
             for size, row_id, name, key, job_id in sorted(self._largest, reverse=True)
         ]
 
-    def _count(self, table: Table, row_id: int, key: bytes, size: int, marks: list[int]) -> None:
-        name, job_id = self._classify(table, key)
-        if name not in self._arrivals:
-            self._arrivals[name] = [0] * len(marks)
-        self.rows[name] += 1
-        moment = bisect_left(marks, row_id)
-        self._arrivals[name][moment] += size
-        holder = self.holders[job_id, name]
-        holder[0] += 1
-        holder[1] += size
-        holder[2] += size if moment else 0
-        if len(self._largest) < self._top:
-            heapq.heappush(self._largest, (size, row_id, name, key, job_id))
-        elif size >= self._largest[0][0]:
-            heapq.heappushpop(self._largest, (size, row_id, name, key, job_id))
+    def _count(self, table: Table, page: list[tuple[int, bytes, int]], marks: list[int]) -> None:
+        name, job_id, largest = table.value, b"", self._largest
+        is_kv, is_keyed_by_job = table is Table.KV, table in _KEYED_BY_JOB
+        # Neighbouring rows mostly count for the same things, so they are added up first.
+        runs: defaultdict[tuple[str, bytes, int], list[int]] = defaultdict(list)
+        for row_id, key, size in page:
+            if is_kv:
+                name, job_id = self._classify(key)
+            elif is_keyed_by_job:
+                job_id = key[-ids.JOB :]
+            runs[name, job_id, bisect_left(marks, row_id)].append(size)
+            if len(largest) < self._top:
+                heapq.heappush(largest, (size, row_id, name, key, job_id))
+            elif size > largest[0][0]:
+                heapq.heapreplace(largest, (size, row_id, name, key, job_id))
+        for (name, job_id, moment), sizes in runs.items():
+            if name not in self._arrivals:
+                self._arrivals[name] = [0] * len(marks)
+            size = sum(sizes)
+            self.rows[name] += len(sizes)
+            self._arrivals[name][moment] += size
+            holder = self.holders[job_id, name]
+            holder[0] += len(sizes)
+            holder[1] += size
+            holder[2] += size if moment else 0
 
-    def _classify(self, table: Table, key: bytes) -> tuple[str, bytes]:
-        if table is not Table.KV:
-            return table.value, ids.job_of(key) if table in _KEYED_BY_JOB else b""
+    def _classify(self, key: bytes) -> tuple[str, bytes]:
+        """The part of the KV table that a key is in, and its job."""
         if key.startswith(_FUNCTION_PREFIX):
             return FUNCTIONS, job_of_function_key(key.removeprefix(_FUNCTION_PREFIX)) or b""
         if key.startswith(b"gcs://"):
             return PACKAGES, self._job_of_package.get(key, b"")
         if key.startswith(_NAMESPACE_MARK):
             name = "kv:" + _text(key.removeprefix(_NAMESPACE_MARK).partition(b":")[0])
-            is_room = name in self._arrivals or len(self._arrivals) < _MAX_TABLES
-            return name if is_room else "kv/other namespaces", b""
-        return table.value, b""
+            if len(self._namespaces) < _MAX_NAMESPACES:
+                self._namespaces.add(name)
+            return name if name in self._namespaces else "kv/other namespaces", b""
+        return Table.KV.value, b""
 
     def _forget_small_holders(self) -> None:
         """An old cluster has had too many jobs to list. Their bytes stay in the tables' sums."""

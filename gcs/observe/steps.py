@@ -26,4 +26,5 @@ def run_in_slices(
     except Exception as error:
         failed(error)
     else:
-        asyncio.get_running_loop().call_soon(run_in_slices, steps, done, failed)
+        # A call takes several turns of the loop, and with a pause they need not each wait a slice.
+        asyncio.get_running_loop().call_later(_SLICE_SECONDS, run_in_slices, steps, done, failed)

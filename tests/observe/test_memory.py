@@ -154,7 +154,7 @@ def test_a_scan_stays_small_with_many_jobs_and_namespaces(monkeypatch):
     scan = new_scan(store)
 
     assert max(len(scan.holders) for _ in scan.run()) <= 400
-    assert len(scan.rows) <= 65
+    assert len(scan.rows) == 52
     assert scan.rows.total() == 6001
     assert scan.holders[b"HUGE", "actors"][:2] == [1, 5016]
 

@@ -75,6 +75,10 @@ def test_tracking_from_start_waits_for_a_caller_who_stays(gcs, client, tmp_path)
         wait_until(lambda: client.status()["profile"] == "memory", "the profile runs")
     wait_until(lambda: client.status()["profile"] == "memory, from start-up", "its caller is gone")
 
+
+@pytest.mark.slow
+@with_server(settings={"PROFILE_FROM_START": "true"})
+def test_tracking_from_start_shows_the_imports(gcs, client, tmp_path):
     found = gcs.json("profile", "memory", "--seconds", 0, "--leaks", "-o", tmp_path / "start.html")
 
     assert found["from_start"]

@@ -3,6 +3,7 @@
 It writes the call's whole reply to stdout. If it fails, its last line on stderr says why.
 """
 
+import contextlib
 import ctypes
 import json
 import os
@@ -37,6 +38,8 @@ _HOW_TO_GRANT_PTRACE = (
 def main() -> None:
     order = json.loads(sys.argv[1])
     _end_with_the_server(order["pid"])
+    with contextlib.suppress(OSError):  # If the container runs out of memory, take us first.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     resource.setrlimit(resource.RLIMIT_FSIZE, (LARGEST_FILE_BYTES, LARGEST_FILE_BYTES))
     with tempfile.TemporaryFile() as file:
         make = _sample_cpu if order["kind"] == "cpu" else _draw_memory
@@ -53,7 +56,10 @@ def main() -> None:
 
 
 def _end_with_the_server(pid: int) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    """Together with py-spy or memray, which are in our process group."""
+    signal.signal(signal.SIGUSR1, lambda *_: os.killpg(os.getpid(), signal.SIGKILL))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGUSR1])
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGUSR1, 0, 0, 0)
     if os.getppid() != pid:
         sys.exit("The server has ended.")
 

@@ -135,13 +135,13 @@ class Profiler:
         for file in run.outputs:
             file.seek(0)
         reply, errors = run.outputs
+        if run.capture is self._from_start:  # Even if it cannot be drawn, or it would block others.
+            self._from_start = None
         if run.helper and (code := _reap(run.helper)):
             last_line = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
             self._fail(run, last_line or f"The profile's helper process ended with code {code}.")
             return
         run.call.send(reply.read())
-        if run.capture is self._from_start:
-            self._from_start = None
         self._end(run, "is done")
 
     def _fail(self, run: _Run, message: str) -> None:
