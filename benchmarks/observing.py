@@ -30,6 +30,7 @@ _SAMPLES_PER_SECOND = 250
 _FRAME = re.compile(r"(.*) \((.*):(\d+)\)")
 # Lines outside gcs/observe/ that exist only to count or to time something.
 _COUNTING = re.compile(r"\.calls \+= 1|latency\.add|_started = time|journal\.note|counters\[")
+_LEFT_OUT = ("<frozen importlib", "App.__init__", "App.start", "gcs/services/admin")
 _CALLS_AT_ONCE = 16
 _PROFILERS = {
     "none": [],
@@ -72,12 +73,16 @@ def always_on(scenarios: tuple[str, ...], scale: float) -> None:
 
 
 def count_samples(stacks: str) -> Counter[bool]:
-    """By whether the sample went to watching. Imports and the fleet's GetStatus are left out."""
+    """By whether the sample went to watching. Start-up and GetStatus are left out."""
     counts: Counter[bool] = Counter()
     for line in stacks.splitlines():
         stack, _, count = line.rpartition(" ")
-        if not any(word in stack for word in ("<frozen importlib", "gcs/services/admin")):
-            counts[any(map(_is_watching, stack.split(";")))] += int(count)
+        frames = stack.split(";")
+        # Pausing a sleeping thread wakes it, and py-spy then takes it for busy. So only samples in
+        # which the loop runs a callback are counted.
+        is_callback = "/gcs/server.py" in stack and "/gcs/server.py" not in frames[-1]
+        if is_callback and not any(word in stack for word in _LEFT_OUT):
+            counts[any(map(_is_watching, frames))] += int(count)
     return counts
 
 

@@ -11,8 +11,10 @@ def test_samples_are_told_apart_by_file_and_by_line():
         f"main (/gcs/server.py:1);send ({calls.__file__}:1) 90",
         f"main (/gcs/server.py:1);send ({calls.__file__}:{timing}) 2",
         "main (/gcs/server.py:1);_sample (/gcs/observe/vitals.py:9);usage (/gcs/ledger.py:3) 5",
-        "_status (/gcs/services/admin.py:1);describe (/gcs/observe/status.py:9) 1000",
-        "_load (<frozen importlib._bootstrap>:1);<module> (/gcs/observe/status.py:1) 1000",
+        "main (/gcs/server.py:1);_status (/gcs/services/admin.py:1) 1000",
+        "main (/gcs/server.py:1);_load (<frozen importlib._bootstrap>:1) 1000",
+        "main (/gcs/server.py:1) 1000",
+        "run (threading.py:1);_watch (/gcs/observe/watchdog.py:33) 1000",
     ]
 
     assert count_samples("\n".join(stacks)) == {False: 90, True: 7}
