@@ -42,7 +42,8 @@ def use_the_named_actors():
     return ray.get([ray.get_actor(name).increment.remote() for name in NAMES], timeout=60)
 
 
-@pytest.mark.parametrize("outage", ["stopped", pytest.param("frozen", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("outage", ["stopped", "frozen"])
 def test_the_same_server_finishes_actors_that_were_created_while_redis_was_down(
     sandbox, redis, outage
 ):

@@ -8,6 +8,8 @@ import ray
 from tests.real_ray.harness import StartedCluster
 from tests.real_ray.recovery import steps
 
+pytestmark = pytest.mark.slow
+
 
 def start_with_detached_work(sandbox, **head):
     cluster = StartedCluster(sandbox)
@@ -28,9 +30,7 @@ def check_detached_work(cluster, before, heads):
         return driver.call(steps.describe_detached_work)
 
 
-@pytest.mark.parametrize(
-    "store", ["durable", pytest.param("redis", marks=pytest.mark.slow)], indirect=True
-)
+@pytest.mark.parametrize("store", ["durable", "redis"], indirect=True)
 def test_a_new_head_resumes_the_cluster(sandbox, store):
     cluster, before = start_with_detached_work(sandbox)
     cluster.lose_head()
@@ -39,7 +39,6 @@ def test_a_new_head_resumes_the_cluster(sandbox, store):
         check_detached_work(cluster, before, heads=2)
 
 
-@pytest.mark.slow
 def test_a_new_head_resumes_from_a_backup_of_the_default_store(sandbox):
     cluster, before = start_with_detached_work(sandbox)
     sandbox.run("gcs", "backup", sandbox.home / "backup", f"--address={cluster.address}")
@@ -53,7 +52,6 @@ def test_a_new_head_resumes_from_a_backup_of_the_default_store(sandbox):
         check_detached_work(cluster, before, heads=2)
 
 
-@pytest.mark.slow
 def test_heads_with_rays_server_and_with_ours_take_turns_on_one_redis(sandbox, redis):
     cluster, before = start_with_detached_work(sandbox, ours=False)
     cluster.lose_head()

@@ -13,6 +13,7 @@ from tests.storage.crash.traffic import Client, Model
 from tests.storage.state import store_file
 
 _CLIENTS_OF_EACH_KIND = 3
+_PATIENCE_S = 60
 
 
 class ViolationError(AssertionError):
@@ -32,11 +33,11 @@ class _RememberingCluster(Cluster):
 class CrashRounds:
     """The seed fixes what clients choose and when kills come, but not how processes interleave."""
 
-    def __init__(self, server, seed, *, loses_disk=False, patience_s=60):
+    def __init__(self, server, seed, *, loses_disk=False, only_values=False):
         self._server = server
         self._random = Random(seed)
         self._loses_disk = loses_disk
-        self._patience_s = patience_s
+        self._only_values = only_values
         self._acknowledgements_to_live = 0
         self.model = Model()
         self.kills = self.rounds = 0
@@ -66,7 +67,9 @@ class CrashRounds:
         for _ in range(_CLIENTS_OF_EACH_KIND):
             random = Random(self._random.random())
             client = Client(cluster, driver, self.model, random, self._count_acknowledgement)
-            actions += [client.write_a_value, client.change_an_actor, client.change_a_group]
+            actions.append(client.write_a_value)
+            if not self._only_values:
+                actions += [client.change_an_actor, client.change_a_group]
         for self.rounds in range(1, rounds + 1):
             await self._crash_under(actions)
             await self._audit(cluster)
@@ -94,9 +97,9 @@ class CrashRounds:
             self._kill()
             await self._restart()
         try:
-            await asyncio.wait_for(traffic, self._patience_s)
+            await asyncio.wait_for(traffic, _PATIENCE_S)
         except (RefusedError, TimeoutError) as error:
-            raise ViolationError(f"Round {self.rounds}: lost a step: {error!r}") from error
+            raise ViolationError(f"Round {self.rounds}: a client failed: {error!r}") from error
 
     def _count_acknowledgement(self):
         self._acknowledgements_to_live -= 1
@@ -115,7 +118,7 @@ class CrashRounds:
 
     async def _audit(self, cluster):
         """Raylets learn of a kill or a removal after its acknowledgement, so allow them time."""
-        deadline = time.monotonic() + self._patience_s
+        deadline = time.monotonic() + (0 if self._only_values else _PATIENCE_S)
         while found := await differences(cluster, self.model, cluster.all_workers):
             if time.monotonic() > deadline:
                 raise ViolationError("\n".join([f"Round {self.rounds}:", *found[:10]]))

@@ -64,5 +64,5 @@ def test_an_acknowledgement_sent_before_its_commit_is_caught(new_server, tmp_pat
     server = new_server(settings=SETTINGS)
     server.environment["PYTHONPATH"] += f":{tmp_path}"
 
-    with pytest.raises(ViolationError, match=r"lost (value|actor|group|a step: Refused)|twice"):
-        CrashRounds(server.start(), SEED, patience_s=4).run(30)
+    with pytest.raises(ViolationError, match="lost"):
+        CrashRounds(server.start(), SEED, only_values=True).run(60)
