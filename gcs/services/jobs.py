@@ -30,7 +30,7 @@ class JobService:
         return ray_routes(
             "JobInfoGcsService",
             GetNextJobID=Method(lambda request, call: wire.integer(2, self._jobs.next_number())),
-            AddJob=Method(self._add, pb.AddJobRequest),
+            AddJob=Method(self._add, pb.AddJobRequest, adds_live_state=True),
             MarkJobFinished=Method(self._finish, pb.MarkJobFinishedRequest),
             GetAllJobInfo=Method(self._get_all, pb.GetAllJobInfoRequest, reads_only=True),
         )

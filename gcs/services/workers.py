@@ -18,7 +18,7 @@ class WorkerService:
     def routes(self) -> Routes:
         return ray_routes(
             "WorkerInfoGcsService",
-            AddWorkerInfo=Method(self._add, pb.AddWorkerInfoRequest),
+            AddWorkerInfo=Method(self._add, pb.AddWorkerInfoRequest, adds_live_state=True),
             ReportWorkerFailure=Method(self._report_failure, pb.ReportWorkerFailureRequest),
             UpdateWorkerDebuggerPort=Method(self._set_port, pb.UpdateWorkerDebuggerPortRequest),
             UpdateWorkerNumPausedThreads=Method(
