@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 import ray
 import yaml
 from ray.util import state
@@ -53,6 +54,7 @@ def test_list_get_summary_logs_and_timeline(cluster, driver):
     driver.call(lambda: (ray.kill(kept().actor), remove_placement_group(kept().group)))
 
 
+@pytest.mark.slow
 def test_a_submitted_job_runs_with_its_working_directory(cluster, driver, tmp_path):
     (tmp_path / "job.py").write_text(
         "import ray\nprint('the answer is', ray.get(ray.remote(lambda: 6 * 7).remote()))\n"
@@ -66,6 +68,7 @@ def test_a_submitted_job_runs_with_its_working_directory(cluster, driver, tmp_pa
     assert job.job_id, "The submission is not linked to its driver"
 
 
+@pytest.mark.slow
 def test_drain_node_is_refused_by_a_busy_node_unless_it_is_preempted(cluster, driver):
     node = cluster.add_node(num_cpus=1, resources={"leaving": 1})
 
