@@ -19,7 +19,7 @@ for number in range(1000):
         return len(weights)
     ray.get(score.remote())
     print("exported", number, "in job", ray.get_runtime_context().get_job_id())
-    time.sleep(0.05 if number < 20 else 0.2)
+    time.sleep(0.1)
 """
 
 
@@ -45,8 +45,8 @@ def hunt():
         server = cluster.server()
         (sandbox.home / "exporter.py").write_text(EXPORTER)
         exporter = sandbox.start(sys.executable, "exporter.py")
-        cluster.driver()
-        broken_id = cluster.driver().call(start_waiting_work)
+        drivers = [cluster.driver(), cluster.driver()]  # A job ends once its driver is let go.
+        broken_id = drivers[0].call(start_waiting_work)
         log = exporter.output
         job = wait_until(lambda: re.search(r"exported 20 in job (\w+)", log.read_text()), "exports")
 
