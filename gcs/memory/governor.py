@@ -14,9 +14,11 @@ log = logging.getLogger(__name__)
 
 SHED_SHARE = 0.78
 REFUSE_SHARE = 0.84
+_RESUME_SHARE = 0.81
 _DELAY_SHARE = 0.87
 _LAST_SHARE = 0.90
 _CEILING_SHARE = 0.94
+_FULL_SHARE = 0.97
 # Freed memory that the allocator cannot hand back is still there for new work, but not all of it.
 _REUSABLE_SHARE = 0.6
 _CHECKS_PER_BUDGET = 256
@@ -68,7 +70,9 @@ class Governor:
                     listener()
             self._shed()
         was_refusing = self.is_refusing
-        self.is_refusing = self._in_use > REFUSE_SHARE * self.budget
+        self.is_refusing = (
+            self._in_use > (_RESUME_SHARE if was_refusing else REFUSE_SHARE) * self.budget
+        )
         if self.is_refusing and not was_refusing:
             self._holder = ""
             log.warning("Refusing new work. %s", self._explain())
@@ -101,9 +105,12 @@ class Governor:
 
     def objection_to(self, size: int) -> str | None:
         """Why something that is never refused must wait for `size` more bytes, if it must."""
-        if size:
-            self._measure()
+        self._measure()
         return self._explain() if self._in_use + size > _LAST_SHARE * self.budget else None
+
+    def last_objection(self) -> str | None:
+        """Until then a driver can still connect, and end what holds the memory."""
+        return self._explain() if self._in_use > _FULL_SHARE * self.budget else None
 
     def _accounted(self) -> int:
         return sum(usage.bytes for usage in self._ledger.usage().values())

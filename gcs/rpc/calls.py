@@ -59,12 +59,12 @@ class UnaryCall:
         if not self._finish():
             return
         self._payload = payload
-        self._tracked = self._server.outflow.sending(self, len(payload))
+        self._tracked = self._route.outflow.sending(self, len(payload))
         self._route.hold(self._transmit)
 
     def send_in_turn(self, pieces: Iterable[bytes]) -> None:
         self.park()
-        self._server.outflow.build(self, iter(pieces))
+        self._route.outflow.build(self, iter(pieces))
 
     def fail(self, error: Exception) -> None:
         """The one place where an exception becomes a status. None becomes UNKNOWN: Ray would
@@ -130,7 +130,7 @@ class UnaryCall:
         core.answer(self._raw, payload, self._sent if self._tracked else core.ignore)
 
     def _sent(self, event: core.Event) -> None:
-        self._server.outflow.sent(self)
+        self._route.outflow.sent(self)
 
     def _closed(self, event: core.Event) -> None:
         abandoned = self._abandoned

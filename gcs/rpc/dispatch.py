@@ -21,9 +21,20 @@ _OPEN_CALL_BYTES = 16 << 10
 
 
 class Route:
-    __slots__ = ("calls", "errors", "hold", "is_operators", "latency", "method", "name", "parked")
+    __slots__ = (
+        "calls",
+        "errors",
+        "hold",
+        "is_operators",
+        "latency",
+        "method",
+        "name",
+        "outflow",
+        "parked",
+    )
 
-    def __init__(self, path: str, method: Method, committer: Committer) -> None:
+    def __init__(self, path: str, method: Method, committer: Committer, outflow: Outflow) -> None:
+        self.outflow = outflow
         self.name = path.removeprefix("/").removeprefix("ray.rpc.")
         self.method = method
         # Its calls are capped by their own service, and wanted most when a limit is reached.
@@ -50,7 +61,11 @@ class Dispatcher:
         self.routes: dict[bytes, Route] = {}
         accept = self._accept  # One bound method for every slot.
         self.slots = Slots(settings, lambda count: transport.post_call_slots(count, accept))
-        self.outflow = Outflow(loop, settings.send_buffer, settings.max_message_size)
+        # Downloads have their own, so that no listing waits behind every node's copy of a package.
+        self._outflows = [
+            Outflow(loop, settings.send_buffer // 2, settings.max_message_size, self._has_room)
+            for _ in range(2)
+        ]
         self.parked = 0
         self.unauthenticated = 0
         self.received: Callable[[int], object] = lambda size: None
@@ -58,28 +73,34 @@ class Dispatcher:
         self.write_objection: Callable[[], str | None] = lambda: None
         """Why calls that write should come back later."""
         self.wait_objection: Callable[[], str | None] = lambda: None
-        """Why those of them that would be parked should."""
+        """Why calls that wait for the cluster should."""
+        self.growth_objection: Callable[[], str | None] = lambda: None
+        """Why calls that add live state should."""
         self.room_objection: Callable[[int], str | None] = lambda size: None
         """Why any call that needs so many more bytes should."""
 
     def start(self, routes: Routes) -> None:
         for path, method in routes.items():
-            self.routes[path.encode()] = Route(path, method, self._committer)
+            self.routes[path.encode()] = Route(
+                path, method, self._committer, self._outflows[method.downloads]
+            )
         self._transport.start(self._loop, self._committer.flush)
         self.slots.fill()
 
-    def tend(self, *, short_of_memory: bool) -> None:
-        self.slots.set_slow_requests_aside(short_of_memory=short_of_memory)
-        self.outflow.drop_stalled_replies()
+    def tend(self) -> None:
+        self.slots.set_slow_requests_aside(self._has_room)
+        for outflow in self._outflows:
+            outflow.tend()
 
     def count_parked(self, route: Route) -> None:
-        if self.parked >= self._max_parked and not route.is_operators:
+        # A method may hold as many places as are still free, so it never takes all of them.
+        if route.parked >= self._max_parked - self.parked and not route.is_operators:
             raise CallError(
                 GrpcCode.UNAVAILABLE,  # Ray retries this, so a poll is delayed, not lost.
-                f"MAX_PARKED_CALLS is reached: {self._max_parked} calls are parked.",
+                f"{route.name} has its share of MAX_PARKED_CALLS, which is {self._max_parked}: "
+                f"{route.parked} of {self.parked} parked calls.",
             )
-        # An actor that was admitted cheaply costs twice as much again while it is created.
-        if not route.method.reads_only and (objection := self.wait_objection()):
+        if route.method.waits_for_cluster and (objection := self.wait_objection()):
             raise CallError(GrpcCode.UNAVAILABLE, objection)
         self.parked += 1
         route.parked += 1
@@ -94,6 +115,12 @@ class Dispatcher:
     def call_usage(self) -> Usage:
         count = self.parked + self.slots.busy + self.slots.waiting + self.slots.slow
         return Usage(count, count * _OPEN_CALL_BYTES)
+
+    def reply_usage(self) -> Usage:
+        return Usage(*map(sum, zip(*(each.usage() for each in self._outflows), strict=True)))
+
+    def _has_room(self, size: int) -> bool:
+        return self.room_objection(size) is None
 
     def _accept(self, event: core.Event) -> None:
         if not core.succeeded(event):
@@ -122,6 +149,6 @@ class Dispatcher:
             raise CallError(GrpcCode.UNIMPLEMENTED, f"lean-gcs has no method {name}.")
         if not route.method.reads_only and (objection := self.write_objection()):
             raise CallError(GrpcCode.UNAVAILABLE, objection)
-        if route.method.adds_live_state and (objection := self.room_objection(0)):
+        if route.method.adds_live_state and (objection := self.growth_objection()):
             raise CallError(GrpcCode.UNAVAILABLE, objection)
         return route

@@ -1,6 +1,7 @@
 """A queue that takes from each client in turn."""
 
 from collections import deque
+from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -20,8 +21,13 @@ class FairQueue(Generic[T]):
             items = self._by_client[client] = deque()
         items.append(item)
 
-    def pop(self) -> T:
-        client = next(iter(self._by_client))
+    def clients(self) -> Iterator[bytes]:
+        """In the order of their turns."""
+        return iter(self._by_client)
+
+    def pop(self, client: bytes | None = None) -> T:
+        """The next item of `client` or, by default, of whoever's turn it is."""
+        client = next(self.clients()) if client is None else client
         items = self._by_client.pop(client)
         item = items.popleft()
         if items:

@@ -29,6 +29,10 @@ class Method:
     """It changes no row that Ray's server would store, so it is served while Redis is down."""
     adds_live_state: bool = False
     """It cannot be refused, so at the very top of the memory budget it is delayed."""
+    waits_for_cluster: bool = False
+    """It stays parked until raylets have done new work, so it is delayed when memory is short."""
+    downloads: bool = False
+    """Its replies are stored values, which may be large."""
     lane: Lane | None = None
     has_status_field: bool = True
     """Otherwise a Ray status travels as gRPC's ABORTED."""

@@ -6,7 +6,7 @@ while the replies that clients have yet to take fit in `SEND_BUFFER`.
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from gcs.errors import GrpcCode
@@ -15,6 +15,7 @@ from gcs.rpc.fair_queue import FairQueue
 
 _TRACKED_REPLY_BYTES = 16 << 10
 _SLICE_SECONDS = 0.0005
+_CLIENTS_TO_FILL = 4
 _STALLED_SECONDS = 10.0
 _SLOWEST_BYTES_PER_SECOND = 1 << 20
 
@@ -30,15 +31,24 @@ class Outgoing(Protocol):
 
 
 class Outflow:
-    def __init__(self, loop: asyncio.AbstractEventLoop, capacity: int, always_allowed: int) -> None:
-        """A reply of more than `always_allowed` bytes is only built if the budget has room."""
-        self._always_allowed = always_allowed
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        capacity: int,
+        largest_message: int,
+        has_room: Callable[[int], bool],
+    ) -> None:
+        """A reply above `largest_message` is only built if the memory budget has room for it."""
         self._loop = loop
         self._capacity = capacity
+        self._client_share = capacity // _CLIENTS_TO_FILL
+        self._largest_message = largest_message
+        self._has_room = has_room
         self._queue: FairQueue[tuple[Outgoing, Iterator[bytes]]] = FairQueue()
         self._building = False
         self._built_bytes = 0
-        self._sending: dict[Outgoing, tuple[int, float]] = {}
+        self._sending: dict[Outgoing, tuple[bytes, int, float]] = {}
+        self._sending_by_client: dict[bytes, int] = {}
         self._sending_bytes = 0
 
     def usage(self) -> Usage:
@@ -54,26 +64,47 @@ class Outflow:
         if size < _TRACKED_REPLY_BYTES:
             return False
         deadline = time.monotonic() + _STALLED_SECONDS + size / _SLOWEST_BYTES_PER_SECOND
-        self._sending[call] = (size, deadline)
-        self._sending_bytes += size
+        client = call.peer()
+        self._sending[call] = (client, size, deadline)
+        self._count(client, size)
         return True
 
     def sent(self, call: Outgoing) -> None:
-        self._sending_bytes -= self._sending.pop(call)[0]
+        client, size, _ = self._sending.pop(call)
+        self._count(client, -size)
         self._start_next()
 
-    def drop_stalled_replies(self) -> None:
+    def tend(self) -> None:
         """Clients that do not take their replies must not hold up the others. Ray retries."""
         if self._sending_bytes >= self._capacity:
             now = time.monotonic()
-            for call, (_, deadline) in self._sending.items():
+            for call, (_, _, deadline) in self._sending.items():
                 if now > deadline:
                     call.cancel(GrpcCode.UNAVAILABLE, "SEND_BUFFER is full and this reply stalled.")
+        self._start_next()
+
+    def _count(self, client: bytes, size: int) -> None:
+        self._sending_bytes += size
+        if total := self._sending_by_client.pop(client, 0) + size:
+            self._sending_by_client[client] = total
 
     def _start_next(self) -> None:
-        if self._queue and not self._building and self._sending_bytes < self._capacity:
-            self._building = True
-            self._loop.call_soon(self._build_some, *self._queue.pop(), [])
+        if not self._queue or self._building or self._is_full():
+            return
+        for client in self._queue.clients():
+            if self._sending_by_client.get(client, 0) < self._client_share:
+                self._building = True
+                self._loop.call_soon(self._build_some, *self._queue.pop(client), [])
+                return
+
+    def _is_full(self) -> bool:
+        """While memory allows, one client's large reply counts for no more than its share."""
+        if self._sending_bytes < self._capacity:
+            return False
+        shares = sum(min(size, self._client_share) for size in self._sending_by_client.values())
+        return shares >= _CLIENTS_TO_FILL * self._client_share or not self._has_room(
+            3 * self._largest_message
+        )
 
     def _build_some(self, call: Outgoing, pieces: Iterator[bytes], built: list[bytes]) -> None:
         deadline = time.monotonic() + _SLICE_SECONDS
@@ -82,7 +113,7 @@ class Outflow:
                 for piece in pieces:
                     built.append(piece)
                     self._built_bytes += len(piece)
-                    if self._built_bytes > self._always_allowed:
+                    if self._built_bytes > self._largest_message:
                         call.require_room(2 * self._built_bytes)
                     if time.monotonic() > deadline:
                         self._loop.call_soon(self._build_some, call, pieces, built)

@@ -17,6 +17,8 @@ from gcs.settings.definition import Settings
 _SLOW_REQUEST_SECONDS = 0.5
 _REQUEST_TIMEOUT_SECONDS = 300
 _MAX_SLOW_REQUESTS = 256
+_LANE_SLOTS = 4
+_TOO_SLOW = "The request took too long to arrive."
 
 
 class Applicant(Protocol):
@@ -39,11 +41,12 @@ class Slots:
     def __init__(self, settings: Settings, post: Callable[[int], None]) -> None:
         self.total = settings.max_concurrent_calls
         self._max_waiting = settings.max_waiting_calls
+        self._largest_message = settings.max_message_size
         self._post = post
         self._lanes = {
-            Lane.UPLOADS: _Share(min(4, self.total // 8)),
-            Lane.TASK_EVENTS: _Share(min(4, self.total // 16)),
-            Lane.LOGS: _Share(min(4, self.total // 16)),
+            Lane.UPLOADS: _Share(min(_LANE_SLOTS, self.total // 8)),
+            Lane.TASK_EVENTS: _Share(min(_LANE_SLOTS, self.total // 16)),
+            Lane.LOGS: _Share(min(_LANE_SLOTS, self.total // 16)),
         }
         self._clients: dict[bytes, _Share] = {}
         self._busy: dict[Applicant, tuple[_Share | None, float]] = {}
@@ -101,20 +104,32 @@ class Slots:
         self.posted += 1
         self._post(1)
 
-    def set_slow_requests_aside(self, *, short_of_memory: bool = False) -> None:
-        """A client that sends headers and then nothing keeps no slot."""
+    def set_slow_requests_aside(self, has_room: Callable[[int], bool]) -> None:
+        """A client that sends headers and then nothing keeps no slot.
+
+        A request of a lane may come to hold a whole message, so it is only set aside while the
+        budget has room for that. Otherwise each client keeps one, and sends the rest again.
+        """
         now = time.monotonic()
-        # Each request that is set aside may come to hold a whole message.
-        patience = _SLOW_REQUEST_SECONDS * (10 if short_of_memory else 1)
-        for call, (_, since) in list(self._busy.items()):
-            if now - since > patience:
+        slow_clients = None
+        for call, (share, since) in list(self._busy.items()):
+            if now - since <= _SLOW_REQUEST_SECONDS:
+                continue
+            in_lane = share is not None and share.client is None
+            if not in_lane or has_room((len(self._slow) + _LANE_SLOTS + 1) * self._largest_message):
                 self.release(call)
                 self._slow[call] = since
+                continue
+            if slow_clients is None:
+                slow_clients = {each.peer() for each in self._slow}
+            if call.peer() in slow_clients or now - since > _REQUEST_TIMEOUT_SECONDS:
+                call.cancel(GrpcCode.UNAVAILABLE, _TOO_SLOW)
+            slow_clients.add(call.peer())
         for call, since in list(self._slow.items()):
             if len(self._slow) <= _MAX_SLOW_REQUESTS and now - since < _REQUEST_TIMEOUT_SECONDS:
                 break
             del self._slow[call]
-            call.cancel(GrpcCode.UNAVAILABLE, "The request took too long to arrive.")
+            call.cancel(GrpcCode.UNAVAILABLE, _TOO_SLOW)
 
     def _client_share(self, call: Applicant) -> _Share | None:
         # Asking who called costs time, so clients are only told apart once slots are scarce.

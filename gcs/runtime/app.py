@@ -98,7 +98,7 @@ class App:
         ledger.open("call_slots", dispatcher.slot_usage)
         ledger.open("incoming_calls", dispatcher.call_usage)
         ledger.open("incoming_connections", Connections(self.peers.channel_usage).usage)
-        ledger.open("replies", dispatcher.outflow.usage)
+        ledger.open("replies", dispatcher.reply_usage)
         ledger.open("outgoing_calls", self.peers.call_usage)
         ledger.open("outgoing_channels", self.peers.channel_usage)
         governor = Governor(
@@ -111,6 +111,7 @@ class App:
         ledger.refusal = lambda size: governor.refusal(size) or disk.refusal(size)
         dispatcher.received = governor.received
         dispatcher.room_objection = governor.objection_to
+        dispatcher.growth_objection = governor.last_objection
         dispatcher.wait_objection = governor.delay
         return governor
 
@@ -122,7 +123,7 @@ class App:
 
     def _tend(self) -> None:
         self.governor.check()
-        self.dispatcher.tend(short_of_memory=self.governor.is_near)
+        self.dispatcher.tend()
         self._ticks += 1
         if self._ticks % _TICKS_PER_SECOND == 0:
             self.committer.flush()

@@ -35,9 +35,11 @@ class KvService:
     def routes(self) -> Routes:
         return ray_routes(
             "InternalKVGcsService",
-            InternalKVGet=Method(self._get, pb.InternalKVGetRequest, reads_only=True),
+            InternalKVGet=Method(
+                self._get, pb.InternalKVGetRequest, reads_only=True, downloads=True
+            ),
             InternalKVMultiGet=Method(
-                self._get_many, pb.InternalKVMultiGetRequest, reads_only=True
+                self._get_many, pb.InternalKVMultiGetRequest, reads_only=True, downloads=True
             ),
             InternalKVExists=Method(self._exists, pb.InternalKVExistsRequest, reads_only=True),
             InternalKVKeys=Method(self._keys, pb.InternalKVKeysRequest, reads_only=True),

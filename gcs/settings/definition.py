@@ -50,10 +50,10 @@ class Settings:
     )
     max_parked_calls: int = _setting(
         "count",
-        "200000",
-        "Calls that may stay open without a slot, such as long polls.",
+        "400000",
+        "Calls that may stay open without a slot, such as long polls. One method gets half.",
         least="1",
-        budget_divisor=48 << 10,
+        budget_divisor=24 << 10,
     )
     max_waiting_calls: int = _setting(
         "count",
@@ -129,7 +129,7 @@ class Settings:
         budget_divisor=32,
     )
     job_history_reply_size: int = _setting(
-        "size", "4MiB", "Finished jobs in one listing, which every joining raylet fetches."
+        "size", "1MiB", "Finished jobs in one listing, which every joining raylet fetches."
     )
     sweep_interval: float = _setting(
         "duration", "10s", "How often we look for what has outlived its owner.", least="50ms"

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import time
+import traceback
 from pathlib import Path
 
 import pytest
@@ -108,8 +109,10 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
         return ray.get(kept().actor.increment.remote())
 
     def error_of(attempt):
-        with pytest.raises(Exception, match=r"MEMORY_BUDGET of 128 MiB.*holder is actors") as error:
+        with pytest.raises(ray.exceptions.RayError) as error:
             attempt()
+        shown = "".join(traceback.format_exception(error.value))
+        assert re.search(r"MEMORY_BUDGET of 128 MiB.*holder is actors", shown), shown
         return type(error.value).__name__
 
     refused = {
@@ -140,4 +143,3 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
         for kind in ("group", "named actor", "function"):
             driver.call(lambda attempt=refused[kind]: bool(attempt()))
         assert driver.call(refused["other actor"]) == 0
-        print(errors)

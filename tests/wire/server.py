@@ -87,6 +87,7 @@ class Server:
             **{name: text for name, text in os.environ.items() if not name.startswith(ours)},
             **{f"GCS_SERVER_{name}": str(value) for name, value in (settings or {}).items()},
             "HOME": str(self.folder),
+            "PYTHONMALLOC": "malloc",  # As under the supervisor.
             "PYTHONPATH": str(REPOSITORY),
             "RAY_AUTH_TOKEN": self.token,
             **(environment or {}),

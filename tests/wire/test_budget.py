@@ -2,12 +2,15 @@
 
 import os
 import re
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests.real_ray.harness.waiting import wait_until
 from tests.wire.ballast import JOB_ID, Ballast, actor_spec, end_worker
+from tests.wire.link import Link
+from tests.wire.server import Client
 
 BUDGET = 128 << 20
 CONTROL = "ControlPlanePubSubGcsService/GcsSubscriberCommandBatch"
@@ -88,3 +91,26 @@ def test_many_large_values_at_once_are_taken_and_sent_a_few_at_a_time(server):
     assert all(put.result().added for put in puts)
     gets = [clients[int(key) % 8].start("InternalKVGet", key=key) for key in keys]
     assert all(get.result().value == value for get in gets)
+
+
+def test_slow_uploads_do_not_pile_up(server):
+    with closing(Link(server.port, upload_bytes_per_s=6e6)) as link:
+        clients, value = [Client(link.address, server.token) for _ in range(20)], bytes(7 << 20)
+        puts = [c.start("InternalKVPut", key=os.urandom(8), value=value) for c in clients]
+        assert all(put.result().added for put in puts)
+
+
+def test_a_reader_that_stalls_holds_up_nobody_elses_listing_or_download(server, client):
+    client.call("InternalKVPut", key=b"package", value=bytes(7 << 20))
+    with closing(Link(server.port)) as link:
+        frozen = Client(link.address, server.token)
+        frozen.call("GetClusterId")
+        link.stall_downloads()
+        stalled = [frozen.start("InternalKVGet", key=b"package") for _ in range(3)]
+        wait_until(lambda: client.status()["accounts"]["replies"]["entries"], "a reply is stuck")
+
+        assert client.call("GetAllNodeInfo").total == 0
+        assert len(client.call("InternalKVGet", key=b"package").value) == 7 << 20
+
+        assert client.status()["calls"]["InternalKVGet"] == len(stalled) + 1
+        assert client.status()["slots"]["parked"] == 2, "Its first reply is still stuck"

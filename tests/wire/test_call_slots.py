@@ -90,8 +90,8 @@ def test_parked_calls_give_their_slot_back(new_server):
     assert client.status()["accounts"]["control_subscribers"] == {"entries": 0, "bytes": 0}
 
 
-def test_past_the_limit_of_parked_calls_a_call_is_told_which_limit(new_server):
-    client = new_server(settings={"MAX_PARKED_CALLS": 3}).start().connect()
+def test_one_method_gets_half_of_the_parked_places_and_is_then_told_the_limit(new_server):
+    client = new_server(settings={"MAX_PARKED_CALLS": 6}).start().connect()
     polls = [start_poll(client) for _ in range(3)]
     wait_until(lambda: client.status()["slots"]["parked"] == 3, "the polls are parked")
 
@@ -99,6 +99,7 @@ def test_past_the_limit_of_parked_calls_a_call_is_told_which_limit(new_server):
 
     assert refusal.code() == grpc.StatusCode.UNAVAILABLE
     assert "MAX_PARKED_CALLS" in refusal.details()
+    assert client.call("GetClusterResourceState").HasField("cluster_resource_state")
     assert not any(poll.done() for poll in polls)
 
 

@@ -122,7 +122,7 @@ def test_a_stalled_subscriber_loses_no_control_message_and_costs_disk_not_memory
     assert keys_of(subscriber.take_until(keys[-1])) == keys
 
 
-def test_giving_up_on_a_subscriber_is_never_silent(new_server):
+def test_a_subscriber_that_overflows_is_named_and_goes_on_with_new_messages(new_server):
     server = new_server(settings={"SUBSCRIBER_BACKLOG": "1MiB"}).start()
     client = server.connect()
     stalled, healthy = (Subscriber(client, CONTROL, JOBS) for _ in range(2))
@@ -131,9 +131,10 @@ def test_giving_up_on_a_subscriber_is_never_silent(new_server):
         publish(client, JOBS, b"%d" % number, 100_000)
         assert keys_of(healthy.take()) == [b"%d" % number]
 
-    assert client.status()["counters"]["subscribers_given_up"] == 1
+    assert client.status()["counters"]["subscribers_overflowed"] == 1
     assert stalled.id.hex() in server.log
     assert "SUBSCRIBER_BACKLOG" in server.log
+    assert 0 < len(stalled.take_until(b"69")) < 70
 
 
 def test_past_the_limit_of_subscriptions_a_command_is_told_which_limit(new_server):
@@ -170,3 +171,22 @@ def test_a_silent_subscriber_expires_and_one_that_polls_does_not(new_server):
 
     publish(client, LOG_LINES, b"1")
     assert keys_of(polling.take()) == [b"1"]
+
+
+def test_a_raylets_subscriber_hears_of_its_nodes_death_and_then_goes(server, client):
+    raylet, node_id = server.connect(), os.urandom(28)
+    raylet.call("RegisterNode", node_info={"node_id": node_id, "node_manager_address": "127.0.0.1"})
+    its, _others = subscribers = [
+        Subscriber(each, CONTROL, "GCS_WORKER_DELTA_CHANNEL") for each in (raylet, client)
+    ]
+    for subscriber in subscribers:
+        subscriber.command("GCS_NODE_ADDRESS_AND_LIVENESS_CHANNEL", b"")
+    poll = its.start_poll()
+    wait_until(lambda: client.status()["slots"]["parked"], "it is parked")
+
+    client.call("UnregisterNode", node_id=node_id)
+
+    assert keys_of(poll.result().pub_messages) == [node_id]
+    wait_until(
+        lambda: client.status()["accounts"]["control_subscribers"]["entries"] == 1, "it goes"
+    )

@@ -35,9 +35,9 @@ class Backlog:
         return self.resident_bytes
 
     @property
-    def overflowing(self) -> bool:
-        """Nothing more can be kept unless a subscriber goes."""
-        return False
+    def overflow(self) -> str | None:
+        """Why nothing more can be kept unless a subscriber loses its queue, if that is so."""
+        return None
 
     def add(self, envelope: Envelope, *, precious: bool = False) -> None:
         """A precious message is only evicted when no ordinary one is left."""
@@ -102,8 +102,10 @@ class LosslessBacklog(Backlog):
         return self.resident_bytes + self._evicted * ENVELOPE_BYTES // 2
 
     @property
-    def overflowing(self) -> bool:
-        return self.disk_bytes > self._max_disk_bytes or self.count > self._max_count
+    def overflow(self) -> str | None:
+        if self.count > self._max_count:
+            return f"MEMORY_BUDGET allows {self._max_count} to wait"
+        return "SUBSCRIBER_BACKLOG is full" if self.disk_bytes > self._max_disk_bytes else None
 
     def read(self, envelope: Envelope) -> bytes | None:
         return envelope.frame or self._store.get(Table.BACKLOG, _key(envelope))

@@ -31,6 +31,8 @@ _PAYLOAD_NUMBERS = {
     for channel, name in PAYLOAD_FIELDS.items()
 }
 _REPLY_BYTES = 1 << 20
+_FAREWELL_SECONDS = 1.0
+_NODE_ADDRESSES = topic(pb.GCS_NODE_ADDRESS_AND_LIVENESS_CHANNEL)
 _sequence_id = attrgetter("sequence_id")
 
 
@@ -44,6 +46,7 @@ class Publisher:
         self._last_sequence_id = 0
         self._queued = 0
         self._answerable: dict[Subscriber, None] = {}
+        self.on_loss: Callable[[Subscriber], object] = lambda subscriber: None
         self.hold: Callable[[Callable[[], object]], object] | None = None
         """If set, it runs each publication later, once a second store has the rows too."""
         env.ledger.open(f"{name}_subscribers", self._subscriber_usage)
@@ -53,6 +56,9 @@ class Publisher:
         """Whether anyone would get such a message, so that building it can be skipped."""
         by_topic = self.subscribers.by_topic
         return topic(channel) in by_topic or topic(channel, key) in by_topic
+
+    def has_subscriber_on(self, peer: bytes, channel: int) -> bool:
+        return any(each.peer == peer for each in self.subscribers.by_topic.get(topic(channel), ()))
 
     def publish(self, channel: int, key: bytes, payload: bytes) -> None:
         if self.hold is None:
@@ -81,8 +87,8 @@ class Publisher:
                 self._answer_soon(subscriber)
             elif not len(queue) % 1024:
                 self._forget_lost(subscriber)
-        while self.backlog.overflowing:
-            self._give_up_on_slowest()
+        while self.backlog.overflow:
+            self._drop_queue_of_slowest()
 
     def command(
         self, subscriber_id: bytes, owner_id: bytes, changes: list[tuple[bytes, bool]], call: Reply
@@ -131,11 +137,11 @@ class Publisher:
             self._remove(subscriber)
 
     def connection_doubted(self, peer: bytes) -> None:
-        """A raylet subscribes under a random id. Only its connection ties it to its node."""
-        until = self._env.clock.monotonic() + 4 * self._env.settings.sweep_interval
-        for subscriber in self.subscribers.by_id.values():
-            if subscriber.peer == peer:
-                subscriber.doubted_until = until
+        """A node has died. Its raylet subscribed under a random id, so only the connection and
+        the channels tell which subscriber is its. It gets a moment to hear of its own death."""
+        for subscriber in self.subscribers.by_topic.get(topic(pb.GCS_WORKER_DELTA_CHANNEL), ()):
+            if subscriber.peer == peer and _NODE_ADDRESSES in subscriber.topics:
+                self._env.clock.call_later(_FAREWELL_SECONDS, partial(self._expel, subscriber))
 
     def sweep(self, is_alive: Callable[[bytes], bool | None]) -> None:
         """`is_alive` tells of an owner, or gives None if it does not know it."""
@@ -147,10 +153,8 @@ class Publisher:
                 if silence > timeout:
                     self._answer_empty(subscriber)
                 continue
-            doubted = now < subscriber.doubted_until
-            patience = self._env.settings.sweep_interval if doubted else timeout
             alive = is_alive(subscriber.owner_id)
-            if not subscriber.topics or alive is False or (not alive and silence > patience):
+            if not subscriber.topics or alive is False or (not alive and silence > timeout):
                 self._remove(subscriber)
             else:
                 self._forget_lost(subscriber)
@@ -222,24 +226,31 @@ class Publisher:
         if not subscriber.topics and subscriber.poll is None:
             self._remove(subscriber)
 
+    def _expel(self, subscriber: Subscriber) -> None:
+        if self.subscribers.by_id.get(subscriber.id) is subscriber:
+            self._remove(subscriber)
+
     def _remove(self, subscriber: Subscriber) -> None:
         self._answer_empty(subscriber)
         self._discard(subscriber.queue)
         subscriber.queue = []
         self.subscribers.remove(subscriber)
 
-    def _give_up_on_slowest(self) -> None:
+    def _drop_queue_of_slowest(self) -> None:
         behind = (each for each in self.subscribers.by_id.values() if each.queue)
         slowest = min(behind, key=lambda subscriber: subscriber.queue[0].sequence_id)
         log.error(
-            "Subscriber %s of %s has not fetched %d messages, and SUBSCRIBER_BACKLOG is full. "
-            "It loses them and its subscriptions; restart that process.",
+            "Subscriber %s of %s has not fetched %d messages, and %s. It loses them. A raylet, "
+            "worker or driver is told to fetch the current state; restart any other process.",
             slowest.id.hex(),
             slowest.owner_id.hex(),
             len(slowest.queue),
+            self.backlog.overflow,
         )
-        self._env.counters["subscribers_given_up"] += 1
-        self._remove(slowest)
+        self._env.counters["subscribers_overflowed"] += 1
+        self._discard(slowest.queue)
+        slowest.queue = []
+        self.on_loss(slowest)
 
     def _subscriber_usage(self) -> Usage:
         return Usage(len(self.subscribers.by_id), self.subscribers.memory_bytes)

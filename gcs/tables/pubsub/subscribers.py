@@ -19,7 +19,7 @@ def topic(channel: int, key: bytes = b"") -> bytes:
 
 
 class Subscriber:
-    __slots__ = ("doubted_until", "id", "last_seen", "owner_id", "peer", "poll", "queue", "topics")
+    __slots__ = ("id", "last_seen", "owner_id", "peer", "poll", "queue", "topics")
 
     def __init__(self, subscriber_id: bytes, now: float) -> None:
         self.id = self.owner_id = subscriber_id
@@ -28,8 +28,6 @@ class Subscriber:
         self.poll: Reply | None = None
         self.last_seen = now
         self.peer = b""
-        self.doubted_until = 0.0
-        """Until then a short silence is enough to remove it: its node has died."""
 
 
 class Subscribers:
