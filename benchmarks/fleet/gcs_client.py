@@ -15,6 +15,7 @@ from benchmarks.wire.status import Code, RpcError
 
 NOT_FOUND = 17
 _RECONNECT_TIMEOUT_S = 60
+_REACHED_AFTER_S = 1
 _BACKOFF_FIRST_S, _BACKOFF_MAX_S = 0.1, 2.0
 
 
@@ -129,9 +130,12 @@ class GcsClient:
         self._access.calls += 1
         backoff_s, give_up_at = _BACKOFF_FIRST_S, None
         while True:
+            sent_at = time.monotonic()
             try:
                 return await self._channel.call(path, request, metadata)
             except RpcError as error:
+                if time.monotonic() - sent_at > _REACHED_AFTER_S:
+                    backoff_s, give_up_at = _BACKOFF_FIRST_S, None  # This is a new outage.
                 give_up_at = give_up_at or time.monotonic() + _RECONNECT_TIMEOUT_S
                 if error.code is not Code.UNAVAILABLE or time.monotonic() > give_up_at:
                     raise ConnectionError(f"{path} failed with {error}") from error
