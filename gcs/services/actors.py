@@ -25,7 +25,9 @@ class ActorService:
         return ray_routes(
             "ActorInfoGcsService",
             RegisterActor=Method(self._register, pb.RegisterActorRequest, lane=Lane.UPLOADS),
-            CreateActor=Method(self._create, pb.CreateActorRequest, lane=Lane.UPLOADS),
+            CreateActor=Method(
+                self._create, pb.CreateActorRequest, lane=Lane.UPLOADS, waits_for_cluster=True
+            ),
             KillActorViaGcs=Method(self._kill, pb.KillActorViaGcsRequest),
             ReportActorOutOfScope=Method(self._out_of_scope, pb.ReportActorOutOfScopeRequest),
             RestartActorForLineageReconstruction=Method(

@@ -20,7 +20,9 @@ class GroupService:
             "PlacementGroupInfoGcsService",
             CreatePlacementGroup=Method(self._create, pb.CreatePlacementGroupRequest),
             RemovePlacementGroup=Method(self._remove, pb.RemovePlacementGroupRequest),
-            WaitPlacementGroupUntilReady=Method(self._wait, pb.WaitPlacementGroupUntilReadyRequest),
+            WaitPlacementGroupUntilReady=Method(
+                self._wait, pb.WaitPlacementGroupUntilReadyRequest, waits_for_cluster=True
+            ),
             GetPlacementGroup=Method(self._get, pb.GetPlacementGroupRequest, reads_only=True),
             GetNamedPlacementGroup=Method(
                 self._get_named, pb.GetNamedPlacementGroupRequest, reads_only=True

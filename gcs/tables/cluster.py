@@ -19,6 +19,7 @@ from gcs.tables.lost_workers import LostWorkers
 from gcs.tables.nodes import Nodes
 from gcs.tables.ports import Environment, Table
 from gcs.tables.pubsub.publishers import Publishers
+from gcs.tables.resync import resync_after_loss
 from gcs.tables.retention import Retention
 from gcs.tables.runtime_envs import RuntimeEnvs
 from gcs.tables.syncer import Syncer
@@ -43,6 +44,7 @@ class Cluster:
         self.runtime_envs = RuntimeEnvs(env, self.kv)
         self.jobs = Jobs(env, publishers, self.kv, self.runtime_envs, nodes)
         self.workers = workers = Workers(env, publishers, nodes)
+        resync_after_loss(env, publishers.control, nodes, workers)
         self.lost_workers = LostWorkers(env, publishers, nodes, workers)
         actor_table = ActorTable(env, publishers.control, self.jobs, self.runtime_envs)
         self.groups = Groups(env, publishers, nodes, self.view, self.jobs, actor_table)

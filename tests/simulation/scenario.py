@@ -50,6 +50,8 @@ class Scenario:
         }
         # Each run leans one way, so that some fill the cluster with groups and some with actors.
         weights[self.pick([self.add_group, self.add_actor, self.restart_server])] *= 3
+        if world.settings.preemption:
+            weights[self.add_group] *= 2
         for action in self.random.choices(list(weights), list(weights.values()), k=actions):
             action()
             world.run(self.random.choice([0.002, 0.02, 0.2, 2]) * self.random.random())
@@ -99,7 +101,7 @@ class Scenario:
 
     def add_driver(self):
         if raylet := self.pick(self.world.raylets.values()):
-            Driver(raylet, {"gcs.priority": self.pick("0012"), "gcs.rebalance": "true"})
+            Driver(raylet, {"gcs.priority": self.pick("0123"), "gcs.rebalance": "true"})
 
     def end_driver(self):
         if driver := self.some_driver():
@@ -108,7 +110,8 @@ class Scenario:
     def add_actor(self):
         if not (driver := self.some_driver()):
             return
-        groups = [each for each in self.groups[-8:] if each.creation.reply is not None]
+        groups = [each for each in self.groups if each.hosts] + self.groups[-2:]
+        groups = [each for each in groups if each.creation.reply is not None]
         actor = ActorHandle(
             driver,
             self.pick([None, {"CPU": 1}, {"CPU": 1}, {"GPU": 1}]),

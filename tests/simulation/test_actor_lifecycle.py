@@ -145,6 +145,18 @@ def test_a_detached_actor_outlives_its_creator_and_frees_its_name_at_death(stage
     assert states(actor, stage.actor(name="a")) == ["DEAD", "ALIVE"]
 
 
+def test_a_dead_owners_actors_go_a_few_per_step_and_all_for_that_cause(stage, node, monkeypatch):
+    monkeypatch.setattr("gcs.tables.actors.actors._ORPHANS_PER_STEP", 2)
+    owner = stage.job()
+    actors = [stage.actor(by=owner, max_actor_restarts=-1) for _ in range(7)]
+    owner.die()
+    actors[-1].workers[0].die()
+    stage.run_until(lambda: actors[0].state == "DEAD")
+    assert states(*actors).count("DEAD") == 2
+    stage.settle(1)
+    assert {(reason(each), each.row.num_restarts) for each in actors} == {("OWNER_DIED", 0)}
+
+
 def test_a_live_actor_costs_no_open_call_and_no_work_at_a_restart(stage, node):
     actor = stage.actor(CPU)
     stage.restart()

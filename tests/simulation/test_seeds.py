@@ -11,6 +11,11 @@ _REPLAY = os.environ.get("SIMULATION_SEED")
 _CI_SEEDS = 60
 
 
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch):
+    monkeypatch.setattr("gcs.tables.actors.actors._ORPHANS_PER_STEP", 2)
+
+
 def simulate(seed):
     scenario = Scenario(seed)
     try:

@@ -1,13 +1,14 @@
 """What clients ask of actors, and what the death of a worker or a node means for them."""
 
 import re
+from itertools import islice
 
 from google.protobuf.message import DecodeError
 
 from gcs import ids
 from gcs.errors import RayCode, RayStatusError
 from gcs.protos.actors_pb2 import ActorTableData, CreateActorReply, TaskSpec
-from gcs.protos.common_pb2 import NodeDeathInfo
+from gcs.protos.common_pb2 import ActorDeathCause, NodeDeathInfo
 from gcs.protos.workers_pb2 import WorkerTableData
 from gcs.tables import rows
 from gcs.tables.actors import causes, specs
@@ -24,6 +25,7 @@ from gcs.tables.runtime_envs import package_uris
 from gcs.tables.workers import Worker, Workers, describe_exit
 
 _ANONYMOUS_NAMESPACE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ORPHANS_PER_STEP = 500
 
 
 class Actors:
@@ -45,6 +47,8 @@ class Actors:
         self._workers = workers
         self._lost_workers = lost_workers
         self._early_reports = EarlyReports(env)
+        self._dead_owners: dict[bytes, str] = {}
+        """Those with actors left to destroy in a later step, and how each died."""
         workers.on_failure.append(self._worker_died)
         nodes.on_death.append(self._node_died)
 
@@ -196,7 +200,7 @@ class Actors:
             self._env.store.commit_if_large()
             if actor.node_id not in alive_nodes:
                 cause = causes.node_died(actor.node_id, self._nodes.death_info(actor.node_id))
-                self.lifecycle.process_lost(actor, cause, restartable=True)
+                self._process_lost(actor, cause, restartable=True)
             elif actor.worker_id in live_workers:
                 continue
             elif worker := self._workers.load(actor.worker_id):
@@ -236,6 +240,8 @@ class Actors:
         owned = self.table.by_owner.get(owner_id)
         if not owned:
             return False
+        if owner_id in self._dead_owners:
+            return True
         owner = next(reversed(owned)).owner
         if self._nodes.is_dead(owner.node_id):
             how = f"Its node {owner.node_id.hex()} is gone."
@@ -243,16 +249,31 @@ class Actors:
             how = describe_exit(worker)
         else:
             return False
-        for actor in list(owned):
+        self._destroy_orphans(owner_id, how)
+        return True
+
+    def _destroy_orphans(self, owner_id: bytes, how: str) -> None:
+        """A few at a time, so that the end of a large job stalls no other."""
+        self._dead_owners.pop(owner_id, None)
+        for actor in list(islice(self.table.by_owner.get(owner_id, ()), _ORPHANS_PER_STEP)):
             self._env.store.commit_if_large()
             self.lifecycle.destroy(actor, causes.owner_died(owner_id, how))
-        return True
+        if owner_id in self.table.by_owner:
+            self._dead_owners[owner_id] = how
+            self._env.clock.call_later(0, lambda: self._destroy_orphans(owner_id, how))
+
+    def _process_lost(self, actor: Actor, cause: ActorDeathCause, *, restartable: bool) -> None:
+        """A raylet kills a dead owner's actors too, and may tell us before their turn."""
+        if actor.depends_on_owner and (how := self._dead_owners.get(actor.owner.id)):
+            self.lifecycle.destroy(actor, causes.owner_died(actor.owner.id, how))
+        else:
+            self.lifecycle.process_lost(actor, cause, restartable=restartable)
 
     def _worker_died(self, worker: WorkerTableData) -> None:
         worker_id = worker.worker_address.worker_id
         self._destroy_if_orphaned(worker_id)
         if actor := self.table.by_worker.get(worker_id):
-            self.lifecycle.process_lost(
+            self._process_lost(
                 actor, causes.worker_died(worker), restartable=causes.allows_restart(worker)
             )
 
@@ -264,7 +285,7 @@ class Actors:
             if actor.node_id == node.id or (actor.launch and actor.launch.node is node):
                 self._env.store.commit_if_large()
                 cause = causes.node_died(node.id, death)
-                self.lifecycle.process_lost(actor, cause, restartable=True)
+                self._process_lost(actor, cause, restartable=True)
 
 
 def _stop_waiting(actor: Actor, call: Reply) -> None:
