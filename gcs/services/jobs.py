@@ -8,6 +8,7 @@ from gcs import ids, wire
 from gcs.errors import RayCode, RayStatusError
 from gcs.protos import jobs_pb2 as pb
 from gcs.protos.peers_pb2 import NumPendingTasksReply
+from gcs.protos.pubsub_pb2 import GCS_JOB_CHANNEL
 from gcs.rpc.methods import Method, Result, Routes, ray_routes
 from gcs.scheduling.requests import WORKER, Countdown, parse_reply
 from gcs.tables.cluster import Cluster
@@ -25,6 +26,7 @@ class JobService:
         self._env = cluster.env
         self._jobs = cluster.jobs
         self._kv = cluster.kv
+        self._publisher = cluster.publishers.control
 
     def routes(self) -> Routes:
         return ray_routes(
@@ -46,12 +48,15 @@ class JobService:
     def _get_all(self, request: pb.GetAllJobInfoRequest, call: Reply) -> Result:
         if request.limit < 0:
             raise RayStatusError(RayCode.Invalid, f"Invalid limit: {request.limit} is negative.")
+        cap = self._history_cap(request, call)
         busy: dict[bytes, bool] = {}
         if request.skip_is_running_tasks_field:
-            return self._list(request, busy)
+            return self._list(request, busy, cap)
         call.park()
         running = [job for job in self._jobs.live.values() if not job.finished]
-        countdown = Countdown(len(running), lambda: call.send_in_turn(self._list(request, busy)))
+        countdown = Countdown(
+            len(running), lambda: call.send_in_turn(self._list(request, busy, cap))
+        )
 
         def answered(job_id: bytes, reply: PeerReply) -> None:
             if answer := parse_reply(reply, NumPendingTasksReply):
@@ -68,17 +73,24 @@ class JobService:
             )
         return None
 
-    def _list(self, request: pb.GetAllJobInfoRequest, busy: dict[bytes, bool]) -> Iterator[bytes]:
-        store, settings = self._env.store, self._env.settings
+    def _history_cap(self, request: pb.GetAllJobInfoRequest, call: Reply) -> int:
+        """A raylet has no use for finished jobs. The dashboard makes the same request, but only a
+        raylet has subscribed to jobs over the same connection."""
+        settings = self._env.settings
+        if _is_bare(request) and self._publisher.has_subscriber_on(call.peer(), GCS_JOB_CHANNEL):
+            return settings.job_history_reply_size
+        return settings.history_reply_size
+
+    def _list(
+        self, request: pb.GetAllJobInfoRequest, busy: dict[bytes, bool], cap: int
+    ) -> Iterator[bytes]:
+        store = self._env.store
         listing = Listing(2, request.limit if request.HasField("limit") else None)
         live = pages_of(store, Table.JOBS, list(self._jobs.live))
         history = store.history(Table.JOBS)
         if request.HasField("job_or_submission_id"):
             live, history = self._search(request.job_or_submission_id, live, history)
-        # Raylets ask for neither extra, and have no use for finished jobs.
-        is_bare = request.skip_is_running_tasks_field and request.skip_submission_job_info_field
-        cap = settings.job_history_reply_size if is_bare else settings.history_reply_size
-        if not is_bare:
+        if not _is_bare(request):
             extend = partial(self._with_extras, request, busy)
             live = (list(map(extend, page)) for page in live)
             history = (list(map(extend, page)) for page in history)
@@ -115,6 +127,10 @@ class JobService:
             if text := self._kv.get(b"job", key):
                 _parse_submission(text, extras)
         return row + extras.SerializeToString()
+
+
+def _is_bare(request: pb.GetAllJobInfoRequest) -> bool:
+    return request.skip_is_running_tasks_field and request.skip_submission_job_info_field
 
 
 def _as_job_id(text: str) -> bytes | None:

@@ -53,11 +53,18 @@ def test_what_has_ended_holds_no_memory_and_is_still_answered(client):
 
 
 def test_a_raylets_listing_drops_the_oldest_jobs_but_none_with_a_live_actor(new_server):
-    client = new_server(settings={"JOB_HISTORY_REPLY_SIZE": "35KB"}).start().connect()
+    server = new_server(settings={"JOB_HISTORY_REPLY_SIZE": "35KB"}).start()
+    client, dashboard = server.connect(), server.connect()
+    client.call(
+        "ControlPlanePubSubGcsService/GcsSubscriberCommandBatch",
+        subscriber_id=os.urandom(28),
+        commands=[{"channel_type": "GCS_JOB_CHANNEL", "subscribe_message": {}}],
+    )
     for number in range(1, 11):
         run_job(client, number, 10_000, leaves_actor=number == 1)
 
     assert listed_jobs(client, **AS_A_RAYLET) == [1, 8, 9, 10]
+    assert listed_jobs(dashboard, **AS_A_RAYLET) == list(range(1, 11))
     assert listed_jobs(client, job_or_submission_id=job_id(2).hex()) == [2]
 
 
