@@ -1,4 +1,5 @@
 from benchmarks.harness.bench import Bench, until
+from benchmarks.scenarios.rebalancing import rebalance
 from benchmarks.scenarios.steps import (
     ACTORS_AT_ONCE,
     check_actor_listing,
@@ -14,8 +15,11 @@ async def mid_cluster(bench: Bench) -> None:
 
 
 async def mid_cluster_shared(bench: Bench) -> None:
-    """As mid_cluster, but workers make their calls over their raylet's connection."""
+    """As mid_cluster, but workers call over their raylet's connection. Ours then rebalances."""
     await _run(bench, workers_connect=False)
+    if await bench.server_status():
+        for strategy in ("spread", "compact"):
+            await rebalance(bench, strategy)
 
 
 async def _run(bench: Bench, workers_connect: bool) -> None:
@@ -26,8 +30,10 @@ async def _run(bench: Bench, workers_connect: bool) -> None:
     cluster.plan_for_workers(most_at_once)
     if not workers_connect:
         cluster.worker_connections_max = 0
-    driver = await cluster.start_driver()
+    driver = await cluster.start_driver(metadata={"gcs.rebalance": "true"})
+    driver.max_actor_restarts = 1
     await create_actors(bench, driver, lasting)
+    driver.max_actor_restarts = 0
 
     async def come_and_go(_: int) -> None:
         await driver.release_actor(await driver.create_actor())
