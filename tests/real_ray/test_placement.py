@@ -2,11 +2,12 @@
 
 import json
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 import ray
-from ray.exceptions import ActorDiedError
+from ray.exceptions import ActorDiedError, WorkerCrashedError
 from ray.job_config import JobConfig
 from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
 
@@ -147,6 +148,8 @@ def test_the_older_group_of_a_deadlock_takes_the_other_bundle(cluster, driver):
 
 
 def test_a_higher_priority_evicts_and_the_victim_returns_with_its_actors(cluster):
+    started = str(cluster.sandbox.home / "task-started")
+
     def start_victim():
         kept().group = group = placement_group([{"CPU": 2}] * 2)
         kept().hardy, kept().frail = actors = [
@@ -156,6 +159,10 @@ def test_a_higher_priority_evicts_and_the_victim_returns_with_its_actors(cluster
             for restarts in (1, 0)
         ]
         assert ray.get([actor.increment.remote() for actor in actors]) == [1, 1]
+        kept().task = ray.remote(max_retries=0, scheduling_strategy=in_bundle(group, 1))(
+            lambda: Path(started).touch() or time.sleep(600)
+        ).remote()
+        wait_until(Path(started).exists, "the task runs")
 
     def start_urgent():
         group = placement_group([{"CPU": 1}])
@@ -167,6 +174,8 @@ def test_a_higher_priority_evicts_and_the_victim_returns_with_its_actors(cluster
         wait_for_actor_state(kept().hardy._actor_id.hex(), "RESTARTING")
         with pytest.raises(ActorDiedError, match="was evicted for"):
             ray.get(kept().frail.value.remote())
+        with pytest.raises(WorkerCrashedError):
+            ray.get(kept().task, timeout=60)
 
     def check_returned():
         actor = kept().hardy
@@ -252,6 +261,29 @@ def test_by_default_gcs_why_names_a_deadlock_and_nothing_is_killed(sandbox):
         assert f"deadlock with {younger}" in " ".join(gcs(cluster, "why", older).split())
         hosts = driver.call(lambda: [bundle_nodes(each) for each in kept().crossed])
         assert hosts == [["", survivors[1].id], [survivors[0].id, ""]]
+
+
+@pytest.mark.slow
+def test_by_default_a_large_group_is_placed_within_an_endless_stream(sandbox):
+    def stream():
+        small, placed_at, large = [], {}, None
+        for tick in range(600):
+            if tick == 30:
+                large, asked_at = placement_group([{"CPU": 4}]), time.monotonic()
+            if large and state(large) == "CREATED":
+                return time.monotonic() - asked_at
+            if tick % 3 == 0:
+                small.append(placement_group([{"CPU": 1}]))
+            for group in [each for each in small if state(each) == "CREATED"]:
+                if tick - placed_at.setdefault(group.id, tick) >= 10:
+                    small.remove(group)
+                    remove_placement_group(group)
+            time.sleep(0.1)
+        raise AssertionError("The large group was overtaken for a minute")
+
+    cluster = RayCluster(sandbox, num_cpus=4)
+    with cluster.driver() as driver:
+        print(f"Placed after {driver.call(stream):.1f} s")
 
 
 @pytest.mark.slow
