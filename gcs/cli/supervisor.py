@@ -34,6 +34,8 @@ def server_environment() -> dict[str, str]:
     environment = dict(os.environ)
     if SAVED_PRELOAD_VARIABLE in environment:
         environment["LD_PRELOAD"] = environment.pop(SAVED_PRELOAD_VARIABLE)
+    # Python's own allocator keeps 1 MiB arenas that gRPC cannot reuse, so shedding made no room.
+    environment.setdefault("PYTHONMALLOC", "malloc")
     environment.pop(RESTARTED_VARIABLE, None)
     environment["LEAN_GCS_SUPERVISOR_PID"] = str(os.getpid())
     return environment
