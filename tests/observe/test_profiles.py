@@ -148,13 +148,13 @@ def test_no_helper_outlives_the_server(gcs, server, tmp_path):
 
 def test_tracking_ends_before_the_budget_does(new_server, tmp_path):
     server = new_server(settings={"MEMORY_BUDGET": "128MiB"})
-    gcs = Operator(with_python_first(server, BALLAST_ON_SIGNAL.format(70)).start())
+    gcs = Operator(with_python_first(server, BALLAST_ON_SIGNAL.format(90)).start())
     client, words = server.connect(), ("profile", "memory", "-o", tmp_path / "memory.html")
     with gcs.process(*words, "--seconds", 200, stdout=subprocess.PIPE, text=True) as caller:
         wait_until(lambda: client.status()["profile"], "the profile runs")
         server.process.send_signal(signal.SIGUSR1)
         text = " ".join(caller.stdout.read().split())
 
-    assert "70 MiB 1 " in text
+    assert float(text.partition(" MiB was held at the peak")[0]) >= 90
     assert "Tracking ended early: the server's memory is too near its budget." in text
     assert "too near its budget" in gcs.error(*words)
