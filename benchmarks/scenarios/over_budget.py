@@ -67,7 +67,10 @@ async def over_budget(bench: Bench) -> None:
     async with bench.phase("normal work afterwards"):
         await greedy.exit()
         await until(lambda: not cluster.workers, "the greedy job's actors are gone")
-        await asyncio.sleep(1)
+        await until(
+            lambda: cluster.exits_reported > bench.facts["actors that ran"], "all have exited"
+        )
+        await asyncio.sleep(2)
         driver = await cluster.start_driver()
         await asyncio.gather(driver.create_group(3), *(driver.create_actor() for _ in range(20)))
 

@@ -9,11 +9,14 @@ import grpc
 from gcs.errors import GrpcCode
 from gcs.memory.ledger import Usage
 from gcs.rpc import core
+from gcs.rpc.throttle import THROTTLED_METHODS, Throttle
 from gcs.runtime.committer import Committer
 from gcs.tables.ports import PeerReply
 
 _CHANNEL_BYTES = 40 << 10
 _CALL_BYTES = 24 << 10
+_WAITING_CALL_BYTES = 1 << 10
+_MOST_CLEANUP_CALLS = 1024
 
 
 class _Connection:
@@ -50,8 +53,15 @@ class _OutgoingCall:
             core.abandon(self._raw)
 
     def start(self) -> None:
+        if self.method.endswith(THROTTLED_METHODS):
+            self._peers.throttle.submit(self.address.encode(), self._open)
+        else:
+            self._open()
+
+    def _open(self) -> bool:
         if self._done is not None:
             self._peers.tasks[self] = self._peers.loop.create_task(self._run())
+        return self._done is not None
 
     async def _run(self) -> None:
         peers = self._peers
@@ -69,6 +79,8 @@ class _OutgoingCall:
             peers.request_bytes -= len(self._request)
             peers.release(self.address)
             del peers.tasks[self]
+            if self.method.endswith(THROTTLED_METHODS):
+                peers.throttle.ended(self.address.encode())
         done, self._done = self._done, None
         if done is not None:
             done(reply)
@@ -82,7 +94,9 @@ class GrpcPeers:
         options: core.Options,
         credentials: grpc.ChannelCredentials | None,
         metadata: core.Metadata,
+        memory_budget: int,
     ) -> None:
+        self.throttle = Throttle(min(_MOST_CLEANUP_CALLS, memory_budget // 32 // _CALL_BYTES))
         self.loop = loop
         self.metadata = metadata
         self.tasks: dict[_OutgoingCall, asyncio.Task[None]] = {}
@@ -132,7 +146,8 @@ class GrpcPeers:
         return Usage(len(self._connections), len(self._connections) * _CHANNEL_BYTES)
 
     def call_usage(self) -> Usage:
-        return Usage(len(self.tasks), len(self.tasks) * _CALL_BYTES + self.request_bytes)
+        size = len(self.tasks) * _CALL_BYTES + self.throttle.waiting * _WAITING_CALL_BYTES
+        return Usage(len(self.tasks) + self.throttle.waiting, size + self.request_bytes)
 
 
 def _target(address: str) -> str:

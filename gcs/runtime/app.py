@@ -58,6 +58,7 @@ class App:
             options.channel_options(ray),
             tls.client,
             security.bearer_metadata(token),
+            settings.memory_budget,
         )
         self.env = Environment(
             settings, ray, self.storage.store, self.clock, self.peers, os.urandom

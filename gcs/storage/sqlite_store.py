@@ -110,8 +110,12 @@ class SqliteStore:
             for _, key, row in page:
                 yield key, row
 
-    def history(self, table: Table, job_id: bytes | None = None) -> Iterator[list[bytes]]:
-        return self._history_pages(table, job_id, self._last_stamp + 1)
+    def history(
+        self, table: Table, job_id: bytes | None = None, since_ms: int = 0
+    ) -> Iterator[list[bytes]]:
+        return self._history_pages(
+            table, job_id, min(since_ms * 1000, _NEVER), self._last_stamp + 1
+        )
 
     def history_usage(self, table: Table) -> Usage:
         return self._history[table]
@@ -215,16 +219,16 @@ class SqliteStore:
         self.on_failure(error)
 
     def _history_pages(
-        self, table: Table, job_id: bytes | None, before: int
+        self, table: Table, job_id: bytes | None, since: int, before: int
     ) -> Iterator[list[bytes]]:
         of_job = "substr(key, -4) = :job AND" if job_id is not None else ""
         sql = (
-            f"SELECT ended, row FROM {table} WHERE {of_job} ended IS NOT NULL AND ended < :before "
+            f"SELECT ended, row FROM {table} WHERE {of_job} ended >= :since AND ended < :before "
             f"ORDER BY ended DESC LIMIT {_PAGE_ROWS}"
         )
         while True:
             page, size = [], 0
-            cursor = self.connection.execute(sql, {"job": job_id, "before": before})
+            cursor = self.connection.execute(sql, {"job": job_id, "since": since, "before": before})
             for ended, row in cursor:
                 page.append(row)
                 before, size = ended, size + len(row)

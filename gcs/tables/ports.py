@@ -70,7 +70,9 @@ class Store(Protocol):
         """The keys that begin with `prefix`, in order, from `start` on."""
 
     def live(self, table: Table) -> Iterator[tuple[bytes, bytes]]: ...
-    def history(self, table: Table, job_id: bytes | None = None) -> Iterator[list[bytes]]:
+    def history(
+        self, table: Table, job_id: bytes | None = None, since_ms: int = 0
+    ) -> Iterator[list[bytes]]:
         """Pages of the rows that had ended at this call, newest first. Writes may interleave."""
 
     def history_usage(self, table: Table) -> Usage: ...

@@ -1,0 +1,55 @@
+"""Bounds the clean-up calls that are open at once.
+
+An owner's death can end thousands of actors in a moment, and an open call costs thirty times as
+much memory as one that waits here.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+from gcs.rpc.fair_queue import FairQueue
+
+THROTTLED_METHODS = (
+    "/KillLocalActor",
+    "/CancelWorkerLease",
+    "/ReturnWorkerLease",
+    "/RemovePlacementGroupBundles",
+)
+_PEERS_TO_FILL = 16  # So many frozen raylets would be needed to hold up the others.
+_MOST_PER_PEER = 64
+
+Start = Callable[[], bool]
+"""Opens a call. False if it is no longer wanted."""
+
+
+class Throttle:
+    def __init__(self, limit: int) -> None:
+        self._room = limit
+        self._peer_limit = max(1, min(_MOST_PER_PEER, limit // _PEERS_TO_FILL))
+        self._open: Counter[bytes] = Counter()
+        self._queue: FairQueue[Start] = FairQueue()
+        self.waiting = 0
+
+    def submit(self, peer: bytes, start: Start) -> None:
+        if self._room and self._open[peer] < self._peer_limit:
+            self._start(peer, start)
+        else:
+            self._queue.push(peer, start)
+            self.waiting += 1
+
+    def ended(self, peer: bytes) -> None:
+        self._room += 1
+        self._open[peer] -= 1
+        if not self._open[peer]:
+            del self._open[peer]
+        while self._room:
+            ready = (each for each in self._queue.clients() if self._open[each] < self._peer_limit)
+            if (next_peer := next(ready, None)) is None:
+                return
+            self.waiting -= 1
+            self._start(next_peer, self._queue.pop(next_peer))
+
+    def _start(self, peer: bytes, start: Start) -> None:
+        if start():
+            self._room -= 1
+            self._open[peer] += 1
