@@ -26,7 +26,7 @@ from benchmarks.results import OURS
 from benchmarks.sizes import mib
 
 _MOST_SHARE = 0.03
-_SAMPLES_PER_SECOND = 250
+_SAMPLES_PER_SECOND = 500
 _FRAME = re.compile(r"(.*) \((.*):(\d+)\)")
 # Lines outside gcs/observe/ that exist only to count or to time something.
 _COUNTING = re.compile(r"\.calls \+= 1|latency\.add|_started = time|journal\.note|counters\[")
@@ -58,7 +58,8 @@ def always_on(scenarios: tuple[str, ...], scale: float) -> None:
             py_spy = [
                 *(str(Path(sys.executable).with_name("py-spy")), "record", "--full-filenames"),
                 *("--format=raw", f"--rate={_SAMPLES_PER_SECOND}", f"--output={stacks.name}"),
-                *("--", sys.executable),
+                # If it pauses the server, py-spy sometimes never ends after the server has.
+                *("--nonblocking", "--", sys.executable),
             ]
             spec = RunSpec(
                 scenario=scenario, server=OURS, scale=scale, profiler=py_spy, label=scenario
@@ -78,8 +79,7 @@ def count_samples(stacks: str) -> Counter[bool]:
     for line in stacks.splitlines():
         stack, _, count = line.rpartition(" ")
         frames = stack.split(";")
-        # Pausing a sleeping thread wakes it, and py-spy then takes it for busy. So only samples in
-        # which the loop runs a callback are counted.
+        # py-spy takes a thread that only waits for a core for busy, so other threads do not count.
         is_callback = "/gcs/server.py" in stack and "/gcs/server.py" not in frames[-1]
         if is_callback and not any(word in stack for word in _LEFT_OUT):
             counts[any(map(_is_watching, frames))] += int(count)

@@ -146,6 +146,7 @@ def test_no_helper_outlives_the_server(gcs, server, tmp_path):
     wait_until(lambda: not any(is_running(each.pid) for each in helpers), "the helpers end")
 
 
+@pytest.mark.slow
 def test_tracking_ends_before_the_budget_does(new_server, tmp_path):
     server = new_server(settings={"MEMORY_BUDGET": "128MiB"})
     gcs = Operator(with_python_first(server, BALLAST_ON_SIGNAL.format(90)).start())
