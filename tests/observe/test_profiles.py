@@ -68,6 +68,7 @@ def test_the_peak_shows_what_was_only_held_in_passing(gcs, client, tmp_path):
     assert first.split()[1] == "MiB"
 
 
+@pytest.mark.slow
 @with_server(settings={"PROFILE_FROM_START": "true"})
 def test_tracking_from_start_waits_for_a_caller_who_stays(gcs, client, tmp_path):
     assert client.status()["profile"] == "memory, from start-up"

@@ -3,6 +3,8 @@ import os
 import signal
 import time
 
+import pytest
+
 from gcs.observe.report_folder import ReportFolder
 from tests.observe.operating import export_function, with_python_first
 from tests.real_ray.harness import wait_until
@@ -72,6 +74,7 @@ def test_a_stall_is_reported_while_it_lasts_and_completed_after(new_server):
     assert of_our_stall("stack") == [after]
 
 
+@pytest.mark.slow
 def test_a_stopped_process_reports_when_it_resumes(new_server):
     server = start(new_server, STALL_REPORT_AFTER="500ms")
     server.connect().status()
@@ -84,6 +87,7 @@ def test_a_stopped_process_reports_when_it_resumes(new_server):
     assert "mostly not running" in found[-1]["summary"]
 
 
+@pytest.mark.slow
 def test_reports_can_be_turned_off_and_may_fail(new_server):
     silent, blocked = (start(new_server, MEMORY_BUDGET="256MiB", MAX_REPORTS=n) for n in (0, 1))
     (blocked.folder / "logs/.gcs_report").mkdir(parents=True)
