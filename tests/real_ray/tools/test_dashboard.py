@@ -43,7 +43,9 @@ def test_the_pages_follow_actors_jobs_and_nodes(cluster, driver):
 
     actor_id, pid, job_id = driver.call(start)
     wait_until(lambda: actor().get("state") == "ALIVE", "the actor is shown")
-    assert (actor()["className"], actor()["pid"], actor()["jobId"]) == ("Counter", pid, job_id)
+    assert (actor()["className"], actor()["pid"]) == ("Counter", pid)
+    # The dashboard lays its worker's last statistics over it, which may be from before the job.
+    wait_until(lambda: actor()["jobId"] == job_id, "the actor's job is shown")
     assert fetch_json(cluster, f"/api/jobs/{job_id}")["status"] == "RUNNING"
     wait_until(lambda: nodes().get(cluster.head.id) == "ALIVE", "the head is shown")
     driver.call(lambda: ray.kill(kept().actor))
