@@ -5,7 +5,6 @@ from functools import partial
 
 import ray
 from prometheus_client.parser import text_string_to_metric_families
-from ray.util import state
 from ray.util.placement_group import placement_group, remove_placement_group
 
 from tests.real_ray.actors import Counter
@@ -90,16 +89,14 @@ def test_the_metrics_agent_serves_the_actor_and_group_panels(cluster, driver):
 
 
 def test_a_nodes_death_reaches_the_events_the_drivers_and_the_metrics(cluster, driver):
-    def events(node_id):
-        found = [
-            event for event in state.list_cluster_events(detail=True) if node_id in event.message
-        ]
-        return [(event.severity, event.source_type, event.custom_fields) for event in found]
+    def events():
+        shown = fetch_json(cluster, "/events")["data"]["events"].get("global", [])
+        return [event for event in shown if node.id in event["message"]]
 
     node = cluster.add_node(num_cpus=0)
     cluster.kill_node(node)
-    [event] = wait_until(lambda: driver.call(events, node.id), "the dashboard has the event")
-    assert event == ("ERROR", "GCS", {"node_id": node.id, "ip": "127.0.0.1"})
+    [event] = wait_until(events, "the dashboard has the event")
+    assert (event["severity"], event["label"]) == ("ERROR", "RAY_NODE_REMOVED")
     wait_until(lambda: f"lost node ID {node.id}" in driver.output, "the driver is told")
     scrape = partial(sum_by_state, driver.call(head_metrics_url), cluster.sandbox.token)
     wait_until(lambda: scrape("ray_node_failure_total") == {None: 1}, "it is counted")
