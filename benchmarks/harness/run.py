@@ -23,12 +23,12 @@ from benchmarks.fleet.gcs_client import ServerAccess
 from benchmarks.harness import real_cluster
 from benchmarks.harness.bench import Bench, CheckFailedError, check
 from benchmarks.harness.meter import TreeMeter, disk_bytes
+from benchmarks.harness.redis_server import RedisServer
 from benchmarks.harness.server import Server, log_tails, make_ray_launch
 from benchmarks.harness.spec import RunSpec
 from benchmarks.results import RAY, Figures, Run
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.sizes import mib
-from tests.redis_server import RedisServer
 
 _REST_S = 2
 _PROGRESS_PERIOD_S = 5

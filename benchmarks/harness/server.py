@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import shlex
+import signal
 import socket
 import subprocess
 import sys
@@ -118,14 +119,17 @@ class Server:
             raise ChildProcessError(f"the server exited with status {status}")
 
     async def stop(self, *, is_profiled: bool) -> None:
-        """A profiler must see its server exit, to write what it saw. Any other is just killed."""
+        """A profiler must end in order, to write what it saw. Any other server is just killed."""
         if self.process.poll() is not None:
             return
         root = psutil.Process(self.process.pid)
         tree = [root, *root.children(recursive=True)]
         try:
             if is_profiled:
-                next((process for process in tree if process.pid == self.pid), root).terminate()
+                if root.name() == "py-spy":  # It can miss the exit of a server that it has paused.
+                    root.send_signal(signal.SIGINT)
+                else:
+                    next((each for each in tree if each.pid == self.pid), root).terminate()
                 await asyncio.to_thread(self.process.wait, _STOP_TIMEOUT_S)
         finally:
             for process in tree:

@@ -18,6 +18,7 @@ from gcs.tables.rows import Listing, pages_of
 log = logging.getLogger(__name__)
 
 _DRIVER_TIMEOUT_SECONDS = 1.0
+_CLOCK_SLACK_MS = 60_000
 _SUBMISSION_ID = "job_submission_id"
 
 
@@ -89,7 +90,7 @@ class JobService:
         live = pages_of(store, Table.JOBS, list(self._jobs.live))
         history = store.history(Table.JOBS)
         if request.HasField("job_or_submission_id"):
-            live, history = self._search(request.job_or_submission_id, live, history)
+            live, history = self._search(request.job_or_submission_id, live)
         if not _is_bare(request):
             extend = partial(self._with_extras, request, busy)
             live = (list(map(extend, page)) for page in live)
@@ -98,12 +99,16 @@ class JobService:
         yield from listing.add(history, max_bytes=cap)
 
     def _search(
-        self, wanted: str, live: Iterator[list[bytes]], history: Iterator[list[bytes]]
+        self, wanted: str, live: Iterator[list[bytes]]
     ) -> tuple[Iterator[list[bytes]], Iterator[list[bytes]]]:
         job_id = _as_job_id(wanted)
         if job_id and (row := self._env.store.get(Table.JOBS, job_id)):
             return iter([[row]]), iter([])
-        text = wanted.encode()
+        # No job of a submission can have ended before it was submitted.
+        text, submission = wanted.encode(), pb.JobTableData()
+        self._add_submission(wanted, submission)
+        since_ms = max(0, submission.job_info.start_time - _CLOCK_SLACK_MS)
+        history = self._env.store.history(Table.JOBS, since_ms=since_ms)
 
         def submitted(page: list[bytes]) -> list[bytes]:
             return [
@@ -123,10 +128,12 @@ class JobService:
             extras.is_running_tasks = not job.is_dead and busy[job.job_id]
         submission_id = job.config.metadata.get(_SUBMISSION_ID)
         if submission_id is not None and not request.skip_submission_job_info_field:
-            key = b"_ray_internal_job_info_" + submission_id.encode()
-            if text := self._kv.get(b"job", key):
-                _parse_submission(text, extras)
+            self._add_submission(submission_id, extras)
         return row + extras.SerializeToString()
+
+    def _add_submission(self, submission_id: str, job: pb.JobTableData) -> None:
+        if text := self._kv.get(b"job", b"_ray_internal_job_info_" + submission_id.encode()):
+            _parse_submission(text, job)
 
 
 def _is_bare(request: pb.GetAllJobInfoRequest) -> bool:

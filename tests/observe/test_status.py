@@ -7,11 +7,11 @@ import subprocess
 
 import psutil
 
+from benchmarks.harness.redis_server import RedisServer
 from gcs.cli import display
 from gcs.cli.status import render
 from tests.observe.operating import Operator, add_actor, add_group
 from tests.real_ray.harness import wait_until
-from tests.redis_server import RedisServer
 
 
 def test_status_shows_the_servers_figures(gcs, server, client, members):

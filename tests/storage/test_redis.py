@@ -10,9 +10,9 @@ import pytest
 from ray.core.generated import common_pb2, gcs_pb2
 
 from benchmarks.fleet import records
+from benchmarks.harness.redis_server import free_port
 from tests.cli.commands import SERVER_SCRIPT
 from tests.real_ray.harness import wait_until
-from tests.redis_server import free_port
 from tests.storage import state
 
 KV = "RAYdefault@KV"

@@ -2,8 +2,8 @@
 
 from ray._common.tls_utils import generate_self_signed_tls_certs
 
+from benchmarks.harness.redis_server import free_port
 from tests.real_ray.harness import wait_until
-from tests.redis_server import free_port
 from tests.storage import state
 
 PASSWORD = "correct-horse"

@@ -1,6 +1,8 @@
 """What has ended is answered from the store, within bounds that never touch what is live."""
 
+import json
 import os
+import time
 
 from tests.real_ray.harness.waiting import wait_until
 from tests.wire.ballast import actor_spec, end_worker
@@ -88,3 +90,19 @@ def test_history_expires_and_what_is_live_does_not(new_server):
 
     wait_until(lambda: listed_jobs(client, **AS_A_RAYLET) == [1, 2], "the finished job has gone")
     assert client.call("GetAllActorInfo").total == 1
+
+
+def test_a_submission_is_found_without_reading_what_ended_before_it(client):
+    now_ms = time.time_ns() // 10**6
+    for number, (name, start_ms) in enumerate(
+        {"past": now_ms, "future": now_ms + 10**7}.items(), 1
+    ):
+        record = json.dumps({"start_time": start_ms}).encode()
+        key = f"_ray_internal_job_info_{name}".encode()
+        client.call("InternalKVPut", namespace=b"job", key=key, value=record)
+        config = {"metadata": {"job_submission_id": name}}
+        client.call("AddJob", data={"job_id": job_id(number), "config": config})
+        client.call("MarkJobFinished", job_id=job_id(number))
+
+    assert listed_jobs(client, job_or_submission_id="past") == [1]
+    assert listed_jobs(client, job_or_submission_id="future") == []

@@ -5,10 +5,10 @@ import shutil
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
+from benchmarks.harness.redis_server import free_port
 from tests.real_ray.harness.cluster import Cluster
 from tests.real_ray.harness.remote_python import RemotePython, kept
 from tests.real_ray.harness.waiting import wait_until
-from tests.redis_server import free_port
 
 _NODE_OPTIONS = (
     "--min-worker-port=0",

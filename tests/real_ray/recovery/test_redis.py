@@ -10,6 +10,7 @@ from ray._common.tls_utils import generate_self_signed_tls_certs
 from ray.experimental import internal_kv
 from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
 
+from benchmarks.harness.redis_server import RedisServer, free_port
 from tests.real_ray.actors import Counter, actor_record, death_reason, wait_for_actor_state
 from tests.real_ray.harness import (
     QUICK_HEALTH_CHECKS,
@@ -20,7 +21,6 @@ from tests.real_ray.harness import (
     wait_until,
 )
 from tests.real_ray.recovery import steps
-from tests.redis_server import RedisServer, free_port
 
 OUTAGE_S = 10
 NAMES = ["first", "second", "third"]
