@@ -15,6 +15,7 @@ from benchmarks.harness.meter import TreeMeter, own_wait_for_core_s
 from benchmarks.harness.server import Server
 from benchmarks.harness.spec import RunSpec
 from benchmarks.results import OURS, Phase, StatusSample
+from benchmarks.sizes import mib
 
 T = TypeVar("T")
 
@@ -154,7 +155,13 @@ class Bench:
             before, after = (each.status["memory"]["accounted_bytes"] for each in (start, fullest))
             share = (after - before) / grown
             self.facts["growth that the server accounts for (%)"] = 100 * share
-            check(share >= _EXPLAINED_SHARE, f"the server accounts for {share:.0%} of its growth")
+            accounts = fullest.status["accounts"]
+            largest = sorted(accounts, key=lambda name: -accounts[name]["bytes"])[:5]
+            check(
+                share >= _EXPLAINED_SHARE,
+                f"the server accounts for {share:.0%} of its growth of {mib(grown)} MiB, most of "
+                f"it in { {name: accounts[name] for name in largest} }",
+            )
 
     async def server_status(self) -> dict[str, Any] | None:
         """Our server's counts and accounted bytes. Ray's has no such call."""

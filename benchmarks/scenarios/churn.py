@@ -16,7 +16,7 @@ CHURN_RAY_CONFIG = {
 _AT_ONCE = 8
 _SETTLE_TIMEOUT_S = 40
 _QUIET_S = 3
-_RINGS = {"journal", "memory_history"}  # They fill up to a fixed size.
+_RINGS = {"journal", "memory_history", "dead_node_addresses"}  # History, up to a fixed size.
 
 
 async def churn(bench: Bench) -> None:

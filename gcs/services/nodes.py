@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from gcs import wire
+from gcs.memory.ledger import Usage
 from gcs.protos import nodes_pb2 as pb
 from gcs.protos.nodes_pb2 import GcsNodeInfo, NodeSnapshot
 from gcs.protos.peers_pb2 import ShutdownRayletRequest
@@ -26,6 +27,8 @@ class NodeService:
         self._nodes = cluster.nodes
         self._view = cluster.view
         self._cluster_id = wire.field(2, cluster.id)
+        self._dead_addresses: tuple[object, bytes] = (None, b"")
+        self._env.ledger.open("dead_node_addresses", lambda: Usage(1, len(self._dead_addresses[1])))
 
     def routes(self) -> Routes:
         return ray_routes(
@@ -83,10 +86,27 @@ class NodeService:
         yield self._totals(listing.listed)
 
     def _addresses(self, request: pb.GetAllNodeAddressAndLivenessRequest, call: Reply) -> Result:
+        if not request.node_ids and not _limit(request):
+            return self._all_addresses(request)
         if not request.node_ids:
             return self._list(request, Listing(2, _limit(request)), _live_address, _dead_address)
         found = self._by_id(request, list(request.node_ids), _live_address, _dead_address)
         return wire.repeated(2, islice(found, _limit(request)))
+
+    def _all_addresses(self, request: _NodeQuery) -> Iterator[bytes]:
+        """Every starting driver asks this, and must not start slower as dead nodes add up."""
+        if self._dead_addresses[0] != (version := self._history_version()):
+            rows = (row for page in self._env.store.history(Table.NODES) for row in page)
+            self._dead_addresses = version, wire.repeated(2, map(_dead_address, rows))
+        if _wants(request, GcsNodeInfo.ALIVE):
+            yield wire.repeated(2, map(_live_address, self._nodes.alive.values()))
+        if _wants(request, GcsNodeInfo.DEAD):
+            yield self._dead_addresses[1]
+
+    def _history_version(self) -> object:
+        """A death changes the count, and an expiry the oldest."""
+        store = self._env.store
+        return store.history_usage(Table.NODES), store.oldest(Table.NODES, 1)
 
     def _by_id(
         self,

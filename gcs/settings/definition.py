@@ -107,7 +107,7 @@ class Settings:
     )
     task_event_buffer: int = _setting(
         "size",
-        "128MiB",
+        "192MiB",
         "Task events. Ray's task_events_max_num_task_in_gcs caps their count.",
         least="64KiB",
         budget_divisor=4,

@@ -1,9 +1,11 @@
 """Relays each raylet's resource view to all the others.
 
 Only the newest message per node and type is kept. Broadcasts go out in rounds, each serialized
-once, so the cost of a round follows the number of nodes and not its square.
+once, so the cost of a round follows the number of nodes and not its square. gRPC copies each
+write, so a round is paced to keep a bounded number of bytes in flight.
 """
 
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -15,10 +17,13 @@ from gcs.memory.ledger import Usage
 from gcs.protos import syncer_pb2 as pb
 from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.tables.nodes import Node, Nodes
-from gcs.tables.ports import Environment
+from gcs.tables.ports import Cancellable, Environment
 
 _ROUND_SECONDS_PER_STREAM = 0.0008
 _ENTRY_BYTES = 350
+_PACED_BYTES = 2 << 20
+_PATIENCE_SECONDS = 0.1
+_CACHED_BATCHES = 4
 _Key = tuple[bytes, int]
 
 
@@ -36,14 +41,14 @@ class _Entry(NamedTuple):
 class Link:
     """The stream to one raylet."""
 
-    __slots__ = ("node_id", "outlet", "sent_serial", "syncer", "writing")
+    __slots__ = ("node_id", "outlet", "sent_serial", "syncer", "writing_bytes")
 
     def __init__(self, syncer: "Syncer", node_id: bytes, outlet: Outlet) -> None:
         self.syncer = syncer
         self.node_id = node_id
         self.outlet = outlet
         self.sent_serial = 0
-        self.writing = False
+        self.writing_bytes = 0
 
     def received(self, message: bytes) -> None:
         try:
@@ -52,7 +57,7 @@ class Link:
             raise BadRequestError("The syncer message is malformed.") from None
 
     def written(self) -> None:
-        self.writing = False
+        self.syncer.write_ended(self)
         if self.sent_serial < self.syncer.serial:
             self.syncer.request_round()
 
@@ -63,7 +68,8 @@ class Link:
 class _Batch:
     """All messages newer than some serial, and where each node's own lie among them."""
 
-    def __init__(self, latest: dict[_Key, _Entry], after: int) -> None:
+    def __init__(self, latest: dict[_Key, _Entry], after: int, serial: int) -> None:
+        self.serial = serial
         frames: list[bytes] = []
         self._own: dict[bytes, list[tuple[int, int]]] = {}
         offset = 0
@@ -94,6 +100,12 @@ class Syncer:
         self._frame_bytes = 0
         self._round_requested = False
         self._next_round = 0.0
+        self._due: deque[Link] = deque()
+        self._batches: dict[int, _Batch] = {}
+        self._paced: set[Link] = set()
+        """Those whose write holds up the round. A slow one is soon let go."""
+        self._paced_bytes = self._writing_bytes = 0
+        self._patience: Cancellable | None = None
         self.serial = 0
         nodes.on_death.append(self._node_died)
         env.ledger.open("syncer", self._usage)
@@ -106,11 +118,21 @@ class Syncer:
             previous.outlet.close(GrpcCode.OK, "")
         self._forget(link.node_id)  # A new process counts its versions from 0 again.
         self.links[link.node_id] = link
-        self._write(link, _Batch(self._latest, 0))
+        self._due.appendleft(link)
+        self._write_due()
 
     def detach(self, link: Link) -> None:
         if self.links.get(link.node_id) is link:
             del self.links[link.node_id]
+        self.write_ended(link)
+
+    def write_ended(self, link: Link) -> None:
+        size, link.writing_bytes = link.writing_bytes, 0
+        self._writing_bytes -= size
+        if link in self._paced:
+            self._paced.remove(link)
+            self._paced_bytes -= size
+            self._write_due()
 
     def receive(self, sender_id: bytes, batch: pb.RaySyncMessageBatch) -> None:
         if sender := self._nodes.alive.get(sender_id):
@@ -149,18 +171,44 @@ class Syncer:
         self._round_requested = False
         pause = len(self.links) * _ROUND_SECONDS_PER_STREAM
         self._next_round = self._env.clock.monotonic() + pause
-        batches: dict[int, _Batch] = {}
-        for link in list(self.links.values()):
-            if not link.writing and link.sent_serial < self.serial:
-                if (batch := batches.get(link.sent_serial)) is None:
-                    batch = batches[link.sent_serial] = _Batch(self._latest, link.sent_serial)
-                self._write(link, batch)
+        if self._due:
+            self.request_round()  # The last one is still under way.
+        else:
+            self._due.extend(self.links.values())
+            self._write_due()
 
-    def _write(self, link: Link, batch: _Batch) -> None:
-        link.sent_serial = self.serial
+    def _write_due(self) -> None:
+        while self._due and self._paced_bytes < _PACED_BYTES:
+            link = self._due.popleft()
+            is_open = self.links.get(link.node_id) is link
+            if is_open and not link.writing_bytes and link.sent_serial < self.serial:
+                self._write(link)
+        if not self._due:
+            self._batches.clear()
+        elif self._patience is None:
+            self._patience = self._env.clock.call_later(_PATIENCE_SECONDS, self._lose_patience)
+
+    def _lose_patience(self) -> None:
+        self._patience = None
+        self._paced.clear()
+        self._paced_bytes = 0
+        self._write_due()
+
+    def _write(self, link: Link) -> None:
+        if (batch := self._batches.get(link.sent_serial)) is None:
+            if len(self._batches) == _CACHED_BATCHES:
+                del self._batches[next(iter(self._batches))]
+            batch = _Batch(self._latest, link.sent_serial, self.serial)
+            self._batches[link.sent_serial] = batch
+        link.sent_serial = batch.serial
         if message := batch.for_node(link.node_id):
-            link.writing = True
+            link.writing_bytes = len(message)
+            self._writing_bytes += len(message)
+            self._paced_bytes += len(message)
+            self._paced.add(link)
             link.outlet.write(message)
+        elif batch.serial < self.serial:
+            self.request_round()
 
     def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
         self._forget(node.id)
@@ -176,4 +224,5 @@ class Syncer:
             self._frame_bytes -= len(entry.frame)
 
     def _usage(self) -> Usage:
-        return Usage(len(self.links), self._frame_bytes + len(self._latest) * _ENTRY_BYTES)
+        size = self._frame_bytes + len(self._latest) * _ENTRY_BYTES + 2 * self._writing_bytes
+        return Usage(len(self.links), size)

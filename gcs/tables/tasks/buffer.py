@@ -15,6 +15,7 @@ from gcs.tables.ports import Environment
 from gcs.tables.tasks.archive import TaskArchive
 
 _ROW_OVERHEAD_BYTES = 190
+_ALLOCATOR_ROUNDING = 1.125  # Size classes are up to a quarter apart.
 _MARK_BYTES = 100
 _SMALLEST_PROFILE_EVENT_BYTES = 16
 _JOB_START = ids.TASK - ids.JOB
@@ -61,7 +62,8 @@ class TaskEventBuffer:
     def usage(self) -> Usage:
         count = sum(map(len, self.stages))
         marks = len(self.worker_of) + len(self.undefined) + sum(map(len, self._dropped))
-        return Usage(count, self._row_bytes + count * _ROW_OVERHEAD_BYTES + marks * _MARK_BYTES)
+        rows = int(self._row_bytes * _ALLOCATOR_ROUNDING) + count * _ROW_OVERHEAD_BYTES
+        return Usage(count, rows + marks * _MARK_BYTES)
 
     def add(self, events: Iterable[TaskEvents]) -> None:
         running, waiting, failed, finished = self.stages
@@ -202,4 +204,4 @@ class TaskEventBuffer:
     def _shares(self) -> Iterator[tuple[bytes, int]]:
         for stage in self.stages:
             for key, row in stage.items():
-                yield job_of_attempt(key), len(row) + _ROW_OVERHEAD_BYTES
+                yield job_of_attempt(key), int(len(row) * _ALLOCATOR_ROUNDING) + _ROW_OVERHEAD_BYTES

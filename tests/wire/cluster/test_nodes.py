@@ -98,3 +98,19 @@ def test_a_node_with_a_short_id_is_refused(members):
         members.node(node_id=b"short")
     assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert not members.nodes()
+
+
+@with_server(
+    settings={"SWEEP_INTERVAL": "50ms"}, ray_config={"maximum_gcs_dead_node_cached_count": 1}
+)
+def test_the_list_of_addresses_follows_deaths_and_expiries(client, members):
+    def states():
+        listing = client.call("GetAllNodeAddressAndLiveness").node_info_list
+        return {node.node_id: node.state for node in listing}
+
+    first, second = members.node(), members.node()
+    assert states() == {first: 0, second: 0}
+    members.remove_node(first)
+    assert states() == {first: 1, second: 0}
+    members.remove_node(second)
+    wait_until(lambda: states() == {second: 1}, "the first has expired")
