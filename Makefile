@@ -14,7 +14,7 @@ demo: $(READY)
 	$(IN_VENV) gcs run -- python examples/demo.py
 
 test: $(READY)
-	$(IN_VENV) python -m pytest $(ARGS)
+	$(IN_VENV) python -m pytest $(or $(ARGS),-n 2 --dist loadgroup --durations 15)
 
 lint: $(READY)
 	$(IN_VENV) python -m ruff check .

@@ -49,12 +49,13 @@ class Figures(BaseModel):
     retried_calls: int
     phases: list[Phase]
     facts: dict[str, float]
+    shortfalls: list[str] = []
     status: dict[str, StatusSample]
     rss_timeline: list[tuple[float, int]]
 
 
 class Run(BaseModel):
-    """A run has either figures or an error."""
+    """A run that was cut short has no figures."""
 
     scenario: str
     server: ServerName

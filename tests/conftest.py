@@ -1,5 +1,15 @@
 import pytest
 
+_ONE_AT_A_TIME = ("tests/real_ray/", "tests/benchmarks/")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` has two lanes. Clusters and benchmarks share one, so they never overlap."""
+    for item in items:
+        lane = "clusters" if item.nodeid.startswith(_ONE_AT_A_TIME) else "others"
+        item.add_marker(pytest.mark.xdist_group(lane))
+
 
 @pytest.fixture
 def new_server(tmp_path):

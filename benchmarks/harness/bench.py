@@ -92,6 +92,7 @@ class Bench:
         self.cluster = cluster
         self.meter = meter
         self.facts: dict[str, float] = {}
+        self.shortfalls: list[str] = []
         self.phases: list[Phase] = []
         self.status: dict[str, StatusSample] = {}
         self.tally = Tally("starting")
@@ -140,6 +141,11 @@ class Bench:
         async with self.phase(name, count) as tally:
             return await tally.repeat(operation, count, concurrency)
 
+    def expect(self, holds: object, shortfall: str) -> None:
+        """As `check`, but the run goes on, and keeps its figures."""
+        if not holds:
+            self.shortfalls.append(shortfall)
+
     async def serving_pid(self) -> int:
         pid = await self.cluster.gcs.get(b"", b"gcs_pid")
         if pid is None:
@@ -157,7 +163,7 @@ class Bench:
             self.facts["growth that the server accounts for (%)"] = 100 * share
             accounts = fullest.status["accounts"]
             largest = sorted(accounts, key=lambda name: -accounts[name]["bytes"])[:5]
-            check(
+            self.expect(
                 share >= _EXPLAINED_SHARE,
                 f"the server accounts for {share:.0%} of its growth of {mib(grown)} MiB, most of "
                 f"it in { {name: accounts[name] for name in largest} }",

@@ -47,6 +47,7 @@ def main() -> None:
     run = Run(scenario=spec.scenario, server=spec.server)
     try:
         run.figures = uvloop.run(_run(spec, scratch))
+        run.error = "; ".join(run.figures.shortfalls) or None
     except Exception as error:
         is_expected = isinstance(error, CheckFailedError | ChildProcessError | ConnectionError)
         run.error = (str(error) if is_expected else traceback.format_exc()) + log_tails(scratch)
@@ -116,6 +117,7 @@ async def _measure(bench: Bench, spec: RunSpec, startup_s: float) -> Figures:
         retried_calls=cluster.host.access.retries,
         phases=bench.phases,
         facts=bench.facts,
+        shortfalls=bench.shortfalls,
         status=bench.status,
         rss_timeline=meter.timeline,
     )

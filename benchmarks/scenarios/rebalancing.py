@@ -31,7 +31,9 @@ async def rebalance(bench: Bench, strategy: str) -> None:
     bench.meter.rss_bytes()
     grown_bytes = max(0, bench.meter.high_water_bytes - before_bytes)
     bench.facts[f"peak added by a {strategy} pass (MiB)"] = grown_bytes / MIB
-    check(grown_bytes <= _MOST_GROWTH_BYTES, f"a {strategy} pass added {mib(grown_bytes)} MiB")
+    bench.expect(
+        grown_bytes <= _MOST_GROWTH_BYTES, f"a {strategy} pass added {mib(grown_bytes)} MiB"
+    )
 
 
 def _reset_high_water_mark(pid: int) -> None:

@@ -21,6 +21,9 @@ from gcs.tables.ports import Cancellable, Environment
 
 _ROUND_SECONDS_PER_STREAM = 0.0008
 _ENTRY_BYTES = 350
+# A raylet's connections keep larger buffers than a worker's. Measured with 250 raylets, beyond the
+# ordinary costs of their connections and calls: 28 KiB each when quiet, and 100 KiB when busy.
+_RAYLET_BUFFER_BYTES = 64 << 10
 _PACED_BYTES = 2 << 20
 _PATIENCE_SECONDS = 0.1
 _CACHED_BATCHES = 4
@@ -225,4 +228,4 @@ class Syncer:
 
     def _usage(self) -> Usage:
         size = self._frame_bytes + len(self._latest) * _ENTRY_BYTES + 2 * self._writing_bytes
-        return Usage(len(self.links), size)
+        return Usage(len(self.links), size + len(self.links) * _RAYLET_BUFFER_BYTES)
