@@ -16,6 +16,15 @@ from benchmarks.sizes import mib
 _SITE_BYTES_MIN = 16 << 10
 _NAMELESS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"}
 _MEMRAY = [sys.executable, "-m", "memray"]
+# Ray's launcher blocks SIGINT, which is how py-spy is told to write its graph.
+_INTERRUPTIBLE = [
+    sys.executable,
+    "-c",
+    (
+        "import os, sys; from signal import *; signal(SIGINT, SIG_DFL); "
+        "pthread_sigmask(SIG_UNBLOCK, {SIGINT}); os.execv(sys.argv[1], sys.argv[1:])"
+    ),
+]
 
 
 def profile(spec: RunSpec, results_dir: Path) -> Profile:
@@ -32,8 +41,8 @@ def profile(spec: RunSpec, results_dir: Path) -> Profile:
     for stale in (capture, *files.values()):
         stale.unlink(missing_ok=True)
 
-    tracing = ["--native", "--trace-python-allocators", "--aggregate", "-o", str(capture)]
-    found.errors += _run_under("memray", [*_MEMRAY, "run", *tracing], spec)
+    tracker = [sys.executable, "-P", str(Path(__file__).with_name("under_memray.py"))]
+    found.errors += _run_under("memray", [*tracker, str(capture)], spec)
     try:
         found.sites = allocation_sites(capture, spec.source_tree)
         site_table.write_text(format_sites(found.sites))
@@ -44,7 +53,7 @@ def profile(spec: RunSpec, results_dir: Path) -> Profile:
 
     py_spy = [str(Path(sys.executable).with_name("py-spy")), "record", "--native", "--rate", "49"]
     found.errors += _run_under(
-        "py-spy", [*py_spy, "-o", str(cpu_graph), "--", sys.executable], spec
+        "py-spy", [*_INTERRUPTIBLE, *py_spy, "-o", str(cpu_graph), "--", sys.executable], spec
     )
     if not cpu_graph.exists():
         found.errors.append("py-spy wrote no flame graph")

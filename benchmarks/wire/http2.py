@@ -114,7 +114,11 @@ class Connection(asyncio.Protocol):
         self._send_blocked()
 
     def _send_blocked(self) -> None:
-        for stream in list(self._blocked.values()):
+        """Costs what it sends: thousands of streams may wait for the connection's window."""
+        drained = []
+        for stream in self._blocked.values():
+            if self._send_window <= 0:
+                break
             while stream.outbox and (room := min(self._send_window, stream.send_window)) > 0:
                 data = stream.outbox.popleft()
                 size = min(len(data), room, self._frame_bytes_max)
@@ -125,7 +129,9 @@ class Connection(asyncio.Protocol):
                 self.write(frame(DATA, 0, stream.id, data[:size]))
             if not stream.outbox:
                 self.write(stream.closing_frame)
-                del self._blocked[stream.id]
+                drained.append(stream.id)
+        for stream_id in drained:
+            del self._blocked[stream_id]
 
     def data_received(self, data: bytes) -> None:
         if self._preface_bytes_due:

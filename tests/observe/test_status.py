@@ -71,6 +71,9 @@ def test_a_watch_shows_only_what_happened_since_its_last_look(client):
 
 def test_a_watch_redraws_a_terminal_until_ctrl_c(gcs):
     ours, theirs = pty.openpty()
+    # A test run in the background ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     with gcs.process("status", "--watch", "--interval", 0.1, stdout=theirs) as watch:
         os.close(theirs)
         screen = b""

@@ -105,6 +105,7 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
     ballast = Ballast(Client(address, sandbox.token))
 
     def prepare():
+        kept().exported = Counter  # Any other copy of the class would be refused as an upload.
         kept().actor = Counter.remote()
         return ray.get(kept().actor.increment.remote())
 
@@ -117,8 +118,8 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
 
     refused = {
         "group": lambda: placement_group([{"CPU": 1}]),
-        "named actor": lambda: Counter.options(name="late").remote(),
-        "other actor": lambda: ray.get(Counter.remote().value.remote(), timeout=60),
+        "named actor": lambda: kept().exported.options(name="late").remote(),
+        "other actor": lambda: ray.get(kept().exported.remote().value.remote(), timeout=60),
         "function": lambda: ray.remote(lambda: 1).remote(),
         "package": lambda: ray.init(address, runtime_env={"working_dir": str(package)}),
     }
@@ -132,7 +133,10 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
                 continue
             with RemotePython(sandbox) as newcomer:
                 errors[kind] = newcomer.call(error_of, attempt)
-        assert errors["other actor"] == "ActorUnschedulableError"
+        assert errors == dict.fromkeys(refused, "RaySystemError") | {
+            "other actor": "ActorUnschedulableError",
+            "package": "RuntimeEnvSetupError",
+        }
         assert driver.call(lambda: ray.get(kept().actor.increment.remote())) == 2
         with cluster.driver() as newcomer:
             assert newcomer.call(lambda: len(ray.nodes())) == 1
