@@ -23,7 +23,7 @@ _FULL_SHARE = 0.97
 _REUSABLE_SHARE = 0.6
 _CHECKS_PER_BUDGET = 256
 _LEAST_CALL_BYTES = 16 << 10
-_RELEASE_AFTER_BYTES = 4 << 20
+_RELEASE_AFTER_BYTES = 2 << 20
 
 Shedder = Callable[[int], int]
 """Asked to free that many bytes; returns how many it did."""

@@ -97,6 +97,7 @@ class AdminService:
 
     def _status(self, arguments: _StatusArguments, call: Reply) -> Json:
         self._app.governor.check()
+        self._app.governor.tend()  # What was freed a moment ago would show as unexplained.
         status = describe_status(self._app, self._vitals, buckets=arguments.buckets)
         return status | {"profile": self._profiler.running if "_profiler" in vars(self) else None}
 
