@@ -38,7 +38,7 @@ def to_shape(resources: Mapping[str, float]) -> Shape:
 
 
 def fits(shape: Shape, amounts: Amounts) -> bool:
-    for name, amount in shape:  # noqa: SIM110 (a generator is three times slower here)
+    for name, amount in shape:  # noqa: SIM110 (a hot loop, so no generator)
         if amounts.get(name, 0) < amount:
             return False
     return True
