@@ -1,5 +1,6 @@
 """A benchmark job: scenarios on servers in turn, and profiles of our server."""
 
+import compileall
 import os
 import platform
 import re
@@ -32,6 +33,7 @@ class Job:
     def __post_init__(self) -> None:
         self.directory = self.directory.resolve()
         self.directory.mkdir(parents=True, exist_ok=True)
+        compileall.compile_dir(self.source_tree / "gcs", quiet=2)  # As an installation does.
         self.results = Results(
             started=time.strftime("%Y-%m-%d %H:%M %Z"),
             revision=self.revision,

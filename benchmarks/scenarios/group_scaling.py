@@ -16,7 +16,7 @@ async def group_scaling(bench: Bench) -> None:
     driver = await bench.cluster.start_driver()
 
     async def join(count: int) -> None:
-        cpus = _GROUPS * _GROWTH * bundles  # Any node could hold every group.
+        cpus = _GROWTH * bundles  # Any node could hold a whole group.
         await bench.measure(
             f"{count} nodes join", lambda _: bench.cluster.add_node(cpus), count, _JOINS_AT_ONCE
         )
@@ -33,16 +33,21 @@ async def group_scaling(bench: Bench) -> None:
 
 
 async def _cpu_s(bench: Bench, driver: Driver, strategy: str, bundles: int) -> float:
-    """All that the server does meanwhile counts, such as relaying the raylets' new views."""
+    """All that the server does meanwhile counts, such as relaying the raylets' new views.
+
+    Each group is removed before the next comes. Otherwise the larger groups would also meet fuller
+    nodes, whose reports list every bundle that they hold.
+    """
     nodes = [node for node in bench.cluster.raylets.values() if node is not bench.cluster.head]
     await asyncio.sleep(0.1 + 0.001 * len(nodes))  # Until the last views have gone round.
     name = f"{strategy}, {bundles} bundles, {len(nodes)} nodes"
-    group_ids = await bench.measure(
-        name, lambda _: driver.create_group(bundles, strategy), _GROUPS, concurrency=1
-    )
-    committed = sum(node.ledger.committed_bundle_count for node in nodes)
-    check_count("committed bundles", committed, _GROUPS * bundles)
-    for group_id in group_ids:
+
+    async def place_and_remove(_: int) -> None:
+        group_id = await driver.create_group(bundles, strategy)
+        committed = sum(node.ledger.committed_bundle_count for node in nodes)
+        check_count("committed bundles", committed, bundles)
         await driver.remove_group(group_id)
-    await until(lambda: all(node.ledger.is_idle for node in nodes), "every bundle is freed")
+        await until(lambda: all(node.ledger.is_idle for node in nodes), "every bundle is freed")
+
+    await bench.measure(name, place_and_remove, _GROUPS, concurrency=1)
     return bench.phases[-1].server_cpu_s

@@ -49,6 +49,8 @@ class UnaryCall:
             self._server.count_parked(self._route)
             self._parked = True
             core.watch_close(self._raw, self._closed)
+            if self._route.method.waits_for_cluster:
+                self._server.waits.add(self.peer(), self)
         self._abandoned = abandoned
 
     def require_room(self, size: int) -> None:
@@ -122,6 +124,7 @@ class UnaryCall:
         self._abandoned = None
         if self._parked:
             self._server.count_unparked(self._route)
+            self._server.waits.discard(self)
         return True
 
     def _transmit(self) -> None:

@@ -28,6 +28,7 @@ Options = dict[str, int | str]
 _TIMEOUT = cygrpc.CompletionType.queue_timeout
 _EVENTS_PER_STEP = 256
 _SECONDS_PER_STEP = 0.005
+_LINGER_SECONDS = 0.001
 
 
 class Core:
@@ -44,6 +45,10 @@ class Core:
         """0 if the address could not be bound."""
         self._drained = threading.Lock()
         self._drained.acquire()
+        self._idle_since = 0.0
+        self._is_brisk = False
+        self.loop_has_work: Callable[[], bool] = lambda: True
+        """Whether the loop has, or soon will have, anything to do but serve calls."""
 
     def start(self, loop: asyncio.AbstractEventLoop, end_step: Callable[[], object]) -> None:
         """`end_step` runs after each batch of events."""
@@ -60,8 +65,12 @@ class Core:
         # The thread only waits for the first event. The loop fetches the rest itself, so under
         # load the two never fight over the interpreter lock.
         while True:
-            self._loop.call_soon_threadsafe(self._drain, self._queue.poll())
+            self._loop.call_soon_threadsafe(self._wake, self._queue.poll())
             self._drained.acquire()
+
+    def _wake(self, event: Event) -> None:
+        self._is_brisk = time.monotonic() - self._idle_since < _LINGER_SECONDS
+        self._drain(event)
 
     def _drain(self, event: Event) -> None:
         poll = self._queue.poll
@@ -75,16 +84,24 @@ class Core:
             if event.completion_type == _TIMEOUT or time.monotonic() > deadline:
                 break
         self._end_step()
-        # The replies that just went out have usually completed already. Taking those events here
-        # spares a wake-up of the poller and a turn of the loop.
         if event.completion_type == _TIMEOUT:
-            event = poll(0)
-        while event.tag is ignore:
-            event = poll(0)
+            self._loop.call_soon(self._look_again)  # After what this step has asked the loop to do.
+        else:
+            self._loop.call_soon(self._drain, event)
+
+    def _look_again(self) -> None:
+        """Waking the poller, and the loop in turn, costs a third of a lone call. So we take the
+        ends of our replies here and, while calls follow each other closely, wait for the next."""
+        self._end_step()
+        lingers = self._is_brisk and not self.loop_has_work()
+        deadline = time.time() + _LINGER_SECONDS if lingers else 0
+        self._idle_since = time.monotonic()
+        while (event := self._queue.poll(deadline)).tag is ignore:
+            pass
         if event.completion_type == _TIMEOUT:
             self._drained.release()
         else:
-            self._loop.call_soon(self._drain, event)
+            self._drain(event)
 
 
 def accepted_call(event: Event) -> tuple[RawCall, bytes, Metadata]:

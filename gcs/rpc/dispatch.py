@@ -13,6 +13,7 @@ from gcs.rpc.outflow import Outflow
 from gcs.rpc.security import Authenticator
 from gcs.rpc.slots import Slots
 from gcs.rpc.streams import Stream
+from gcs.rpc.waits import ConnectionWaits
 from gcs.runtime.committer import Committer
 from gcs.settings.definition import Settings
 
@@ -66,6 +67,7 @@ class Dispatcher:
             Outflow(loop, settings.send_buffer // 2, settings.max_message_size, self._has_room)
             for _ in range(2)
         ]
+        self.waits = ConnectionWaits(settings.max_calls_per_connection)
         self.parked = 0
         self.unauthenticated = 0
         self.received: Callable[[int], object] = lambda size: None

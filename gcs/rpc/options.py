@@ -18,6 +18,10 @@ def server_options(settings: Settings, ray: RayConfig) -> Options:
     return _LEAN | {
         "grpc.so_reuseport": 0,
         "grpc.max_allowed_incoming_connections": settings.max_connections,
+        # Core holds a call from the moment that it arrives, so only its client can hold it back.
+        "grpc.max_concurrent_streams": settings.max_calls_per_connection,
+        # This counts answered calls that are not yet freed, and refuses a client within its limit.
+        "grpc.http.overload_protection": 0,
         "grpc.max_receive_message_length": min(
             settings.max_message_size, ray.max_grpc_message_size
         ),
@@ -44,6 +48,7 @@ def channel_options(ray: RayConfig) -> Options:
         "grpc.max_send_message_length": ray.max_grpc_message_size,
         "grpc.enable_http_proxy": int(ray.grpc_enable_http_proxy),
         "grpc.enable_retries": 0,
+        "grpc.minimal_stack": 1,  # Not for the server: it would lose its limit on a request's size.
         "grpc.service_config_disable_resolution": 1,
         "grpc.client_idle_timeout_ms": 2**31 - 1,
         # A port is reused by the next worker, which must not inherit the last one's back-off.

@@ -68,6 +68,9 @@ class App:
             token, self.cluster.id if ray.enable_cluster_auth else None
         )
         self.dispatcher = Dispatcher(loop, self.transport, settings, authenticator, self.committer)
+        self.transport.loop_has_work = lambda: bool(
+            self.peers.tasks or self.clock.due_now or self.committer.held
+        )
         self.allocator = Allocator()
         self.governor = self._govern_memory()
         self._ticks = 0

@@ -15,7 +15,7 @@ from gcs.settings.definition import Settings
 from gcs.settings.quantities import format_size
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
-from gcs.storage import schema
+from gcs.storage import recent_rows, schema
 from gcs.storage.backup import Backups
 from gcs.storage.disk import Disk
 from gcs.storage.folder import FILE_NAME, claim_folder
@@ -55,9 +55,8 @@ class Storage:
     def attach(self, app: "App") -> None:
         """Call once the server is put together, before the tables are restored."""
         app.committer.on_commit = self.disk.committed
-        app.env.ledger.open(
-            "store_cache", lambda: Usage(1, (schema.CACHE_KIB << 10) + self.store.uncommitted_bytes)
-        )
+        caches = (schema.CACHE_KIB << 10) + recent_rows.CAPACITY_BYTES
+        app.env.ledger.open("store_cache", lambda: Usage(1, caches + self.store.uncommitted_bytes))
         if self._mirror:
             self._attach_mirror(app, self._mirror)
 

@@ -4,7 +4,7 @@ Raylets report late, so a node's free amount is the lesser of two figures: its l
 the bundles that the report does not show yet, and its total minus all our bundles on it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from gcs import ids
 from gcs.memory.ledger import Usage
@@ -27,8 +27,9 @@ def _is_bundle_resource(name: str) -> bool:
     return len(name) > 43 and name[-37] == "_" and "_group_" in name
 
 
-def _plain_amounts(resources: Iterable[tuple[str, float]]) -> Amounts:
-    return shapes.to_amounts(item for item in resources if not _is_bundle_resource(item[0]))
+def _plain_amounts(resources: Mapping[str, float]) -> Amounts:
+    names = [name for name in resources if not _is_bundle_resource(name)]
+    return shapes.to_amounts((name, resources[name]) for name in names)
 
 
 class NodeResources:
@@ -51,7 +52,7 @@ class NodeResources:
         info = node.info()
         self.node = node
         self.report: bytes | None = None
-        self.total = self.available = _plain_amounts(info.resources_total.items())
+        self.total = self.available = _plain_amounts(info.resources_total)
         self.labels = dict(info.labels)
         self.draining = False
         self.bundles: dict[BundleId, tuple[Shape, int]] = {}
@@ -95,8 +96,8 @@ class NodeResources:
         """A report names the bundles that it counts, so this holds however stale it is."""
         if self._outside_bundles[0] is not self.report:
             report = self.latest()
-            used = _plain_amounts(report.resources_total.items())
-            shapes.add(used, _plain_amounts(report.resources_available.items()).items(), -1)
+            used = _plain_amounts(report.resources_total)
+            shapes.add(used, _plain_amounts(report.resources_available).items(), -1)
             for name, amount in shapes.to_amounts(report.resources_total.items()).items():
                 if name[-_GROUP_SUFFIX:].startswith("_group_") and name[:-_GROUP_SUFFIX] in used:
                     used[name[:-_GROUP_SUFFIX]] -= amount
@@ -203,8 +204,8 @@ class ResourceView:
 
     def _read_report(self, resources: NodeResources) -> None:
         report = resources.latest()
-        total = _plain_amounts(report.resources_total.items())
-        available = _plain_amounts(report.resources_available.items())
+        total = _plain_amounts(report.resources_total)
+        available = _plain_amounts(report.resources_available)
         labels = dict(report.labels) or resources.labels
         layout = (total, labels, report.is_draining)
         if layout != (resources.total, resources.labels, resources.draining):

@@ -60,7 +60,15 @@ class Settings:
         "20000",
         "Accepted calls that may wait for their turn behind others of their kind or client.",
         least="1",
-        budget_divisor=256 << 10,
+        budget_divisor=160 << 10,
+    )
+    max_calls_per_connection: int = _setting(
+        "count",
+        "400000",
+        "Calls that one connection may have open. Its client holds the rest back.",
+        least="64",
+        most="1000000000",
+        budget_divisor=160 << 10,
     )
     max_connections: int = _setting(
         "count",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn
 
 from gcs.memory.ledger import Usage
+from gcs.storage.recent_rows import RecentRows
 from gcs.tables.ports import HISTORY_TABLES, Table
 
 _STREAMED_ROW_BYTES = 1 << 20
@@ -54,6 +55,8 @@ class SqliteStore:
         self.connection = connection
         self._execute = connection.cursor().execute
         self._sql = {table: _Statements(table) for table in Table}
+        self._recent = RecentRows()
+        self._recent_rows = self._recent.by_table
         self.changes: list[Change] = []
         """The open transaction, kept so that it can be mirrored, or tried again."""
         self.uncommitted_bytes = 0
@@ -68,12 +71,21 @@ class SqliteStore:
         self._count_history()
 
     def get(self, table: Table, key: bytes) -> bytes | None:
+        if (row := self._recent_rows[table].get(key)) is not None:
+            return row
         found = self._execute(self._sql[table].get, (key,)).fetchone()
         return found[0] if found else None
 
     def get_if_small(self, table: Table, key: bytes, max_bytes: int) -> bytes | int | None:
-        found = self._execute(self._sql[table].get_if_small, (key, max_bytes)).fetchone()
-        return found[0] if found else None
+        if (row := self._recent_rows[table].get(key)) is not None:
+            return row if len(row) <= max_bytes else len(row)
+        sql = self._sql[table]
+        if not (found := self._execute(sql.get_if_small, (key, max_bytes)).fetchone()):
+            return None
+        value: bytes | int = found[0]
+        if isinstance(value, bytes) and not sql.has_history:
+            self._recent.note(table, key, value)
+        return value
 
     def get_many(self, table: Table, keys: list[bytes]) -> list[bytes]:
         rows: list[bytes] = []
@@ -85,6 +97,8 @@ class SqliteStore:
         return rows
 
     def size(self, table: Table, key: bytes) -> int | None:
+        if (row := self._recent_rows[table].get(key)) is not None:
+            return len(row)
         found = self._execute(self._sql[table].size, (key,)).fetchone()
         return found[0] if found else None
 
@@ -177,8 +191,10 @@ class SqliteStore:
     def _apply(self, change: Change) -> None:
         table, key, row, ended_ms = change
         sql = self._sql[table]
-        if sql.has_history and (old := self._execute(sql.ended_size, (key,)).fetchone()):
+        may_have_ended = sql.has_history and key not in self._recent_rows[table]
+        if may_have_ended and (old := self._execute(sql.ended_size, (key,)).fetchone()):
             self._adjust_history(table, -1, -old[0])
+        self._recent.note(table, key, row if ended_ms is None else None)
         if row is None:
             self._execute(sql.delete, (key,))
         elif not sql.has_history:
@@ -205,6 +221,7 @@ class SqliteStore:
         while _is_disk_full(error):
             try:
                 self.connection.rollback()
+                self._recent.clear()
                 if not self.make_room():
                     break
                 self._count_history()

@@ -85,10 +85,13 @@ class _Batch:
         self._whole = b"".join(frames)
 
     def for_node(self, node_id: bytes) -> bytes:
-        message = self._whole
-        for start, end in reversed(self._own.get(node_id, ())):
-            message = message[:start] + message[end:]
-        return message
+        if (own := self._own.get(node_id)) is None:
+            return self._whole
+        whole, parts, position = memoryview(self._whole), [], 0
+        for start, end in own:
+            parts.append(whole[position:start])
+            position = end
+        return b"".join([*parts, whole[position:]])
 
 
 class Syncer:

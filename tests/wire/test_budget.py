@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -53,6 +54,16 @@ def test_it_refuses_new_work_serves_the_rest_and_recovers(client):
         lambda: client.status()["memory"]["rss_bytes"] < idle_bytes + (24 << 20),
         "the freed memory is back with the operating system",
     )
+
+
+def test_a_burst_at_a_full_server_waits_in_its_client(server, client):
+    Ballast(client).fill()
+
+    server.process.send_signal(signal.SIGSTOP)  # So that all of them arrive at the same moment.
+    calls = [client.start("InternalKVExists", key=b"k", timeout_s=120) for _ in range(10_000)]
+    server.process.send_signal(signal.SIGCONT)
+
+    assert [call.exception() for call in calls] == [None] * len(calls)
 
 
 def test_subscriptions_wait_at_the_ceiling_but_leaving_never_does(client):

@@ -103,6 +103,21 @@ def test_one_method_gets_half_of_the_parked_places_and_is_then_told_the_limit(ne
     assert not any(poll.done() for poll in polls)
 
 
+def test_waiting_calls_leave_their_connection_room_for_others(new_server):
+    client = new_server(settings={"MAX_CALLS_PER_CONNECTION": 64}).start().connect()
+
+    waits = [
+        client.start("WaitPlacementGroupUntilReady", placement_group_id=os.urandom(18))
+        for _ in range(100)
+    ]
+
+    wait_until(lambda: sum(call.done() for call in waits) == 44, "all but 56 are sent back")
+    assert client.status()["slots"]["parked"] == 56
+    assert waits[0].code() == grpc.StatusCode.UNAVAILABLE
+    assert "MAX_CALLS_PER_CONNECTION" in waits[0].details()
+    assert not waits[-1].done()
+
+
 def test_a_message_past_the_limit_is_refused_with_both_sizes(new_server):
     client = new_server(settings={"MAX_MESSAGE_SIZE": "1MiB"}).start().connect()
 

@@ -77,6 +77,18 @@ def test_a_key_gets_only_its_own_messages_and_each_once(client):
     assert keys_of(subscriber.take()) == [b"mine"]
 
 
+def test_a_crowd_gets_every_message_in_order(client):
+    crowd = [Subscriber(client, CONTROL, JOBS) for _ in range(80)]
+    first_polls = [each.start_poll() for each in crowd[:40]]
+    keys = [b"%d" % number for number in range(30)]
+
+    for key in keys:
+        publish(client, JOBS, key)
+
+    assert {poll.result().pub_messages[0].key_id for poll in first_polls} == {keys[0]}
+    assert [keys_of(each.take_until(keys[-1])) for each in crowd] == [keys] * len(crowd)
+
+
 def test_a_second_poll_ends_the_first_empty(client):
     subscriber = Subscriber(client, CONTROL, JOBS)
     first = subscriber.start_poll()

@@ -22,6 +22,8 @@ class Envelope:
 class Backlog:
     """Keeps at most `capacity` bytes in memory, and drops the oldest messages beyond that."""
 
+    is_lossless = False
+
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._ordinary: OrderedDict[Envelope, None] = OrderedDict()
@@ -85,6 +87,8 @@ class Backlog:
 
 class LosslessBacklog(Backlog):
     """Moves the oldest messages to the store instead of dropping them."""
+
+    is_lossless = True
 
     def __init__(self, env: Environment) -> None:
         super().__init__(_RESIDENT_CONTROL_BYTES)

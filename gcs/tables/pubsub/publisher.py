@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from operator import attrgetter
 
@@ -12,6 +12,7 @@ from gcs.memory.ledger import Usage
 from gcs.protos import pubsub_pb2 as pb
 from gcs.tables.ports import Environment, Reply
 from gcs.tables.pubsub.backlog import Backlog, Envelope
+from gcs.tables.pubsub.rounds import CROWD, Rounds
 from gcs.tables.pubsub.subscribers import Subscriber, Subscribers, topic
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ class Publisher:
         self._signature = wire.field(2, self.id)
         self._last_sequence_id = 0
         self._queued = 0
-        self._answerable: dict[Subscriber, None] = {}
+        self._rounds = Rounds(env.clock, self._answer_polls)
         self.on_loss: Callable[[Subscriber], object] = lambda subscriber: None
         self.hold: Callable[[Callable[[], object]], object] | None = None
         """If set, it runs each publication later, once a second store has the rows too."""
@@ -83,10 +84,12 @@ class Publisher:
         for subscriber in audience:
             queue = subscriber.queue
             queue.append(envelope)
-            if subscriber.poll is not None:
-                self._answer_soon(subscriber)
-            elif not len(queue) % 1024:
+            if not len(queue) % 1024:
                 self._forget_lost(subscriber)
+        if len(audience) > CROWD and self.backlog.is_lossless:
+            self._rounds.add_to_round(audience)
+        else:
+            self._rounds.add_urgent(audience)
         while self.backlog.overflow:
             self._drop_queue_of_slowest()
 
@@ -122,7 +125,8 @@ class Publisher:
             self._discard(subscriber.queue[:done])
             del subscriber.queue[:done]
         self._answer_empty(subscriber)
-        if subscriber.queue and (frames := self._next_frames(subscriber)):
+        is_due = subscriber.queue and subscriber.queue[0].sequence_id <= subscriber.due_id
+        if is_due and (frames := self._next_frames(subscriber)):
             call.send(b"".join([*frames, self._signature]))
             return
         call.park(lambda: self._poll_abandoned(subscriber))
@@ -170,14 +174,7 @@ class Publisher:
         frame = b"".join((wire.header(1, len(head) + len(payload)), head, payload))
         return Envelope(self._last_sequence_id, frame, holders)
 
-    def _answer_soon(self, subscriber: Subscriber) -> None:
-        # One reply then carries everything that this step publishes.
-        if not self._answerable:
-            self._env.clock.call_later(0, self._answer_polls)
-        self._answerable[subscriber] = None
-
-    def _answer_polls(self) -> None:
-        answerable, self._answerable = self._answerable, {}
+    def _answer_polls(self, answerable: Collection[Subscriber]) -> None:
         now = self._env.clock.monotonic()
         replies: dict[tuple[bytes, ...], bytes] = {}  # Most subscribers get the very same one.
         for subscriber in answerable:
@@ -228,6 +225,7 @@ class Publisher:
 
     def _expel(self, subscriber: Subscriber) -> None:
         if self.subscribers.by_id.get(subscriber.id) is subscriber:
+            self._answer_polls([subscriber])  # Its round may not have come.
             self._remove(subscriber)
 
     def _remove(self, subscriber: Subscriber) -> None:

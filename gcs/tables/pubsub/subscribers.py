@@ -19,7 +19,7 @@ def topic(channel: int, key: bytes = b"") -> bytes:
 
 
 class Subscriber:
-    __slots__ = ("id", "last_seen", "owner_id", "peer", "poll", "queue", "topics")
+    __slots__ = ("due_id", "id", "last_seen", "owner_id", "peer", "poll", "queue", "topics")
 
     def __init__(self, subscriber_id: bytes, now: float) -> None:
         self.id = self.owner_id = subscriber_id
@@ -28,6 +28,12 @@ class Subscriber:
         self.poll: Reply | None = None
         self.last_seen = now
         self.peer = b""
+        self.due_id = 0
+        """Its messages up to this sequence id may go out now. Later ones wait for their round."""
+
+    def hurry(self) -> None:
+        if self.queue:
+            self.due_id = self.queue[-1].sequence_id
 
 
 class Subscribers:

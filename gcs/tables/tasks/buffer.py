@@ -1,7 +1,8 @@
 """Task attempts as serialized rows, capped by count and by bytes.
 
 Owner and executor report parts of an attempt in any order. Serialized messages merge by
-concatenation, so a row is just its parts, joined.
+concatenation, so a row is just its parts, joined. Finished attempts are compressed once
+enough newer ones have finished that more parts are unlikely.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -13,16 +14,20 @@ from gcs.protos import common_pb2
 from gcs.protos.tasks_pb2 import TaskAttempt, TaskEvents
 from gcs.tables.ports import Environment
 from gcs.tables.tasks.archive import TaskArchive
+from gcs.tables.tasks.packing import Pack, Unpacker
 
 _ROW_OVERHEAD_BYTES = 190
 _ALLOCATOR_ROUNDING = 1.125  # Size classes are up to a quarter apart.
 _MARK_BYTES = 100
 _SMALLEST_PROFILE_EVENT_BYTES = 16
+_UNPACKED_ROWS = 8192
+_PACK_ROWS = 128
+_LARGEST_PACKED_ROW_BYTES = 8 << 10
 _JOB_START = ids.TASK - ids.JOB
 _NIL_TASK, _NIL_JOB = ids.nil(ids.TASK), ids.nil(ids.JOB)
 _FINISHED, _FAILED = common_pb2.FINISHED, common_pb2.FAILED
 
-Rows = dict[bytes, bytes]
+Rows = dict[bytes, bytes | Pack]
 
 
 def attempt_key(task_id: bytes, attempt: int) -> bytes:
@@ -55,6 +60,9 @@ class TaskEventBuffer:
         self.is_finished_job: Callable[[bytes], bool] = lambda job_id: False
         self._dropped: tuple[set[int], set[int]] = (set(), set())
         self._row_bytes = 0
+        self._to_pack: list[bytes] = []
+        """Keys in the order of finishing. Some may have left since."""
+        self.unpack = Unpacker()
         self.reported = self.attempts_dropped = self.profile_events_dropped = 0
         self.first_attempts_by_type = [0] * 4
         env.ledger.open("task_events", self.usage, self._shares)
@@ -84,7 +92,7 @@ class TaskEventBuffer:
             row = event.SerializeToString()
             for stage in (waiting, running, finished, failed):
                 if key in stage:
-                    old: bytes | None = stage[key]
+                    old: bytes | Pack | None = stage[key]
                     break
             else:
                 if hash(key) in recently_dropped or hash(key) in dropped_before:
@@ -99,17 +107,23 @@ class TaskEventBuffer:
             target = stage
             if event.HasField("state_updates"):
                 target = self._stage_after(key, stage, event)
-            if old is not None:
+            if isinstance(old, bytes):
                 row = old + row
                 self._row_bytes -= len(old)
-                if target is not stage:
-                    del stage[key]
+            elif old is not None:
+                row = self.unpack(key, old) + row
+                self._uncount(old)
+            if old is not None and target is not stage:
+                del stage[key]
+            if target is finished and (target is not stage or isinstance(old, Pack)):
+                self._to_pack.append(key)
             if len(row) > self._max_profile_events * _SMALLEST_PROFILE_EVENT_BYTES:
                 row = self._compact(row)
             target[key] = row
             self._row_bytes += len(row)
             if len(row) > self._max_bytes // 4:  # It would push out too many others.
                 self._evict(target, key)
+        self._pack_oldest()
         self.shrink(self._max_bytes)
 
     def drop(self, attempts: Iterable[TaskAttempt]) -> None:
@@ -126,19 +140,19 @@ class TaskEventBuffer:
 
     def mark_failed(self, key: bytes, part: bytes) -> None:
         stage = self.running if key in self.running else self.waiting
-        self.failed[key] = stage.pop(key) + part
+        self.failed[key] = self.unpack(key, stage.pop(key)) + part
         self.worker_of.pop(key, None)
         self._row_bytes += len(part)
 
     def move_to_archive(self, key: bytes) -> None:
         """Only for an attempt that has ended. One that nobody defined could never be listed."""
-        if (row := self.finished.pop(key, None) or self.failed.pop(key, None)) is None:
+        if (held := self.finished.pop(key, None) or self.failed.pop(key, None)) is None:
             return
-        self._row_bytes -= len(row)
+        self._uncount(held)
         if key in self.undefined:
             self.undefined.remove(key)
         else:
-            self.archive.put(key, row)
+            self.archive.put(key, self.unpack(key, held))
 
     def shed(self, size: int) -> int:
         before = self.usage().bytes
@@ -187,8 +201,31 @@ class TaskEventBuffer:
             self.profile_events_dropped += excess
         return merged.SerializeToString()
 
+    def _pack_oldest(self) -> None:
+        finished = self.finished
+        while len(self._to_pack) >= _UNPACKED_ROWS + _PACK_ROWS:
+            rows = {
+                key: row
+                for key in self._to_pack[:_PACK_ROWS]
+                if isinstance(row := finished.get(key), bytes)
+                and len(row) <= _LARGEST_PACKED_ROW_BYTES
+            }
+            del self._to_pack[:_PACK_ROWS]
+            if rows:
+                pack = Pack(rows)
+                finished.update(dict.fromkeys(rows, pack))
+                self._row_bytes += pack.size - sum(map(len, rows.values()))
+
+    def _uncount(self, held: bytes | Pack) -> None:
+        if isinstance(held, bytes):
+            self._row_bytes -= len(held)
+            return
+        held.live -= 1
+        if not held.live:
+            self._row_bytes -= held.size
+
     def _evict(self, stage: Rows, key: bytes) -> None:
-        self._row_bytes -= len(stage.pop(key))
+        self._uncount(stage.pop(key))
         self.worker_of.pop(key, None)
         self.undefined.discard(key)
         self._remember_dropped(key)
@@ -203,5 +240,6 @@ class TaskEventBuffer:
 
     def _shares(self) -> Iterator[tuple[bytes, int]]:
         for stage in self.stages:
-            for key, row in stage.items():
-                yield job_of_attempt(key), int(len(row) * _ALLOCATOR_ROUNDING) + _ROW_OVERHEAD_BYTES
+            for key, held in stage.items():
+                size = len(held) if isinstance(held, bytes) else held.size / held.live
+                yield job_of_attempt(key), int(size * _ALLOCATOR_ROUNDING) + _ROW_OVERHEAD_BYTES

@@ -94,7 +94,9 @@ class TaskEndings:
             for key in [key for key in stage if job_of_attempt(key) in ended]:
                 job_id = job_of_attempt(key)
                 outlives_job = job_id in self._jobs.live and (
-                    TaskEvents.FromString(stage[key]).task_info.is_detached_actor
+                    TaskEvents.FromString(
+                        self._buffer.unpack(key, stage[key])
+                    ).task_info.is_detached_actor
                 )
                 if not outlives_job:
                     text = f"Job finishes ({job_id.hex()}) before this task did: its driver exited."

@@ -7,6 +7,7 @@ from gcs.errors import RayCode, RayStatusError
 from gcs.protos import common_pb2
 from gcs.protos import tasks_pb2 as pb
 from gcs.tables.tasks.buffer import Rows, TaskEventBuffer, job_of_attempt
+from gcs.tables.tasks.packing import Unpacker
 
 _PAGE_ROWS = 256
 _INT32_MAX = 2**31 - 1
@@ -123,10 +124,12 @@ def list_attempts(
         archived, unread = buffer.archive.pages(wanted.job_id), buffer.archive.count(wanted.job_id)
     reply.total += unread
 
-    for keys, rows in snapshot:
+    unpack = Unpacker()
+    for keys, held in snapshot:
         for start in range(0, len(keys), _PAGE_ROWS):
+            page_keys = keys[start : start + _PAGE_ROWS]
             page = zip(
-                keys[start : start + _PAGE_ROWS], rows[start : start + _PAGE_ROWS], strict=True
+                page_keys, map(unpack, page_keys, held[start : start + _PAGE_ROWS]), strict=True
             )
             yield reply.add(
                 [

@@ -231,3 +231,32 @@ def test_finished_jobs_attempts_count_against_the_cap_and_go_first(client):
 
     assert names(client) == ["b", "a", "newer"]
     assert client.status()["drops"]["task_attempts"] == 1
+
+
+@with_server(ray_config={**NO_DELAYS, "task_events_max_num_task_in_gcs": 20_000})
+def test_old_finished_attempts_are_compressed_and_still_merged_listed_and_ended(client):
+    client.call("AddJob", data={"job_id": JOB})
+    tasks = [task(f"{number}-" + "f" * 1000, FINISHED) for number in range(21_000)]
+    for start in range(0, len(tasks), 1000):
+        report(client, *tasks[start : start + 1000])
+    assert client.status()["accounts"]["task_events"]["bytes"] < 20_000 * 800
+
+    late, failing = tasks[1500], tasks[1501]
+    report(client, part_of(late, state_updates={"worker_pid": 7}))
+    report(client, part_of(failing, state_updates={"state_ts_ns": {FAILED: 2}}))
+
+    def check_listing():
+        found = {event.task_id: event for event in listed(client)}
+        kept = {each["task_id"]: each["task_info"]["name"] for each in tasks[1000:]}
+        assert {task_id: event.task_info.name for task_id, event in found.items()} == kept
+        assert found[late["task_id"]].state_updates.worker_pid == 7
+        assert in_state(client, "FAILED") == [failing["task_info"]["name"]]
+
+    check_listing()
+    client.call("MarkJobFinished", job_id=JOB)
+    account = wait_until(
+        lambda: not (now := client.status()["accounts"]["task_events"])["entries"] and now,
+        "they have left memory",
+    )
+    assert account["bytes"] == 1000 * 100  # The marks of the dropped ones.
+    check_listing()
