@@ -36,6 +36,8 @@ def server_environment() -> dict[str, str]:
         environment["LD_PRELOAD"] = environment.pop(SAVED_PRELOAD_VARIABLE)
     # Python's own allocator keeps 1 MiB arenas that gRPC cannot reuse, so shedding made no room.
     environment.setdefault("PYTHONMALLOC", "malloc")
+    # Likewise, with an arena each, what one thread frees is of no use to the others.
+    environment.setdefault("MALLOC_CONF", "narenas:1")
     environment.pop(RESTARTED_VARIABLE, None)
     environment["LEAN_GCS_SUPERVISOR_PID"] = str(os.getpid())
     return environment

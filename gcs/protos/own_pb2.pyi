@@ -41,3 +41,14 @@ class GroupRow(_message.Message):
     STANDING_FIELD_NUMBER: _ClassVar[int]
     standing: GroupStanding
     def __init__(self, standing: _Optional[_Union[GroupStanding, _Mapping]] = ...) -> None: ...
+
+class UnparsedTaskEvents(_message.Message):
+    __slots__ = ("data",)
+    class Data(_message.Message):
+        __slots__ = ("events_by_task",)
+        EVENTS_BY_TASK_FIELD_NUMBER: _ClassVar[int]
+        events_by_task: _containers.RepeatedScalarFieldContainer[bytes]
+        def __init__(self, events_by_task: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    data: UnparsedTaskEvents.Data
+    def __init__(self, data: _Optional[_Union[UnparsedTaskEvents.Data, _Mapping]] = ...) -> None: ...

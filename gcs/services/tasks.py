@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 
+from google.protobuf.message import DecodeError
+
+from gcs.errors import BadRequestError
 from gcs.protos import tasks_pb2 as pb
 from gcs.protos.events_pb2 import AddEventsRequest
+from gcs.protos.own_pb2 import UnparsedTaskEvents
 from gcs.rpc.methods import Lane, Method, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply
@@ -19,9 +23,7 @@ class TaskService:
     def routes(self) -> Routes:
         return ray_routes(
             "TaskInfoGcsService",
-            AddTaskEventData=Method(
-                self._add, pb.AddTaskEventDataRequest, reads_only=True, lane=Lane.TASK_EVENTS
-            ),
+            AddTaskEventData=Method(self._add, reads_only=True, lane=Lane.TASK_EVENTS),
             GetTaskEvents=Method(self._get, pb.GetTaskEventsRequest, reads_only=True),
         ) | ray_routes(
             "RayEventExportGcsService",
@@ -30,17 +32,23 @@ class TaskService:
             ),
         )
 
-    def _add(self, request: pb.AddTaskEventDataRequest, call: Reply) -> bytes:
-        data = request.data
+    def _add(self, request: bytes, call: Reply) -> bytes:
+        try:
+            data = pb.AddTaskEventDataRequest.FromString(request).data
+            # Cheaper than serializing each event again.
+            rows = UnparsedTaskEvents.FromString(request).data.events_by_task
+        except DecodeError:
+            raise BadRequestError("The request to AddTaskEventData is malformed.") from None
         self._buffer.drop(data.dropped_task_attempts)
         self._buffer.profile_events_dropped += max(0, data.num_profile_events_dropped)
-        self._buffer.add(data.events_by_task)
+        self._buffer.add(zip(data.events_by_task, rows, strict=True))
         return b""
 
     def _add_aggregated(self, request: AddEventsRequest, call: Reply) -> bytes:
         data = request.events_data
         self._buffer.drop(data.task_events_metadata.dropped_task_attempts)
-        self._buffer.add(part for part in map(to_task_events, data.events) if part is not None)
+        parts = (part for part in map(to_task_events, data.events) if part is not None)
+        self._buffer.add((part, part.SerializeToString()) for part in parts)
         return b""
 
     def _get(self, request: pb.GetTaskEventsRequest, call: Reply) -> Iterator[bytes]:

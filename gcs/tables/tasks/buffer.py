@@ -22,6 +22,7 @@ _MARK_BYTES = 100
 _SMALLEST_PROFILE_EVENT_BYTES = 16
 _UNPACKED_ROWS = 8192
 _PACK_ROWS = 128
+_EVICTED_AT_ONCE = 2048
 _LARGEST_PACKED_ROW_BYTES = 8 << 10
 _JOB_START = ids.TASK - ids.JOB
 _NIL_TASK, _NIL_JOB = ids.nil(ids.TASK), ids.nil(ids.JOB)
@@ -73,11 +74,12 @@ class TaskEventBuffer:
         rows = int(self._row_bytes * _ALLOCATOR_ROUNDING) + count * _ROW_OVERHEAD_BYTES
         return Usage(count, rows + marks * _MARK_BYTES)
 
-    def add(self, events: Iterable[TaskEvents]) -> None:
+    def add(self, events: Iterable[tuple[TaskEvents, bytes]]) -> None:
+        """Each event comes both parsed and serialized."""
         running, waiting, failed, finished = self.stages
         recently_dropped, dropped_before = self._dropped
         running_job_id = b""
-        for event in events:
+        for event, row in events:
             self.reported += 1
             key = event.task_id
             if len(key) != ids.TASK or key == _NIL_TASK or event.job_id == _NIL_JOB:
@@ -89,7 +91,6 @@ class TaskEventBuffer:
                     self._recall(key)
                 else:
                     running_job_id = job_id
-            row = event.SerializeToString()
             for stage in (waiting, running, finished, failed):
                 if key in stage:
                     old: bytes | Pack | None = stage[key]
@@ -122,7 +123,7 @@ class TaskEventBuffer:
             target[key] = row
             self._row_bytes += len(row)
             if len(row) > self._max_bytes // 4:  # It would push out too many others.
-                self._evict(target, key)
+                self._evict(target, [key])
         self._pack_oldest()
         self.shrink(self._max_bytes)
 
@@ -134,9 +135,9 @@ class TaskEventBuffer:
                 self._recall(key)
             stage = next((each for each in self.stages if key in each), None)
             if stage is not None:
-                self._evict(stage, key)
+                self._evict(stage, [key])
             elif not any(hash(key) in generation for generation in self._dropped):
-                self._remember_dropped(key)
+                self._remember_dropped([key])
 
     def mark_failed(self, key: bytes, part: bytes) -> None:
         stage = self.running if key in self.running else self.waiting
@@ -170,8 +171,7 @@ class TaskEventBuffer:
                 if count <= self._max_count and size <= max_bytes:
                     return
                 excess = max(count - self._max_count, (size - max_bytes) * count // size, 1)
-                for key in list(islice(stage, excess)):
-                    self._evict(stage, key)
+                self._evict(stage, list(islice(stage, min(excess, _EVICTED_AT_ONCE))))
 
     def _recall(self, key: bytes) -> None:
         """A late part has come for an attempt that may be in the archive already."""
@@ -224,18 +224,19 @@ class TaskEventBuffer:
         if not held.live:
             self._row_bytes -= held.size
 
-    def _evict(self, stage: Rows, key: bytes) -> None:
-        self._uncount(stage.pop(key))
-        self.worker_of.pop(key, None)
-        self.undefined.discard(key)
-        self._remember_dropped(key)
+    def _evict(self, stage: Rows, keys: list[bytes]) -> None:
+        for key in keys:
+            self._uncount(stage.pop(key))
+            self.worker_of.pop(key, None)
+        self.undefined.difference_update(keys)
+        self._remember_dropped(keys)
 
-    def _remember_dropped(self, key: bytes) -> None:
-        self.attempts_dropped += 1
+    def _remember_dropped(self, keys: list[bytes]) -> None:
+        self.attempts_dropped += len(keys)
         recent, _ = self._dropped
-        recent.add(hash(key))
+        recent.update(map(hash, keys))
         # Late parts come within seconds, so only the latest drops need remembering.
-        if len(recent) >= min(19_000, self._max_bytes // (16 * _MARK_BYTES)):
+        if len(recent) >= min(17_000, self._max_bytes // (16 * _MARK_BYTES)):
             self._dropped = (set(), recent)
 
     def _shares(self) -> Iterator[tuple[bytes, int]]:
