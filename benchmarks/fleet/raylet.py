@@ -30,7 +30,7 @@ class Raylet:
         self.process = Process(cluster.host)
         self.leases = Leases(self)
         self.driver_ids: set[bytes] = set()
-        self.restart_notices = self.reconciliations = 0
+        self.reconciliations = 0
         endpoint = self.process.listen(
             {
                 "Check": self._check_health,
@@ -188,7 +188,6 @@ class Raylet:
         return b""
 
     def _notice_restart(self, data: bytes) -> bytes:
-        self.restart_notices += 1
         self.process.spawn(self._resubscribe())
         for driver_id in self.driver_ids:
             self.cluster.drivers[driver_id].notice_restart()
