@@ -9,7 +9,7 @@ from gcs.scheduling.deadlock import is_feasible
 from gcs.scheduling.holds import Claims, Hold, Room
 from gcs.scheduling.nominations import Nominations
 from gcs.scheduling.preemption import Preemptor
-from gcs.scheduling.resource_view import ResourceView
+from gcs.scheduling.resource_view import NodeResources, ResourceView
 from gcs.scheduling.strategies import Assignment, place
 from gcs.scheduling.two_phase import Placement, remove_bundles
 from gcs.scheduling.work_queue import Work, WorkQueue
@@ -75,6 +75,9 @@ class GroupScheduler:
         self.nominations = Nominations(env, table, view)
         self.preemptor = Preemptor(env, table, view, self.nominations, self, warn_driver)
         self._layout_serial_seen = -1
+        self._unfinished: list[NodeResources] | None = None
+        """The nodes of a pass that ran out of time."""
+        self._has_news = False
         self._pass_requested = False
         self._next_pass = 0.0
         self._lapse_timer: Cancellable | None = None
@@ -83,7 +86,7 @@ class GroupScheduler:
             env.ray.gcs_create_placement_group_retry_max_interval_ms / 1000,
         )
         self.queue = WorkQueue(env, "groups", env.settings.group_concurrency, self._work, backoff)
-        view.on_change = self.request_pass
+        view.on_change = self._view_changed
         nodes.on_death.append(lambda node, death: self.nominations.end_unusable())
         env.ledger.open(
             "waiting_groups", lambda: Usage(len(self.waiting), len(self.waiting) * _WAIT_BYTES)
@@ -140,15 +143,22 @@ class GroupScheduler:
             self._pass_requested = True
             self._env.clock.call_later(self._next_pass - self._env.clock.monotonic(), self._pass)
 
+    def _view_changed(self) -> None:
+        self._has_news = True
+        self.request_pass()
+
     def _pass(self) -> None:
         clock, view = self._env.clock, self._view
         started = clock.monotonic()
-        room = Room(view.schedulable())
+        is_resumed = self._unfinished is not None
+        room = Room(self._nodes_for_pass())
+        self._has_news &= is_resumed
         if view.layout_serial > self._layout_serial_seen:
             self._layout_serial_seen = view.layout_serial
             self.nominations.end_unusable()
         self.preemptor.begin_pass()
         self._pass_requested = False
+        trying_seconds = 0.0
         blocked: dict[object, Wait] = {}
         nominees = sorted(self.nominations.by_group, key=lambda each: each.priority)
         for group in self.in_order():
@@ -159,16 +169,20 @@ class GroupScheduler:
             if not group.nominated and (ahead := blocked.get(wait.kind)):
                 wait.feasible, wait.tried_at = ahead.feasible, -1
                 self._drop_hold(wait)
-            elif self._is_worth_trying(group, wait, started):
+            elif self._is_worth_trying(group, wait, started, is_resumed=is_resumed):
+                trying_seconds -= clock.monotonic()
                 room.claim(self._nominated_room(group), -1)
                 self._try(group, wait, room, started)
                 room.claim(self._nominated_room(group))
-                if group not in self.waiting:
-                    continue
-                if clock.monotonic() - started > _SECONDS_PER_PASS:
-                    self._note_waiting(group, wait)
+                trying_seconds += clock.monotonic()
+                if trying_seconds > _SECONDS_PER_PASS and self.waiting:
+                    if group in self.waiting:
+                        self._note_waiting(group, wait)
+                    self._unfinished = room.nodes
                     self.request_pass()
                     return
+                if group not in self.waiting:
+                    continue
             if not group.nominated:
                 blocked.setdefault(wait.kind, wait)
             room.claim(wait.hold.claims)
@@ -176,13 +190,25 @@ class GroupScheduler:
         if self.waiting:
             now = clock.monotonic()
             self._next_pass = now + _REST_PER_SECOND_OF_WORK * (now - started)
+        if is_resumed and self._has_news:  # It may have left reports unread.
+            self.request_pass()
         self._wake_for_next_lapse(started)
+
+    def _nodes_for_pass(self) -> list[NodeResources]:
+        """A pass that goes on reads no new reports. On a busy cluster they would send it back to
+        the head of the queue each time, and it would never reach the end."""
+        nodes, self._unfinished = self._unfinished, None
+        if nodes is None or self._view.layout_serial > self._layout_serial_seen:
+            return self._view.schedulable()
+        return [each for each in nodes if not each.is_leaving]
 
     def _nominated_room(self, group: Group) -> Claims:
         nomination = self.nominations.by_group.get(group)
         return nomination.claims if nomination else {}
 
-    def _is_worth_trying(self, group: Group, wait: Wait, now: float) -> bool:
+    def _is_worth_trying(self, group: Group, wait: Wait, now: float, *, is_resumed: bool) -> bool:
+        if not is_resumed and self.nominations.is_spoilt(group):
+            return True
         if not wait.feasible:
             return self._view.layout_serial > wait.tried_at
         if nomination := self.nominations.by_group.get(group):
@@ -197,14 +223,14 @@ class GroupScheduler:
             self._leave_queue(group)
             self._start(group, assignment, wait)
             return
-        remap = view.layout_serial > wait.tried_at
-        if remap:
+        if view.layout_serial > wait.tried_at:
             wait.feasible = is_feasible(group, demand, room.nodes)
         if self._env.settings.preemption and wait.feasible and not wait.resting:
             self.preemptor.make_room(group, demand, room)
+        self.nominations.end_if_futile(group, demand, room)
         if wait.feasible and not group.nominated:
             before = wait.hold.claims
-            wait.hold.update(group.id, demand, room, now, view.serial, remap=remap)
+            wait.hold.update(group.id, demand, room, now, view.serial, view.layout_serial)
             if before and before is not wait.hold.claims:
                 view.gained(wait.names)
         else:
@@ -281,6 +307,7 @@ class GroupScheduler:
         else:
             if any(group.node_ids[index] for index in group.nominated):
                 self.nominations.end(group)  # It has taken part of that room.
+            self.nominations.end_if_refused(group, placement.lacked_room)
             self.submit(group)
             again = self.waiting[group]
             if wait and wait.demand == again.demand:

@@ -62,6 +62,7 @@ def claims_of(demand: Demand, assignment: Assignment) -> Claims:
 class Hold:
     __slots__ = (
         "_base",
+        "_layout_serial",
         "_least_missing",
         "_patience",
         "_stuck",
@@ -74,16 +75,18 @@ class Hold:
         self._base = self._patience = patience
         self.claims: Claims = {}
         self.deadline = 0.0
+        self._layout_serial = -1
         self._least_missing = float("inf")
         self._targets_left = _TARGETS_PER_ROUND if patience else 0
         self._stuck: dict[NodeResources, tuple[Amounts, float, int]] = {}
         """Where it stalled: what it needed there, how much was missing, and at which serial."""
 
     def update(
-        self, group_id: bytes, demand: Demand, room: Room, now: float, serial: int, *, remap: bool
+        self, group_id: bytes, demand: Demand, room: Room, now: float, serial: int, layout: int
     ) -> None:
-        """Call when the group did not fit. `remap` says that the nodes themselves changed."""
-        if remap:
+        """Call when the group did not fit. `layout` is the serial of the nodes' last change."""
+        if layout > self._layout_serial:
+            self._layout_serial = layout
             usable = set(room.nodes)
             self._stuck = {node: entry for node, entry in self._stuck.items() if node in usable}
             if not all(

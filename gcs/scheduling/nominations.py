@@ -1,14 +1,15 @@
 """The room that a group made by evicting others, and that is kept for it until it is placed."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from gcs.memory.ledger import Usage
 from gcs.scheduling import shapes
-from gcs.scheduling.holds import Claims
+from gcs.scheduling.holds import Claims, Room
 from gcs.scheduling.labels import matches
 from gcs.scheduling.resource_view import ResourceView
-from gcs.scheduling.strategies import Assignment
-from gcs.tables.groups.record import REMOVED, Group
+from gcs.scheduling.strategies import Assignment, Demand, place
+from gcs.tables.groups.record import PREPARED, REMOVED, Group
 from gcs.tables.groups.table import GroupTable
 from gcs.tables.ports import Environment
 
@@ -20,7 +21,7 @@ class Nomination(NamedTuple):
     assignment: Assignment
     claims: Claims
     patient_until: float
-    """Until then the group evicts nobody else, even if the room seems to have gone."""
+    """Until then the group keeps it and evicts nobody else, even if the room seems to have gone."""
 
 
 class Nominations:
@@ -41,7 +42,8 @@ class Nominations:
         nodes = {index: self._view.by_node.get(each) for index, each in group.nominated.items()}
         if assignment := {index: node for index, node in nodes.items() if node}:
             self._remember(group, assignment)
-        if len(assignment) < len(nodes):
+        is_used = group.state != PREPARED and any(group.node_ids[index] for index in nodes)
+        if is_used or len(assignment) < len(nodes):
             self.end(group)
 
     def end(self, group: Group) -> None:
@@ -56,6 +58,36 @@ class Nominations:
         for group, nomination in list(self.by_group.items()):
             if not self._is_usable(group, nomination):
                 self.end(group)
+
+    def is_spoilt(self, group: Group) -> bool:
+        """Other work has taken its room, or the group has come to need more. A late removal or
+        report alone never makes this true."""
+        nomination = self._overdue(group)
+        return nomination is not None and (
+            len(nomination.assignment) < group.node_ids.count(b"")
+            or not all(
+                shapes.fits(tuple(amounts.items()), node.free_once_settled())
+                for node, amounts in nomination.claims.items()
+            )
+        )
+
+    def end_if_futile(self, group: Group, demand: Demand, room: Room) -> None:
+        """The rest of a spoilt nomination would otherwise stand idle for ever."""
+        if self.is_spoilt(group):
+            free = {node: room.less_claims(node, node.free_once_settled()) for node in room.nodes}
+            if not place(demand, room.nodes, free.__getitem__):
+                self.end(group)
+
+    def end_if_refused(self, group: Group, node_ids: Container[bytes]) -> None:
+        """A node can lack room that its reports show, as when its GPUs are each partly taken."""
+        if self._overdue(group) and any(each in node_ids for each in group.nominated.values()):
+            self.end(group)
+
+    def _overdue(self, group: Group) -> Nomination | None:
+        nomination = self.by_group.get(group)
+        if nomination and self._env.clock.monotonic() >= nomination.patient_until:
+            return nomination
+        return None
 
     def _is_usable(self, group: Group, nomination: Nomination) -> bool:
         return all(

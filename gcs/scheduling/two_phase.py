@@ -67,6 +67,8 @@ class Placement:
         self.group = group
         self.started = False
         self.refused_by: set[bytes] = set()
+        self.lacked_room: set[bytes] = set()
+        """Those of `refused_by` that said so themselves."""
         self._bundles: IndexesByNode = {}
         self._prepared: set[bytes] = set()
         self._in_doubt: set[bytes] = set()
@@ -114,6 +116,8 @@ class Placement:
             self.refused_by.add(node_id)
             if answer is None:
                 self._in_doubt.add(node_id)
+            else:
+                self.lacked_room.add(node_id)
 
     def _decide(self) -> None:
         group = self.group

@@ -185,9 +185,8 @@ class Checks:
         }
         for group in cluster.groups.table.by_id.values():
             assert cluster.groups.table.row(group).state == group.state
-            if group.state == groups.CREATED:
-                assert not group.nominated
-            else:
+            assert not group.nominated, "Room is kept for ever"
+            if group.state != groups.CREATED:
                 self._check_cannot_be_placed(group)
 
     def _check_cannot_start(self, actor):
@@ -202,9 +201,7 @@ class Checks:
         assert group in cluster.groups.scheduler.waiting
 
         def really_free(node):
-            free = shapes.to_amounts(self.world.raylets[node.node.id].free.items())
-            shapes.add(free, self._nominated_room(group, node).items(), -1)
-            return free
+            return shapes.to_amounts(self.world.raylets[node.node.id].free.items())
 
         nodes = list(cluster.view.by_node.values())
         assert not place(group.demand(), nodes, really_free), "A group that fits is starved"

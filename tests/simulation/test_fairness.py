@@ -143,6 +143,38 @@ def test_groups_that_do_not_conflict_are_placed_at_once(new_stage, concurrency, 
     assert set(states(*groups)) == {"CREATED"}
 
 
+@pytest.fixture
+def slow_tries(monkeypatch):
+    """Each try uses up a pass's time, as in a large cluster."""
+    monkeypatch.setattr("gcs.scheduling.group_scheduler._SECONDS_PER_PASS", -1)
+
+
+def test_busy_nodes_do_not_keep_the_end_of_a_long_queue_from_its_turn(stage, slow_tries):
+    stage.node(CPU=4, GPU=1).run_task(1000, CPU=4)
+    stage.group(1), stage.group(2)
+    view, looks = stage.cluster.view, []
+    read_reports = view.read_reports
+
+    def find_that_a_task_has_ended():
+        read_reports()
+        looks.append(stage.now)
+        assert len(looks) < 100, "Only the head of the queue is tried"
+        view.gained(["CPU"])
+
+    view.read_reports = find_that_a_task_has_ended
+    assert stage.group({"GPU": 1}).state == "CREATED"
+
+
+def test_a_long_queue_that_fits_at_last_is_placed_in_order_over_many_steps(stage, slow_tries):
+    groups = [stage.group(1) for _ in range(6)]
+    scheduler, left = stage.cluster.groups.scheduler, []
+    scheduler.preemptor.begin_pass = lambda: left.append(len(scheduler.waiting))
+    stage.node(CPU=5)
+    stage.settle()
+    assert set(left) == {6, 5, 4, 3, 2, 1}
+    assert states(*groups) == ["CREATED"] * 5 + ["PENDING"]
+
+
 def cross_deadlock(stage):
     nodes, groups = [], []
     for _ in range(2):

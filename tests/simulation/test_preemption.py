@@ -1,5 +1,6 @@
 import pytest
 
+from gcs.protos.peers_pb2 import PrepareBundleResourcesReply, PrepareBundleResourcesRequest
 from gcs.scheduling.nominations import Nominations
 from tests.simulation.stage import Stage, states
 
@@ -281,3 +282,92 @@ def test_when_a_raylet_gives_the_room_away_the_group_waits_and_then_evicts_elsew
     stage.run(2)
     assert (evicted(victims), urgent.hosts) == ([0, 1], nodes[:1])
     stage.settle()
+
+
+def test_a_nomination_whose_room_a_raylet_gave_away_blocks_nobody_for_ever(stage):
+    node = stage.node(CPU=4)
+    stage.group(4)
+    stage.hold("report", "RemovePlacementGroupBundles reply")
+    urgent = stage.group(4, by=stage.job(5))
+    node.run_task(100, CPU=1)
+    stage.release("report", "RemovePlacementGroupBundles reply")
+    small = stage.group(1)
+    stage.run(stage.settings.group_hold - 1)
+    assert small.state == "PENDING"
+    stage.run(3 * stage.settings.group_hold)
+    assert states(urgent, small) == ["PENDING", "CREATED"]
+    stage.settle(100)
+    assert urgent.state == "CREATED"
+
+
+def test_a_late_report_that_frees_nothing_still_tells_that_the_room_has_gone(stage):
+    taken, _ = stage.node(CPU=2), stage.node(CPU=2)
+    stage.group(2, 2)
+    stage.hold("report")
+    urgent = stage.group(2, 2, by=stage.job(5))
+    taken.run_task(1000, CPU=2)
+    small = stage.group(1)
+    stage.run(30)
+    assert urgent.record.nominated
+    stage.release("report")
+    stage.run(3 * stage.settings.group_hold)
+    assert states(urgent, small) == ["PENDING", "CREATED"]
+
+
+def test_a_nomination_that_a_higher_priority_spoils_blocks_nobody_for_ever(stage, nominee):
+    job = stage.job(6)
+    higher = stage.group(1, by=job)
+    stage.release("RemovePlacementGroupBundles")
+    small = stage.group(1)
+    stage.settle()
+    assert states(nominee, higher, small) == ["PENDING", "CREATED", "CREATED"]
+
+
+def test_a_nominee_that_loses_another_bundle_for_good_blocks_nobody_for_ever(stage):
+    lost = [stage.node(CPU=1), stage.node(GPU=1)]
+    urgent = stage.group(1, {"GPU": 1}, by=stage.job(5))
+    stage.node(CPU=1)
+    victim = stage.group(1)
+    stage.hold("RemovePlacementGroupBundles")
+    stage.lose(lost[0])
+    assert urgent.record.nominated
+    stage.lose(lost[1])
+    stage.release("RemovePlacementGroupBundles")
+    stage.settle()
+    assert states(urgent, victim) == ["RESCHEDULING", "CREATED"]
+
+
+@pytest.mark.parametrize("is_nominee", [False, True])
+def test_a_group_that_its_raylet_keeps_refusing_blocks_nobody_for_ever(stage, is_nominee):
+    node = stage.node(GPU=1)
+    if is_nominee:
+        stage.group({"GPU": 0.5})
+    prepare = node.handlers["PrepareBundleResources"]
+
+    def refuse_a_whole_gpu(call):  # As when tasks hold a part of each.
+        (bundle,) = PrepareBundleResourcesRequest.FromString(call.request).bundle_specs
+        if bundle.unit_resources["GPU"] == 1:
+            call.answer(PrepareBundleResourcesReply(success=False))
+        else:
+            prepare(call)
+
+    node.handlers["PrepareBundleResources"] = refuse_a_whole_gpu
+    urgent = stage.group({"GPU": 1}, by=stage.job(5))
+    small = stage.group({"GPU": 0.5})
+    stage.run(120)
+    assert states(urgent, small) == ["PENDING", "CREATED"]
+
+
+def test_a_restart_forgets_a_nomination_that_its_group_has_used_in_part(stage):
+    nodes = [stage.node(CPU=1), stage.node(GPU=1)]
+    group = stage.group(1, {"GPU": 1})
+    stage.lose(nodes[1])
+    stage.node(CPU=1)
+    cluster = stage.cluster
+    # The row is like this while a failed placement rolls back.
+    cluster.groups.scheduler.nominations.nominate(
+        group.record, {0: cluster.view.by_node[nodes[0].id]}
+    )
+    stage.run(0.05)
+    stage.restart()
+    assert not group.record.nominated

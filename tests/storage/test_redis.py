@@ -3,17 +3,21 @@
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import grpc
 import psutil
 import pytest
-from ray.core.generated import common_pb2, gcs_pb2
+from google.protobuf.json_format import MessageToDict
+from ray.core.generated import common_pb2, gcs_pb2, node_manager_pb2
 
 from benchmarks.fleet import records
 from benchmarks.harness.redis_server import free_port
+from gcs.protos.own_pb2 import GroupRow
 from tests.cli.commands import SERVER_SCRIPT
 from tests.real_ray.harness import wait_until
 from tests.storage import state
+from tests.wire.cluster.members import Members, Peer
 
 KV = "RAYdefault@KV"
 KEY = b"@namespace_tests:key"
@@ -71,6 +75,66 @@ def test_a_new_head_finds_everything_and_tells_history_from_what_is_live(new_ser
     assert client.call("GetNextJobID").job_id == 3
     actor_id = state.add_actor(client, job)
     assert actor_id in [each.key_id for each in state.start_poll(client).result().pub_messages]
+
+
+@pytest.fixture
+def raylet():
+    with closing(Peer()) as peer:
+        prepared = node_manager_pb2.PrepareBundleResourcesReply(success=True)
+        peer.answers["PrepareBundleResources"] = prepared
+        yield peer
+
+
+def test_a_nomination_survives_in_redis_alone_and_clients_pass_over_it(new_server, redis, raylet):
+    options = {
+        "settings": {"PREEMPTION": "true", "SWEEP_INTERVAL": "50ms"},
+        "ray_config": {"ray_syncer_message_refresh_interval_ms": 1},  # This raylet never reports.
+    }
+    server = new_server(flags=redis.flags, **options).start()
+    client = server.connect()
+    members = Members(client, raylet)
+    node_id = members.node(resources_total={"CPU": 1})
+
+    def add_group(name, priority):
+        job_id = members.job(node_id, config={"metadata": {"gcs.priority": priority}})
+        spec = records.group_spec(job_id, 1, "PACK")
+        spec.name = name
+        client.call("CreatePlacementGroup", placement_group_spec=spec)
+        return spec.placement_group_id
+
+    def standing(group_id):
+        row = redis.client.hget("RAYdefault@PLACEMENT_GROUP", group_id)
+        return GroupRow.FromString(row).standing
+
+    victim = add_group("victim", "1")
+    client.call("WaitPlacementGroupUntilReady", placement_group_id=victim)
+    for method in ("RemovePlacementGroupBundles", "ReleaseUnusedBundles"):
+        raylet.answers[method] = grpc.StatusCode.UNAVAILABLE
+    urgent = add_group("urgent", "5")
+    wait_until(lambda: standing(urgent).nominated_node_ids == [node_id], "Redis has the claim")
+    server.kill()
+
+    client = new_head(new_server, redis, **options)
+
+    why = str(client.admin("Why", subject=urgent.hex()))
+    assert f"kept for it on node {node_id.hex()}" in why
+    assert "Times evicted: 1" in str(client.admin("Why", subject=victim.hex()))
+    listed = client.call("GetAllPlacementGroup").placement_group_table_data
+    by_name = {row.name: row for row in listed}
+    for request in ({"placement_group_id": urgent}, {"name": "urgent"}):
+        method = "GetNamedPlacementGroup" if "name" in request else "GetPlacementGroup"
+        row = client.call(method, **request).placement_group_table_data
+        assert GroupRow.FromString(row.SerializeToString()).standing.priority == 5
+        shown = MessageToDict(row)
+        row.DiscardUnknownFields()
+        assert shown == MessageToDict(row) == MessageToDict(by_name["urgent"])
+    assert GroupRow.STANDING_FIELD_NUMBER not in row.DESCRIPTOR.fields_by_number
+
+    del raylet.answers["ReleaseUnusedBundles"]
+    client.call("WaitPlacementGroupUntilReady", placement_group_id=urgent)
+    wait_until(lambda: not standing(urgent).nominated_node_ids, "the claim has left Redis")
+    assert (standing(urgent).priority, standing(victim).evictions) == (5, 1)
+    assert state.describe(client)["groups"] == {urgent: "CREATED", victim: "RESCHEDULING"}
 
 
 def test_expired_history_leaves_redis_too(new_server, redis):
