@@ -111,6 +111,9 @@ class Dispatcher:
         self.parked -= 1
         route.parked -= 1
 
+    def is_building_reply(self) -> bool:
+        return any(each.is_building for each in self._outflows)
+
     def slot_usage(self) -> Usage:
         return Usage(self.slots.total, self.slots.total * _SLOT_BYTES)
 

@@ -68,9 +68,7 @@ class App:
             token, self.cluster.id if ray.enable_cluster_auth else None
         )
         self.dispatcher = Dispatcher(loop, self.transport, settings, authenticator, self.committer)
-        self.transport.loop_has_work = lambda: bool(
-            self.peers.tasks or self.clock.due_now or self.committer.held
-        )
+        self.transport.loop_has_work = self._loop_has_work
         self.allocator = Allocator()
         self.governor = self._govern_memory()
         self._ticks = 0
@@ -118,6 +116,10 @@ class App:
         dispatcher.growth_objection = governor.last_objection
         dispatcher.wait_objection = governor.delay
         return governor
+
+    def _loop_has_work(self) -> bool:
+        expected = self.peers.tasks or self.committer.held or self.clock.due_now
+        return bool(expected) or self.dispatcher.is_building_reply()
 
     def _release_caches(self) -> None:
         if self.governor.is_near:

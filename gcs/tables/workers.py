@@ -1,6 +1,10 @@
 """Workers and drivers."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain, islice
+
+from google.protobuf.message import DecodeError
 
 from gcs import ids
 from gcs.memory.ledger import Usage
@@ -14,6 +18,8 @@ from gcs.tables.ports import Environment, Table
 from gcs.tables.pubsub.publishers import Publishers
 
 _WORKER_BYTES = 300
+_RECENT_MS = 90_000  # Ray's clients wait a minute for a restart.
+_MOST_RECENT_DEATHS = 2000
 _CRASH_COUNTERS = {
     common_pb2.SYSTEM_ERROR: "workers_crashed",
     common_pb2.NODE_OUT_OF_MEMORY: "workers_out_of_memory",
@@ -45,6 +51,7 @@ class Workers:
 
     def restore(self) -> None:
         rows.restore(self._env, Table.WORKERS, WorkerTableData, self._adopt)
+        self._env.clock.call_later(0, self._repeat_recent_deaths)
 
     def is_alive(self, worker_id: bytes) -> bool | None:
         """None if we never heard of it, or it has left our history."""
@@ -81,15 +88,30 @@ class Workers:
         data = self._end(worker.id, report)
         for listener in self.on_failure:
             listener(data)
-        delta = WorkerDeltaData(worker_id=worker.id, node_id=data.worker_address.node_id)
-        self._publishers.control.publish(
-            GCS_WORKER_DELTA_CHANNEL, worker.id, delta.SerializeToString()
-        )
+        self._publish_death(data.worker_address)
 
     def sweep(self) -> None:
         node_ids = {worker.node_id for worker in self.live.values()}
         for node_id in sorted(filter(self._nodes.is_dead, node_ids)):
             self._end_all_on(node_id)
+
+    def _publish_death(self, address: Address) -> None:
+        delta = WorkerDeltaData(worker_id=address.worker_id, node_id=address.node_id)
+        self._publishers.control.publish(
+            GCS_WORKER_DELTA_CHANNEL, address.worker_id, delta.SerializeToString()
+        )
+
+    def _repeat_recent_deaths(self) -> None:
+        """A crash loses unsent messages. Raylets then fetch nodes and jobs again, but not workers,
+        and would keep a dead owner's leases."""
+        pages = self._env.store.history(
+            Table.WORKERS, since_ms=self._env.clock.now_ms() - _RECENT_MS
+        )
+        for row in islice(chain.from_iterable(pages), _MOST_RECENT_DEATHS):
+            with suppress(DecodeError):
+                address = WorkerTableData.FromString(row).worker_address
+                if address.node_id in self._nodes.alive:
+                    self._publish_death(address)
 
     def _adopt(self, key: bytes, data: WorkerTableData) -> None:
         worker = _worker_of(data)

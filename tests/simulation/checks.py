@@ -215,6 +215,7 @@ class Checks:
         assert not world.server.parked
         assert not any(world.server.kept.values())
         assert not world.server.store.keys(Table.META, b"out_of_scope/")
+        assert not world.server.store.keys(Table.META, b"borrowed_refs/")
         for table in set(Table) - {Table.KV, Table.META}:
             assert not list(world.server.store.live(table)), f"Rows are left in {table}"
 

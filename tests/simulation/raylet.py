@@ -68,7 +68,7 @@ class Worker(Client):
 
         def constructed():
             self.is_constructed = True
-            call.answer(pb.PushTaskReply())
+            call.answer(pb.PushTaskReply(borrowed_refs=[self.actor_id]))
 
         if self.attempt is None:
             self.attempt = request.task_spec.attempt_number

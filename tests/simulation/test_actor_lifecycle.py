@@ -2,7 +2,7 @@ import pytest
 
 from gcs.errors import RayCode
 from gcs.protos import common_pb2
-from gcs.protos.actors_pb2 import CreateActorReply
+from gcs.protos.actors_pb2 import CreateActorReply, CreateActorRequest
 from gcs.protos.peers_pb2 import RequestWorkerLeaseReply
 from tests.simulation.stage import states
 
@@ -41,6 +41,17 @@ def test_an_actor_restarts_until_its_restarts_are_used_up(stage, node):
     stage.run()
     assert reason(actor) == "WORKER_DIED"
     assert stage.actor(name="a").state == "ALIVE"
+
+
+def test_an_owner_that_asks_again_still_learns_what_its_actor_borrowed(stage, node):
+    actor = stage.actor(CPU)
+    actor.world.restart()
+
+    again = actor.owner.ask("CreateActor", CreateActorRequest(task_spec=actor.spec))
+    stage.run()
+
+    first, second = (CreateActorReply.FromString(call.reply) for call in (actor.creation, again))
+    assert (second, second.borrowed_refs) == (first, [actor.id])
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ class Actors:
             call.send(creation_cancelled(row))
         elif actor.state == ALIVE:
             answer = CreateActorReply(actor_address=self.table.row(actor).address)
-            call.send(answer.SerializeToString())
+            call.send(answer.SerializeToString() + self.table.borrowed_refs(actor))
         else:
             call.park(lambda: _stop_waiting(actor, call))
             actor.waiters += (call,)

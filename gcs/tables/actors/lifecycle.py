@@ -57,7 +57,10 @@ class Lifecycle:
         row.repr_name = reply.actor_repr_name
         actor.preempted = False
         self._table.move(actor, ALIVE, row)
-        answer = CreateActorReply(actor_address=row.address, borrowed_refs=reply.borrowed_refs)
+        answer = CreateActorReply(borrowed_refs=reply.borrowed_refs)
+        if reply.borrowed_refs:
+            self._table.save_borrowed_refs(actor, answer.SerializeToString())
+        answer.actor_address.CopyFrom(row.address)
         status = b""
         if reply.is_application_error:
             status = status_field(RayCode.CreationTaskError, reply.task_execution_error)

@@ -15,6 +15,7 @@ from gcs.tables.runtime_envs import RuntimeEnvs
 from gcs.tables.workers import Worker
 
 _ACTOR_BYTES = 750
+_BORROWED_PREFIX = b"borrowed_refs/"
 
 
 class ActorTable:
@@ -91,6 +92,14 @@ class ActorTable:
         if row != self._env.store.get(Table.ACTOR_SPECS, actor.id):
             self._env.store.put(Table.ACTOR_SPECS, actor.id, row)
 
+    def borrowed_refs(self, actor: Actor) -> bytes:
+        """As fields of a `CreateActorReply`."""
+        return self._env.store.get(Table.META, _BORROWED_PREFIX + actor.id) or b""
+
+    def save_borrowed_refs(self, actor: Actor, fields: bytes) -> None:
+        """An owner that asks again, and does not get them, frees objects that the actor holds."""
+        self._env.store.put(Table.META, _BORROWED_PREFIX + actor.id, fields)
+
     def save(self, actor: Actor, row: ActorTableData) -> bytes:
         """Store the row: as history, and without its spec, if the actor has left the table."""
         row.state = actor.state
@@ -104,6 +113,7 @@ class ActorTable:
         else:
             self._env.store.put(Table.ACTORS, actor.id, stored, self._env.clock.now_ms())
             self._env.store.delete(Table.ACTOR_SPECS, actor.id)
+            self._env.store.delete(Table.META, _BORROWED_PREFIX + actor.id)
         return stored
 
     def move(self, actor: Actor, target: State, row: ActorTableData, why: str = "") -> None:

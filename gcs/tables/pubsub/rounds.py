@@ -60,9 +60,9 @@ class Rounds:
         for subscriber in subscribers:
             del self._this_round[subscriber]
             subscriber.hurry()
-        self._answer(subscribers)
         if self._this_round:
             self._clock.call_later(_SLICE_SECONDS, self._answer_slice)
         else:
             self._is_round_planned = False
             self._plan_round()
+        self._answer(subscribers)  # Last, so that a failure here stops no later round.

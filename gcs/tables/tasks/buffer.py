@@ -79,7 +79,7 @@ class TaskEventBuffer:
         running, waiting, failed, finished = self.stages
         recently_dropped, dropped_before = self._dropped
         running_job_id = b""
-        for event, row in events:
+        for event, part in events:
             self.reported += 1
             key = event.task_id
             if len(key) != ids.TASK or key == _NIL_TASK or event.job_id == _NIL_JOB:
@@ -108,11 +108,13 @@ class TaskEventBuffer:
             target = stage
             if event.HasField("state_updates"):
                 target = self._stage_after(key, stage, event)
-            if isinstance(old, bytes):
-                row = old + row
+            if old is None:
+                row = part
+            elif isinstance(old, bytes):
+                row = old + part
                 self._row_bytes -= len(old)
-            elif old is not None:
-                row = self.unpack(key, old) + row
+            else:
+                row = self.unpack(key, old) + part
                 self._uncount(old)
             if old is not None and target is not stage:
                 del stage[key]
