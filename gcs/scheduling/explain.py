@@ -1,21 +1,28 @@
 """Why a placement group is not placed, in plain words. It changes nothing."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gcs.protos import common_pb2
 from gcs.scheduling import shapes
 from gcs.scheduling.deadlock import deadlocked, is_feasible, rivals_on
+from gcs.scheduling.holds import Claims, Room
 from gcs.scheduling.labels import Selector, format_constraint, matches
 from gcs.scheduling.resource_view import NodeResources
 from gcs.scheduling.shapes import Need
 from gcs.scheduling.strategies import Demand, place
+from gcs.settings.quantities import format_size
 from gcs.tables.groups.record import CREATED, REMOVED, Group
 
 if TYPE_CHECKING:
     from gcs.tables.cluster import Cluster
 
 _MOST_NAMED = 5
+
+_Bundles = Sequence[tuple[Need, Sequence[int]]]
+_Wanted = dict[NodeResources, set[str]]
+"""The names of resources, on each node."""
 
 
 def explain_wait(cluster: "Cluster", group: Group) -> list[str]:
@@ -29,19 +36,27 @@ def explain_wait(cluster: "Cluster", group: Group) -> list[str]:
     return list(_reasons(cluster, group))
 
 
+def amount_of(name: str, amount: float) -> str:
+    if name in ("memory", "object_store_memory"):
+        return f"{format_size(amount)} {name}"
+    return f"{f'{amount:.4f}'.rstrip('0').rstrip('.')} {name}"
+
+
 def _reasons(cluster: "Cluster", group: Group) -> Iterator[str]:
     nodes, demand = cluster.view.schedulable(), group.demand()
     if not is_feasible(group, demand, nodes):
         yield from _why_infeasible(demand, nodes)
     else:
+        wanted = _usable(demand.bundles, nodes)
+        kept = _kept_from(cluster, group, wanted)
         yield from _deadlock(cluster, group, demand, nodes)
         if not place(demand, nodes, lambda node: node.free):
             yield from _why_no_room(cluster, group, demand, nodes)
         elif cluster.groups.scheduler.waiting[group].resting:
             yield "A raylet refused its bundles although they seem to fit. It will try again."
         else:
-            yield "There is room for it, which is kept for others or was freed just now."
-        yield from _queue(cluster, group, demand)
+            yield from _why_not_given(demand, nodes, kept)
+        yield from _queue(cluster, group, wanted, kept)
     yield from _standing(cluster, group)
     if any(group.node_ids):
         yield f"It lost bundles, and keeps its other {sum(map(bool, group.node_ids))}."
@@ -64,28 +79,49 @@ def _why_infeasible(demand: Demand, nodes: list[NodeResources]) -> Iterator[str]
             yield f"{_asks(need, indexes)}, but {_lack(need, totals, 'in all')}."
     if not hopeless:
         yield f"Each bundle fits some node, but even empty nodes could not hold {_rule(demand)}."
+        yield from (f"{_asks(*each)}." for each in demand.bundles[:_MOST_NAMED])
     yield "It waits for a node to join or to grow."
 
 
 def _why_no_room(
     cluster: "Cluster", group: Group, demand: Demand, nodes: list[NodeResources]
 ) -> Iterator[str]:
-    short = [
-        (need, indexes)
-        for need, indexes in demand.bundles
-        if not any(_could_host(n, need) and shapes.fits(need.shape, n.free) for n in nodes)
-    ]
+    short = _short(demand, nodes, lambda node: node.free)
     for need, indexes in short[:_MOST_NAMED]:
         free = [node.free for node in nodes if _could_host(node, need)]
         yield f"{_asks(need, indexes)}, but {_lack(need, free, 'free')}."
     if not short:
         yield f"Each bundle fits somewhere now, but there is no room for {_rule(demand)}."
-    holder_ids = {each: None for node in nodes for each in rivals_on(node, demand)}
-    holders = [cluster.groups.table.by_id.get(each) for each in holder_ids if each != group.id]
-    if known := [each for each in holders if each]:
-        yield f"Groups that hold what it needs: {_names(known)}."
-    else:
+        yield from (f"{_asks(*each)}." for each in demand.bundles[:_MOST_NAMED])
+    wanted = _missing(short, nodes) if short else _usable(demand.bundles, nodes)
+    holder_ids = {
+        holder_id: None
+        for node, names in wanted.items()
+        for (holder_id, _), (shape, _) in node.bundles.items()
+        if holder_id != group.id and any(name in names for name, _ in shape)
+    }
+    if holders := list(filter(None, map(cluster.groups.table.by_id.get, holder_ids))):
+        yield f"Groups that hold what it needs: {_names(holders)}."
+    if any(_is_used_outside_groups(node, names) for node, names in wanted.items()):
         yield "Tasks or actors outside any group use what it needs."
+    elif not holders:
+        yield "What it needs was let go just now, and the raylets have yet to report that."
+
+
+def _why_not_given(
+    demand: Demand, nodes: list[NodeResources], kept: dict[Group, Claims]
+) -> Iterator[str]:
+    room = Room(nodes)
+    for claims in kept.values():
+        room.claim(claims)
+    if place(demand, nodes, room.free):
+        yield "There is room for it, which was freed just now."
+    elif short := _short(demand, nodes, room.free):
+        for need, indexes in short[:_MOST_NAMED]:
+            yield f"{_asks(need, indexes)}, and what is free is kept for others."
+    else:
+        yield f"Beside what is kept for others, there is no room for {_rule(demand)}."
+        yield from (f"{_asks(*each)}." for each in demand.bundles[:_MOST_NAMED])
 
 
 def _deadlock(
@@ -109,22 +145,49 @@ def _deadlock(
         yield f"{way_out}. With the setting PREEMPTION on, the oldest would evict the others."
 
 
-def _queue(cluster: "Cluster", group: Group, demand: Demand) -> Iterator[str]:
-    scheduler, names = cluster.groups.scheduler, demand.resource_names()
-    order = scheduler.in_order()
-    waits = {each: scheduler.waiting[each] for each in order[: order.index(group)]}
-    if ahead := [each for each, wait in waits.items() if wait.feasible and wait.names & names]:
-        yield f"Ahead of it in the queue for the same resources: {_names(ahead)}."
-    if holding := [each for each in ahead if waits[each].hold.claims]:
-        yield f"Room is being kept for {_names(holding)}."
-    nominees = [
+def _before(cluster: "Cluster", group: Group) -> list[Group]:
+    order = cluster.groups.scheduler.in_order()
+    return order[: order.index(group)]
+
+
+def _kept_from(cluster: "Cluster", group: Group, wanted: _Wanted) -> dict[Group, Claims]:
+    """The holds and nominations that it must respect, as far as it could use that room."""
+    scheduler = cluster.groups.scheduler
+    claims = {each: scheduler.waiting[each].hold.claims for each in _before(cluster, group)}
+    for each, nomination in scheduler.nominations.by_group.items():
+        if each is not group and each.priority >= group.priority:
+            claims[each] = nomination.claims
+    kept: dict[Group, Claims] = {}
+    for each, by_node in claims.items():
+        for node, amounts in by_node.items():
+            if names := amounts.keys() & wanted.get(node, ()):
+                kept.setdefault(each, {})[node] = {name: amounts[name] for name in names}
+    return kept
+
+
+def _queue(
+    cluster: "Cluster", group: Group, wanted: _Wanted, kept: dict[Group, Claims]
+) -> Iterator[str]:
+    @functools.cache  # A long queue has few kinds of bundle.
+    def competes(need: Need) -> bool:
+        return any(
+            any(name in names for name, _ in need.shape) and _could_host(node, need)
+            for node, names in wanted.items()
+        )
+
+    waiting = cluster.groups.scheduler.waiting
+    ahead = [
         each
-        for each, nomination in scheduler.nominations.by_group.items()
-        if each is not group
-        and each.priority >= group.priority
-        and any(names & amounts.keys() for amounts in nomination.claims.values())
+        for each in _before(cluster, group)
+        if waiting[each].feasible and any(competes(n) for n, _ in waiting[each].demand.bundles)
     ]
-    if nominees:
+    if ahead:
+        yield f"Ahead of it in the queue for the same resources: {_names(ahead)}."
+    else:
+        yield "No group is ahead of it in the queue for the same resources."
+    if holding := [each for each in kept if not each.nominated]:
+        yield f"Room is being kept for {_names(holding)}."
+    if nominees := [each for each in kept if each.nominated]:
         yield f"Room that evictions freed is kept for {_names(nominees)}."
 
 
@@ -146,6 +209,43 @@ def _standing(cluster: "Cluster", group: Group) -> Iterator[str]:
         yield f"Times evicted: {group.evictions} of at most {settings.max_evictions}."
 
 
+def _short(
+    demand: Demand, nodes: list[NodeResources], free: Callable[[NodeResources], shapes.Amounts]
+) -> _Bundles:
+    return [
+        (need, indexes)
+        for need, indexes in demand.bundles
+        if not any(_could_host(n, need) and shapes.fits(need.shape, free(n)) for n in nodes)
+    ]
+
+
+def _usable(bundles: _Bundles, nodes: list[NodeResources]) -> _Wanted:
+    return {
+        node: {name for need, _ in bundles if _could_host(node, need) for name, _ in need.shape}
+        for node in nodes
+    }
+
+
+def _missing(bundles: _Bundles, nodes: list[NodeResources]) -> _Wanted:
+    return {
+        node: {
+            name
+            for need, _ in bundles
+            if _could_host(node, need)
+            for name, amount in need.shape
+            if node.free.get(name, 0) < amount
+        }
+        for node in nodes
+    }
+
+
+def _is_used_outside_groups(node: NodeResources, names: set[str]) -> bool:
+    if not names:
+        return False
+    free = node.free_once_settled()
+    return any(free.get(name, 0) + node.held.get(name, 0) < node.total[name] for name in names)
+
+
 def _could_host(node: NodeResources, need: Need) -> bool:
     return matches(need.selector, node.labels) and shapes.fits(need.shape, node.total)
 
@@ -155,7 +255,7 @@ def _asks(need: Need, indexes: Sequence[int]) -> str:
         subject = f"Bundle {indexes[0]} needs"
     else:
         subject = f"Bundles {_some([str(index) for index in indexes])} each need"
-    amounts = " and ".join(f"{_number(amount)} {name}" for name, amount in need.shape)
+    amounts = " and ".join(_amount(*each) for each in need.shape)
     where = f" on a node labelled {_labels(need.selector)}" if need.selector else ""
     return f"{subject} {amounts}{where}"
 
@@ -164,8 +264,8 @@ def _lack(need: Need, candidates: list[shapes.Amounts], which: str) -> str:
     for name, amount in need.shape:
         if (most := max([0, *(each.get(name, 0) for each in candidates)])) < amount:
             node = "such node" if need.selector else "node"
-            enough = f"more than {_number(most)}" if most else "any"
-            return f"no {node} has {enough} {name} {which}"
+            enough = f"more than {_amount(name, most)}" if most else f"any {name}"
+            return f"no {node} has {enough} {which}"
     return f"no one node has all of that {which}"
 
 
@@ -185,8 +285,8 @@ def _labels(selector: Selector) -> str:
     return ", ".join(f"{each.key}={format_constraint(each.message())}" for each in selector)
 
 
-def _number(amount: int) -> str:
-    return f"{amount / shapes.UNIT:.4f}".rstrip("0").rstrip(".")
+def _amount(name: str, units: int) -> str:
+    return amount_of(name, units / shapes.UNIT)
 
 
 def _names(groups: list[Group]) -> str:

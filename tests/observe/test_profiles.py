@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -86,6 +87,19 @@ def test_tracking_from_start_shows_the_imports(gcs, client, tmp_path):
     assert found["sites"][0]["site"] == "(imports)"
     assert found["sites"][0]["bytes"] > 5 << 20
     assert client.status()["profile"] is None
+
+
+def test_tracking_from_start_that_takes_too_long_to_draw_is_given_up(new_server, tmp_path):
+    server = new_server(settings={"PROFILE_FROM_START": "true"})
+    no_time = "import gcs.observe.profiling.limits as limits\nlimits.RENDER_SECONDS = 0"
+    gcs = Operator(with_python_first(server, no_time).start())
+    words = ("profile", "memory", "-o", tmp_path / "never", "--seconds")
+
+    assert "not drawn within 0 s" in gcs.error(*words, 0)
+
+    started = time.monotonic()
+    gcs.error(*words, 2)
+    assert time.monotonic() - started >= 2  # It tracked anew.
 
 
 def test_cpu_profiles_show_our_functions(gcs, client, tmp_path):

@@ -21,7 +21,20 @@ def test_a_waiting_actor_is_told_what_it_lacks(gcs, members):
         constraint = {"label_key": "zone", "operator": operator, "label_values": [name]}
         return {"label_selector": {"label_constraints": [constraint]}}
 
+    def hard(key, **operator):
+        rules = {"hard": {"expressions": [{"key": key, "operator": operator}]}}
+        return {"scheduling_strategy": {"node_label_scheduling_strategy": rules}}
+
+    gpu = {"required_resources": {"GPU": 1}}
     cases = [
+        (hard("zone", label_in={"values": ["b", "c"]}), "No node has the label zone=b or c."),
+        (hard("rack", label_exists={}), "No node has the label rack."),
+        (hard("zone", label_in={"values": ["a"]}) | gpu, "No node it may run on has any GPU"),
+        (hard("zone", label_not_in={"values": ["a"]}) | gpu, "There is room for it."),
+        (
+            hard("zone", label_does_not_exist={}) | {"required_resources": {"CPU": 2}},
+            "No node it may run on has 2 CPU in all",
+        ),
         ({"create": False}, "waits for its constructor's arguments"),
         ({"required_resources": {"CPU": 8}}, "No node has 8 CPU in all; the most is 4 CPU."),
         ({"required_resources": {"CPU": 2, "GPU": 1}}, "No single node has 2 CPU, 1 GPU in all."),

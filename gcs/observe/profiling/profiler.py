@@ -101,6 +101,7 @@ class Profiler:
             if _has_exited(run.helper):
                 self._answer(run)
             elif is_due:
+                self._use_up(run)
                 self._fail(run, f"The profile was not drawn within {RENDER_SECONDS} s.")
         elif run.capture and (is_due or not run.capture.is_tracking):
             run.capture.stop()
@@ -135,14 +136,18 @@ class Profiler:
         for file in run.outputs:
             file.seek(0)
         reply, errors = run.outputs
-        if run.capture is self._from_start:  # Even if it cannot be drawn, or it would block others.
-            self._from_start = None
+        self._use_up(run)
         if run.helper and (code := _reap(run.helper)):
             last_line = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
             self._fail(run, last_line or f"The profile's helper process ended with code {code}.")
             return
         run.call.send(reply.read())
         self._end(run, "is done")
+
+    def _use_up(self, run: _Run) -> None:
+        """Even if the capture from start-up cannot be drawn, or it would block all later ones."""
+        if run.capture is self._from_start:
+            self._from_start = None
 
     def _fail(self, run: _Run, message: str) -> None:
         run.call.fail(CallError(GrpcCode.FAILED_PRECONDITION, message))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gcs.observe.owners import describe_job
-from gcs.settings.quantities import format_size
+from gcs.scheduling.explain import amount_of
 from gcs.tables.cluster import Cluster
 
 
@@ -14,10 +14,6 @@ class Account(NamedTuple):
     why: list[str]
     dates: list[tuple[int, str]]
     """From its row, in the journal's words. A time of 0 is not known."""
-
-
-def amount_of(name: str, amount: float) -> str:
-    return f"{format_size(amount) if name.endswith('memory') else f'{amount:g}'} {name}"
 
 
 def amounts(resources: Mapping[str, float]) -> str:

@@ -4,10 +4,11 @@ import re
 
 from gcs import ids
 from gcs.observe.owners import name_node
-from gcs.observe.why.account import Account, amount_of, amounts, job_line
+from gcs.observe.why.account import Account, amounts, job_line
+from gcs.observe.why.node_labels import hard_rules
 from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
 from gcs.scheduling import labels, shapes
-from gcs.scheduling.explain import explain_wait
+from gcs.scheduling.explain import amount_of, explain_wait
 from gcs.scheduling.resource_view import NodeResources
 from gcs.tables.actors import causes, specs
 from gcs.tables.actors.record import ALIVE, DEAD, RESTARTING, STATE_NAMES, UNREADY, Actor
@@ -93,6 +94,11 @@ def _obstacle(cluster: Cluster, row: ActorTableData, spec: TaskSpec) -> list[str
         if not nodes:
             label = f"{constraint.key}={row.label_selector[constraint.key]}"
             return [*prefix, f"No {scope} has the label {label}. It waits for one to join."]
+        scope = "node it may run on"
+    for rule in hard_rules(spec):
+        nodes = [each for each in nodes if rule.allows(each.labels)]
+        if not nodes:
+            return [*prefix, f"No {scope} {rule.words}. It waits for one to join."]
         scope = "node it may run on"
     shape = shapes.to_shape(spec.required_placement_resources or spec.required_resources)
     if lack := _lack(shape, [each.total for each in nodes], scope, "in all"):
