@@ -82,6 +82,11 @@ def test_a_command_that_cannot_run_gets_one_line(command, code):
     assert command in line
 
 
+def test_a_program_may_assign_to_rays_version(fake_ray):
+    program = f"import ray; ray.__version__ = '1.13.0'; {PRINT_SERVER}"
+    assert output_of(*GCS_RUN, "python", "-c", program) == str(SERVER_SCRIPT)
+
+
 def test_an_unsupported_ray_is_refused_when_it_starts_a_cluster(fake_ray):
     fake_ray.pip_install("2.53.0")
     result = run(*GCS_RUN, "python", "-c", f"import ray; print('imported'); {PRINT_SERVER}")

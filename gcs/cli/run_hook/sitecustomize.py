@@ -68,8 +68,10 @@ def _require_supported(ray: ModuleType) -> None:
     from runpy import run_path
 
     versions = run_path(os.path.join(_HERE, os.pardir, os.pardir, "versions.py"))
-    if not versions["is_supported"](ray.__version__):
-        sys.exit(versions["unsupported_message"](ray.__version__))
+    # Programs may assign to `__version__`. Old releases have nothing else.
+    version = getattr(sys.modules.get("ray._version"), "version", ray.__version__)
+    if not versions["is_supported"](version):
+        sys.exit(versions["unsupported_message"](version))
     # `gcs_server` checks too, and may not be able to find this Ray by itself.
     os.environ["LEAN_GCS_RAY_DIR"] = ray.__path__[0]
 
