@@ -125,6 +125,8 @@ def _vitals(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
     else:
         yield "Memory", line
     line = f"{format_size(store['disk_bytes'])} on disk, {store['commits']:,} commits"
+    if spooled := store.get("log_spool_bytes"):
+        line += f", and {format_size(spooled)} for logs that wait"
     is_full = store["disk_is_full"]
     yield "Store", display.text(f"{line}: the disk is FULL", "bold red") if is_full else line
     if count := store["records_set_aside"]:

@@ -27,6 +27,7 @@ _GAUGES = (
     ("table_bytes table", "Memory of a table or buffer", "accounts.*.bytes"),
     ("table_entries table", "Entries of a table or buffer", "accounts.*.entries"),
     ("store_bytes", "Size of the store's files", "store.disk_bytes"),
+    ("log_spool_bytes", "Disk used by logs that wait to be fetched", "store.log_spool_bytes"),
     ("disk_full", "1 while the store's disk is full", "store.disk_is_full"),
     ("history_bytes table", "Ended records on disk", "store.history.*.bytes"),
     ("history_entries table", "Count of ended records on disk", "store.history.*.entries"),

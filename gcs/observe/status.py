@@ -62,6 +62,7 @@ def _store(app: "App") -> dict[str, Any]:
         "path": storage.path,
         "durable": storage.durable,
         "disk_bytes": storage.disk.size(),
+        "log_spool_bytes": storage.log_spool.size,
         "disk_is_full": storage.disk.full,
         "commits": app.committer.commits,
         "records_set_aside": len(storage.store.keys(Table.SET_ASIDE, limit=1000)),

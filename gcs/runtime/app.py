@@ -61,7 +61,13 @@ class App:
             settings.memory_budget,
         )
         self.env = Environment(
-            settings, ray, self.storage.store, self.clock, self.peers, os.urandom
+            settings,
+            ray,
+            self.storage.store,
+            self.clock,
+            self.peers,
+            os.urandom,
+            log_spool=self.storage.log_spool,
         )
         self.cluster = Cluster(self.env)
         authenticator = security.Authenticator(

@@ -19,6 +19,7 @@ from gcs.storage import recent_rows, schema
 from gcs.storage.backup import Backups
 from gcs.storage.disk import Disk
 from gcs.storage.folder import FILE_NAME, claim_folder
+from gcs.storage.spool import SpoolFile
 from gcs.storage.sqlite_store import SqliteStore
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Storage:
             raise schema.explain_failure(self.path, error) from None
         self.store.on_failure = self._stop
         self.disk = Disk(self.store, self.path, settings.disk_reserve)
+        self.log_spool = SpoolFile(folder, lambda: self.disk.full)
         self._backups = Backups(self.path, self.disk)
 
     def attach(self, app: "App") -> None:

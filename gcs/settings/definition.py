@@ -109,7 +109,7 @@ class Settings:
     log_buffer: int = _setting(
         "size",
         "32MiB",
-        "Logs, errors and usage reports that subscribers have yet to fetch.",
+        "Logs, errors and usage reports that subscribers have yet to fetch, mostly on disk.",
         least="64KiB",
         budget_divisor=8,
     )

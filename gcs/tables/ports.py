@@ -81,6 +81,14 @@ class Store(Protocol):
         """The keys of the oldest history, each with the time at which it ended."""
 
 
+class Spool(Protocol):
+    """Room on disk for bytes that a crash may lose."""
+
+    def write(self, offset: int, data: bytes) -> bool: ...
+    def read(self, offset: int, size: int) -> bytes | None: ...
+    def clear(self) -> None: ...
+
+
 class Cancellable(Protocol):
     def cancel(self) -> None: ...
 
@@ -151,3 +159,4 @@ class Environment:
     ledger: Ledger = field(default_factory=Ledger)
     journal: Journal = field(default_factory=Journal)
     counters: Counter[str] = field(default_factory=Counter)
+    log_spool: Spool | None = None

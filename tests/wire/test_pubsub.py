@@ -124,6 +124,19 @@ def test_a_stalled_subscriber_loses_old_logs_but_not_errors_and_the_loss_is_coun
     assert status["accounts"]["log_messages"]["bytes"] <= 1 << 20
 
 
+def test_logs_wait_on_disk_for_a_stalled_subscriber(client):
+    subscriber = Subscriber(client, LOGS, LOG_LINES)
+    keys = [b"%d" % number for number in range(200)]
+    for key in keys:
+        publish(client, LOG_LINES, key, 100_000)
+    status = client.status()
+
+    assert status["accounts"]["log_messages"]["bytes"] < 3 << 20
+    assert status["store"]["log_spool_bytes"] > 17_000_000
+    assert keys_of(subscriber.take_until(keys[-1])) == keys
+    assert client.status()["store"]["log_spool_bytes"] == 0
+
+
 def test_a_stalled_subscriber_loses_no_control_message_and_costs_disk_not_memory(client):
     subscriber = Subscriber(client, CONTROL, JOBS)
     keys = [b"%d" % number for number in range(200)]

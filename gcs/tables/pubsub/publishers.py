@@ -5,6 +5,7 @@ from gcs.protos import pubsub_pb2 as pb
 from gcs.tables.ports import Environment
 from gcs.tables.pubsub.backlog import Backlog, LosslessBacklog
 from gcs.tables.pubsub.publisher import Publisher
+from gcs.tables.pubsub.spooled_backlog import SpooledBacklog
 
 
 class Publishers:
@@ -14,7 +15,8 @@ class Publishers:
         capacity = env.settings.log_buffer
         if env.ray.publisher_entity_buffer_max_bytes > 0:
             capacity = min(capacity, env.ray.publisher_entity_buffer_max_bytes)
-        self.logs = Publisher(env, "log", Backlog(capacity))
+        backlog = SpooledBacklog(capacity, env.log_spool) if env.log_spool else Backlog(capacity)
+        self.logs = Publisher(env, "log", backlog)
         self.both = (self.control, self.logs)
 
     def warn_drivers(self, kind: str, message: str, job_id: bytes = b"", key: bytes = b"") -> None:
