@@ -1,6 +1,7 @@
 """Reads the settings. A variable beats the file, which beats the default."""
 
 import codecs
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -65,6 +66,8 @@ def _from_file(path: str | None) -> Iterator[tuple[str, str, str]]:
             raise StartupError(f"Unknown setting {key!r} in {path}. Did you mean {nearest!r}?")
         if name in seen:
             raise StartupError(f"The setting {name!r} is given twice in {path}.")
+        if DEFINITIONS[name].kind == "text" and not isinstance(value, str):
+            raise StartupError(f"Bad value {value!r} for {key} in {path}: expected text in quotes.")
         seen.add(name)
         yield name, str(value), f"{key} in {path}"
 
@@ -73,7 +76,7 @@ def _read_toml(path: str) -> dict[str, Any]:
     import tomllib  # Most servers have no file, and every import stays in memory.
 
     try:
-        with open(path, "rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             content = file.read()
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = content.decode("utf-16" if wide else "utf-8-sig")
@@ -84,8 +87,8 @@ def _read_toml(path: str) -> dict[str, Any]:
         raise StartupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise StartupError(
-            f"{path} is not valid TOML: {error}. Each line is key = value, and sizes and "
-            'durations need quotes, as in memory_budget = "256MiB".'
+            f"{path} is not valid TOML: {error}. Each line is key = value. Sizes and durations "
+            'need quotes, as in memory_budget = "256MiB", and true and false are in lower case.'
         ) from None
 
 

@@ -19,8 +19,9 @@ Each setting can be given in three ways. The first that is present wins.
 | A key in the TOML file that `GCS_SERVER_CONFIG` names | `memory_budget = "256MiB"` |
 
 As in Kubernetes, `256MiB` and `256Mi` count in 1,024s, and `1.5 GB` and `500M` in 1,000s. Durations
-are written as `500ms`, `30s`, `1h 30m` or `7d`. An unknown name or a bad value stops the start with
-one line that names it and the nearest valid one.
+are written as `500ms`, `30s`, `1h 30m` or `7d`. Case does not matter, so `6M` as a duration is six
+minutes. A bare number is bytes or seconds. An unknown name or a bad value stops the start with one
+line that names it and the nearest valid one.
 
 | Setting | Default | Meaning |
 |---|---|---|

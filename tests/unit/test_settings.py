@@ -37,6 +37,8 @@ def load_file(tmp_path):
         ("1.5 GB", 1_500_000_000),
         ("500M", 500_000_000),
         ("4096", 4096),
+        ("2 gigabytes", 2_000_000_000),
+        ("1 Mebibyte", 1 << 20),
     ],
 )
 def test_sizes_are_read_as_people_type_them(text, size):
@@ -83,6 +85,12 @@ def test_the_file_reads_the_same_as_windows_saves_it(load_file, content):
         ('memory_budgit = "1GiB"', "'memory_budgit'.*Did you mean 'memory_budget'"),
         ('memory_budget = "1MiB"', "'1MiB' for memory_budget.*minimum, 128MiB"),
         ('preemption = "ture"', "'ture' for preemption.*true or false"),
+        ('preemption = "flase"', "nearest to 'flase' is 'false'"),
+        ('memory_budget = "2 GiBB"', "'2 GiBB' for memory_budget.*nearest to 'gibb' is 'gib'"),
+        ('history_age = "3 dyas"', "'3 dyas' for history_age.*nearest to 'dyas' is 'days'"),
+        ("history_size = 1.5", "'1.5' for history_size.*needs a unit, such as 1.5 GiB"),
+        ('storage_path = ["/mnt/gcs"]', "for storage_path.*text in quotes"),
+        ("preemption = True", "line 1.*lower case"),
         ("memory_budget = 256MiB", "line 1.*need quotes"),
         ("[server]\npreemption = true", r"\[server\].*top level"),
     ],
@@ -90,6 +98,13 @@ def test_the_file_reads_the_same_as_windows_saves_it(load_file, content):
 def test_a_mistake_is_named_with_the_nearest_valid_form(load_file, content, message):
     with pytest.raises(StartupError, match=message):
         load_file(content)
+
+
+def test_the_files_path_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "gcs.toml").write_text(FILE)
+
+    assert load_settings({"GCS_SERVER_CONFIG": "~/gcs.toml"}).max_concurrent_calls == 8
 
 
 def test_the_budget_is_half_of_the_memory_and_scales_the_buffers():
@@ -109,6 +124,28 @@ def test_rays_config_list_beats_its_variables():
     config = load_ray_config(config_list, variables)
 
     assert (config.health_check_period_ms, config.health_check_timeout_ms) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("enable_ray_event", "1"),
+        ("enable_export_api_write", "true"),
+        ("enable_export_api_write_config", "EXPORT_TASK, EXPORT_ACTOR"),
+        ("enable_export_api_write_config", "EXPORT_NODE"),
+        ("enable_export_api_write_config", "EXPORT_DRIVER_JOB"),
+        ("ENABLE_K8S_TOKEN_AUTH", "true"),
+        ("ENABLE_GCS_LEADER_ELECTION", "1"),
+    ],
+)
+def test_what_the_server_does_not_do_is_refused_by_name(name, value):
+    with pytest.raises(StartupError, match=f"Ray's setting {name} "):
+        load_ray_config("", {f"RAY_{name}": value})
+
+
+def test_exports_that_other_processes_write_are_let_through():
+    config = load_ray_config("", {"RAY_enable_export_api_write_config": "EXPORT_TASK"})
+    assert config.enable_export_api_write_config == "EXPORT_TASK"
 
 
 def test_rays_flags_take_either_spelling():
