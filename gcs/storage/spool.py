@@ -6,6 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO
 
+from gcs.storage.reserve import free_bytes
+
+# On a full disk the store gives up history and refuses work, which is worse than to lose these.
+_LEFT_FREE_BYTES = 64 << 20
+
 
 class SpoolFile:
     """A disk that fails is never an error here: the caller keeps the bytes, or does without."""
@@ -20,6 +25,9 @@ class SpoolFile:
         if self._disk_is_full():  # What is free then has come from the store's reserve.
             return False
         try:
+            growth = offset + len(data) - self.size
+            if growth > 0 and free_bytes(self._folder) - growth < _LEFT_FREE_BYTES:
+                return False
             if self._file is None:
                 self._file = tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
             written = os.pwrite(self._file.fileno(), data, offset)

@@ -103,3 +103,29 @@ def test_shedding_moves_messages_to_disk_before_it_drops_any(stage):
     assert stage.backlog.dropped == 0
     assert stage.backlog.shed(5000) == 4 * ENVELOPE_BYTES
     assert stage.backlog.dropped == 4
+
+
+@pytest.mark.parametrize("disk_is_full", [False, True])
+def test_errors_that_nobody_fetches_leave_room_for_other_subscribers_logs(stage, disk_is_full):
+    stage.disk_is_full = disk_is_full
+    errors = [stage.add(bytes(500), precious=True) for _ in range(500)]
+    logs = [stage.add(bytes(2000)) for _ in range(10)]
+
+    assert {*logs, *errors[-60:]} <= {*stage.kept()}
+
+
+def test_errors_that_nobody_fetches_send_no_fresh_logs_to_disk(stage):
+    for _ in range(10):
+        stage.add(bytes(2000), precious=True)
+    for _ in range(3):
+        stage.add(bytes(2000))
+
+    assert stage.spool.size == 0
+
+
+def test_logs_leave_the_last_of_the_disk_to_the_store(stage, monkeypatch):
+    monkeypatch.setattr("gcs.storage.spool.free_bytes", lambda folder: 1 << 20)
+    for _ in range(40):
+        stage.add(bytes(2000))
+
+    assert (stage.backlog.dropped, stage.spool.size) == (0, 0)

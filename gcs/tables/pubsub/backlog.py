@@ -28,6 +28,7 @@ class Backlog:
         self._capacity = capacity
         self._ordinary: OrderedDict[Envelope, None] = OrderedDict()
         self._precious: OrderedDict[Envelope, None] = OrderedDict()
+        self._precious_bytes = 0
         self.resident_bytes = 0
         self.count = 0
         self.dropped = 0
@@ -44,13 +45,18 @@ class Backlog:
     def add(self, envelope: Envelope, *, precious: bool = False) -> None:
         """A precious message is only evicted when no ordinary one is left."""
         self.shrink(self._capacity - envelope.size - ENVELOPE_BYTES)
-        (self._precious if precious else self._ordinary)[envelope] = None
+        if precious:
+            self._keep_precious(envelope)
+        else:
+            self._ordinary[envelope] = None
         self.resident_bytes += envelope.size + ENVELOPE_BYTES
         self.count += 1
 
     def shrink(self, limit: int) -> None:
-        while self.resident_bytes > limit and (resident := self._ordinary or self._precious):
-            envelope, _ = resident.popitem(last=False)
+        while self.resident_bytes > limit and (self._ordinary or self._precious):
+            if not self._ordinary:
+                self._demote_oldest_precious()
+            envelope, _ = self._ordinary.popitem(last=False)
             self.resident_bytes -= envelope.size + ENVELOPE_BYTES
             self._evict(envelope)
             envelope.frame = None
@@ -74,9 +80,25 @@ class Backlog:
             self.count -= 1
             if envelope.frame is None:
                 self._forget_evicted(envelope)
+                continue
+            self.resident_bytes -= envelope.size + ENVELOPE_BYTES
+            if envelope in self._ordinary:
+                del self._ordinary[envelope]
             else:
-                del (self._ordinary if envelope in self._ordinary else self._precious)[envelope]
-                self.resident_bytes -= envelope.size + ENVELOPE_BYTES
+                del self._precious[envelope]
+                self._precious_bytes -= envelope.size + ENVELOPE_BYTES
+
+    def _keep_precious(self, envelope: Envelope) -> None:
+        """Only half of the room is theirs, or one stalled subscriber's would crowd out the rest."""
+        self._precious_bytes += envelope.size + ENVELOPE_BYTES
+        while self._precious and self._precious_bytes > self._capacity // 2:
+            self._demote_oldest_precious()
+        self._precious[envelope] = None
+
+    def _demote_oldest_precious(self) -> None:
+        envelope, _ = self._precious.popitem(last=False)
+        self._precious_bytes -= envelope.size + ENVELOPE_BYTES
+        self._ordinary[envelope] = None
 
     def _evict(self, envelope: Envelope) -> None:
         self.dropped += 1

@@ -30,7 +30,7 @@ class SpooledBacklog(Backlog):
         while self._positions and self.memory_bytes + self._spooled_bytes > room:
             self._drop_oldest_spooled()
         self.shrink(room)
-        self._spool_down_to(self._most_resident_bytes)
+        self._spool_down_to(self._most_resident_bytes + self._precious_bytes)
         super().add(envelope, precious=precious)
 
     def shed(self, size: int) -> int:
