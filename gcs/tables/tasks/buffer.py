@@ -22,6 +22,7 @@ _MARK_BYTES = 100
 _SMALLEST_PROFILE_EVENT_BYTES = 16
 _UNPACKED_ROWS = 8192
 _PACK_ROWS = 128
+_ADDED_AT_ONCE = 10_000
 _EVICTED_AT_ONCE = 2048
 _LARGEST_PACKED_ROW_BYTES = 8 << 10
 _JOB_START = ids.TASK - ids.JOB
@@ -76,6 +77,16 @@ class TaskEventBuffer:
 
     def add(self, events: Iterable[tuple[TaskEvents, bytes]]) -> None:
         """Each event comes both parsed and serialized."""
+        rest = iter(events)
+        while True:  # In steps, or one huge report would be held whole before the caps apply.
+            reported = self.reported
+            self._merge(islice(rest, _ADDED_AT_ONCE))
+            self._pack_oldest()
+            self.shrink(self._max_bytes)
+            if self.reported - reported < _ADDED_AT_ONCE:
+                return
+
+    def _merge(self, events: Iterable[tuple[TaskEvents, bytes]]) -> None:
         running, waiting, failed, finished = self.stages
         recently_dropped, dropped_before = self._dropped
         running_job_id = b""
@@ -126,8 +137,6 @@ class TaskEventBuffer:
             self._row_bytes += len(row)
             if len(row) > self._max_bytes // 4:  # It would push out too many others.
                 self._evict(target, [key])
-        self._pack_oldest()
-        self.shrink(self._max_bytes)
 
     def drop(self, attempts: Iterable[TaskAttempt]) -> None:
         """A worker lost events of these attempts before it could send them."""

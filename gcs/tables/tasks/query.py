@@ -109,7 +109,7 @@ def list_attempts(
         wanted.allows_state, (common_pb2.FAILED, common_pb2.FINISHED)
     )
     # Everything is noted now, since attempts move between stages while the reply is built.
-    snapshot = []
+    snapshot, undefined = [], frozenset(buffer.undefined)
     for stage, may_match in zip(
         buffer.stages, (True, True, wants_failed, wants_finished), strict=True
     ):
@@ -132,11 +132,7 @@ def list_attempts(
                 page_keys, map(unpack, page_keys, held[start : start + _PAGE_ROWS]), strict=True
             )
             yield reply.add(
-                [
-                    row
-                    for key, row in page
-                    if key not in buffer.undefined and wanted.matches(key, row)
-                ]
+                [row for key, row in page if key not in undefined and wanted.matches(key, row)]
             )
     for rows in archived if wants_failed or wants_finished else ():
         if reply.is_full:
