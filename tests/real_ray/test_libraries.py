@@ -13,7 +13,7 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(
         not all(map(importlib.util.find_spec, ("fastapi", "pandas", "pyarrow", "tensorboardX"))),
-        reason="needs `pip install '.[libraries]'`",
+        reason="needs the `libraries` extra; see BUILD.md",
     ),
 ]
 

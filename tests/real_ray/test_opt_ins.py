@@ -72,11 +72,21 @@ def test_an_event_export_stops_the_start_by_name(sandbox, setting, value):
     assert f"Ray's setting {setting} " in result.stdout
 
 
+TO_THE_SERVER = {"RAY_DASHBOARD_AGGREGATOR_AGENT_PUBLISH_EVENTS_TO_GCS": "1"}
+RECORDER = {"RAY_enable_ray_task_event_recorder": "1"}
+
+
 @pytest.mark.slow
-def test_task_events_arrive_through_the_aggregator(sandbox):
+@pytest.mark.parametrize(
+    "route",
+    [TO_THE_SERVER, TO_THE_SERVER | RECORDER, {"RAY_enable_task_events_to_dashboard_head": "1"}],
+    ids=["server", "recorder", "dashboard"],
+)
+def test_task_events_arrive_through_the_aggregator(sandbox, route):
     def run_and_list():
         ray.get(ray.remote(lambda: None).options(name="relayed").remote())
-        pid = ray.get(Counter.remote().pid.remote())
+        counter = Counter.remote()  # If it died now, its call could be marked failed first.
+        pid = ray.get(counter.pid.remote())
 
         def finished():
             tasks = state.list_tasks(filters=[("state", "=", "FINISHED")], detail=True)
@@ -93,9 +103,10 @@ def test_task_events_arrive_through_the_aggregator(sandbox):
     sandbox.environment |= {
         "RAY_enable_core_worker_task_event_to_gcs": "0",
         "RAY_enable_core_worker_ray_event_to_aggregator": "1",
-        "RAY_DASHBOARD_AGGREGATOR_AGENT_PUBLISH_EVENTS_TO_GCS": "1",
+        **route,
     }
     cluster = RayCluster(sandbox, num_cpus=1, include_dashboard=True)
-    with cluster.serving("AddEvents"), cluster.driver() as driver:
+    served = "AddEvents" if route.keys() >= TO_THE_SERVER.keys() else "CreateActor"
+    with cluster.serving(served), cluster.driver() as driver:
         driver.call(run_and_list)
     assert cluster.status()["calls"]["AddTaskEventData"] == 0
