@@ -18,4 +18,5 @@ def budget_bytes(scenario: str, scale: float) -> int | None:
         return None
     small, full = parse_size(stated["ci"]), parse_size(stated["full"])
     share = max(0.0, (scale - CI_SCALE) / (1 - CI_SCALE))
-    return round(small + (full - small) * share)
+    budget = round(small + (full - small) * share)
+    return min(budget, parse_size(stated["most"])) if "most" in stated else budget

@@ -46,3 +46,7 @@ def test_a_budget_follows_the_scale_between_its_stated_sizes():
     assert budget_bytes("many_actors", (1 + CI_SCALE) / 2) == pytest.approx((small + full) / 2)
     assert budget_bytes("many_actors", 1) == full
     assert budget_bytes("many_actors", 2) > full
+
+
+def test_ten_times_the_history_gets_no_larger_budget():
+    assert budget_bytes("aging", 10) == budget_bytes("aging", 1)
