@@ -93,6 +93,7 @@ def test_task_events_arrive_through_the_aggregator(sandbox, route):
             return {task.name: task for task in tasks}
 
         wait_until(lambda: finished().keys() >= {"relayed", "Counter.pid"}, "both are listed")
+        wait_until(lambda: finished()["Counter.pid"].worker_pid, "the actor has reported too")
         call = finished()["Counter.pid"]
         assert (call.type, call.func_or_class_name, call.worker_pid) == (
             "ACTOR_TASK",
