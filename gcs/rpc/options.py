@@ -12,6 +12,8 @@ _LEAN: Options = {
     "grpc.experimental.tcp_min_read_chunk_size": 256,
 }
 _UNACCEPTED_CALLS = 1_000_000
+_CALL_BYTES = 16 << 10
+_NARROWEST_WINDOW_BYTES, _WIDEST_WINDOW_BYTES = 16 << 10, 64 << 10
 
 
 def server_options(settings: Settings, ray: RayConfig) -> Options:
@@ -26,7 +28,7 @@ def server_options(settings: Settings, ray: RayConfig) -> Options:
             settings.max_message_size, ray.max_grpc_message_size
         ),
         "grpc.max_send_message_length": ray.max_grpc_message_size,
-        "grpc.http2.lookahead_bytes": 16 << 10,
+        "grpc.http2.lookahead_bytes": _stream_window(settings),
         "grpc.keepalive_time_ms": ray.grpc_keepalive_time_ms,
         "grpc.keepalive_timeout_ms": ray.grpc_keepalive_timeout_ms,
         "grpc.keepalive_permit_without_calls": 0,
@@ -40,6 +42,13 @@ def server_options(settings: Settings, ray: RayConfig) -> Options:
         "grpc.server.max_pending_requests_hard_limit": _UNACCEPTED_CALLS,
         "grpc.server_max_unrequested_time_in_server": 3600,
     }
+
+
+def _stream_window(settings: Settings) -> int:
+    """What a client may send of a request that we have yet to read. A larger request costs a round
+    trip, so this is as wide as keeps the calls that wait for their turn to a fifth of the budget."""
+    room = settings.memory_budget // 5 // settings.max_waiting_calls - _CALL_BYTES
+    return max(_NARROWEST_WINDOW_BYTES, min(room, _WIDEST_WINDOW_BYTES))
 
 
 def channel_options(ray: RayConfig) -> Options:
