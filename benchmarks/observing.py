@@ -54,23 +54,25 @@ def always_on(scenarios: tuple[str, ...], scale: float) -> None:
     """The share of py-spy's samples that goes to histograms, counters, the journal and history."""
     shares = []
     for scenario in scenarios or ("kv", "many_actors", "many_tasks"):
-        with tempfile.NamedTemporaryFile("r") as stacks:
-            py_spy = [
-                *(str(Path(sys.executable).with_name("py-spy")), "record", "--full-filenames"),
-                *("--format=raw", f"--rate={_SAMPLES_PER_SECOND}", f"--output={stacks.name}"),
-                # If it pauses the server, py-spy sometimes never ends after the server has.
-                *("--nonblocking", "--", sys.executable),
-            ]
-            spec = RunSpec(
-                scenario=scenario, server=OURS, scale=scale, profiler=py_spy, label=scenario
-            )
-            if error := run_isolated(spec).error:
-                raise click.ClickException(error)
-            counts = count_samples(stacks.read())
+        counts = sample(scenario, scale)
         shares.append(counts[True] / counts.total())
         click.echo(f"{scenario}: {shares[-1]:.2%} ({counts[True]} of {counts.total()} samples)")
     if max(shares) >= _MOST_SHARE:
         raise click.ClickException(f"What is always on must cost under {_MOST_SHARE:.0%}.")
+
+
+def sample(scenario: str, scale: float) -> Counter[bool]:
+    with tempfile.NamedTemporaryFile("r") as stacks:
+        py_spy = [
+            *(str(Path(sys.executable).with_name("py-spy")), "record", "--full-filenames"),
+            *("--format=raw", f"--rate={_SAMPLES_PER_SECOND}", f"--output={stacks.name}"),
+            # If it pauses the server, py-spy sometimes never ends after the server has.
+            *("--nonblocking", "--", sys.executable),
+        ]
+        spec = RunSpec(scenario=scenario, server=OURS, scale=scale, profiler=py_spy, label=scenario)
+        if error := run_isolated(spec).error:
+            raise click.ClickException(error)
+        return count_samples(stacks.read())
 
 
 def count_samples(stacks: str) -> Counter[bool]:

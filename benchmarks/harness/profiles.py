@@ -16,15 +16,6 @@ from benchmarks.sizes import mib
 _SITE_BYTES_MIN = 16 << 10
 _NAMELESS = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"}
 _MEMRAY = [sys.executable, "-m", "memray"]
-# Ray's launcher blocks SIGINT, which is how py-spy is told to write its graph.
-_INTERRUPTIBLE = [
-    sys.executable,
-    "-c",
-    (
-        "import os, sys; from signal import *; signal(SIGINT, SIG_DFL); "
-        "pthread_sigmask(SIG_UNBLOCK, {SIGINT}); os.execv(sys.argv[1], sys.argv[1:])"
-    ),
-]
 
 
 def profile(spec: RunSpec, results_dir: Path) -> Profile:
@@ -53,7 +44,7 @@ def profile(spec: RunSpec, results_dir: Path) -> Profile:
 
     py_spy = [str(Path(sys.executable).with_name("py-spy")), "record", "--native", "--rate", "49"]
     found.errors += _run_under(
-        "py-spy", [*_INTERRUPTIBLE, *py_spy, "-o", str(cpu_graph), "--", sys.executable], spec
+        "py-spy", [*py_spy, "-o", str(cpu_graph), "--", sys.executable], spec
     )
     if not cpu_graph.exists():
         found.errors.append("py-spy wrote no flame graph")

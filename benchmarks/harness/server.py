@@ -26,6 +26,15 @@ _RAY_EXECUTABLE = Path(_services.GCS_SERVER_EXECUTABLE)
 _START_TIMEOUT_S = 120
 _STOP_TIMEOUT_S = 60
 _LOG_TAIL_LINES = 15
+# Ray's launcher blocks SIGINT, which is how py-spy is told to write its graph.
+_INTERRUPTIBLE = [
+    sys.executable,
+    "-c",
+    (
+        "import os, sys; from signal import *; signal(SIGINT, SIG_DFL); "
+        "pthread_sigmask(SIG_UNBLOCK, {SIGINT}); os.execv(sys.argv[1], sys.argv[1:])"
+    ),
+]
 
 
 def make_ray_launch(spec: RunSpec, scratch: Path) -> None:
@@ -40,7 +49,7 @@ def _executable(spec: RunSpec, scratch: Path) -> Path:
     if not spec.profiler:
         return Path(sys.executable).with_name("gcs_server")
     # Profilers watch the server itself, without its supervisor, and need the system's allocator.
-    command = shlex.join([*spec.profiler, "-m", "gcs.server"])
+    command = shlex.join([*_INTERRUPTIBLE, *spec.profiler, "-m", "gcs.server"])
     log = shlex.quote(str(scratch / "profiler.log"))
     script = scratch / "gcs_server"
     script.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {command} "$@" >>{log} 2>&1\n')

@@ -46,7 +46,7 @@ def server_options(settings: Settings, ray: RayConfig) -> Options:
 
 def _stream_window(settings: Settings) -> int:
     """What a client may send of a request that we have yet to read. A larger request costs a round
-    trip, so this is as wide as keeps the calls that wait for their turn to a fifth of the budget."""
+    trip, so this is as wide as keeps all waiting calls within a fifth of the budget."""
     room = settings.memory_budget // 5 // settings.max_waiting_calls - _CALL_BYTES
     return max(_NARROWEST_WINDOW_BYTES, min(room, _WIDEST_WINDOW_BYTES))
 

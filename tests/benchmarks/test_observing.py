@@ -1,6 +1,6 @@
 import inspect
 
-from benchmarks.observing import count_samples
+from benchmarks.observing import count_samples, sample
 from gcs.rpc import calls
 
 
@@ -18,3 +18,7 @@ def test_samples_are_told_apart_by_file_and_by_line():
     ]
 
     assert count_samples("\n".join(stacks)) == {False: 90, True: 7}
+
+
+def test_a_scenario_is_sampled_to_its_end():
+    assert sample("kv", 0.2).total() > 0
