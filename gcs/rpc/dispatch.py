@@ -9,6 +9,7 @@ from gcs.observe.latency import Latency
 from gcs.rpc import core
 from gcs.rpc.calls import UnaryCall
 from gcs.rpc.methods import Method, Routes
+from gcs.rpc.options import OPEN_CALL_BYTES
 from gcs.rpc.outflow import Outflow
 from gcs.rpc.security import Authenticator
 from gcs.rpc.slots import Slots
@@ -18,7 +19,6 @@ from gcs.runtime.committer import Committer
 from gcs.settings.definition import Settings
 
 _SLOT_BYTES = 650
-_OPEN_CALL_BYTES = 16 << 10
 
 
 class Route:
@@ -119,7 +119,7 @@ class Dispatcher:
 
     def call_usage(self) -> Usage:
         count = self.parked + self.slots.busy + self.slots.waiting + self.slots.slow
-        return Usage(count, count * _OPEN_CALL_BYTES)
+        return Usage(count, count * OPEN_CALL_BYTES)
 
     def reply_usage(self) -> Usage:
         return Usage(*map(sum, zip(*(each.usage() for each in self._outflows), strict=True)))

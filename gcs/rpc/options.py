@@ -12,7 +12,7 @@ _LEAN: Options = {
     "grpc.experimental.tcp_min_read_chunk_size": 256,
 }
 _UNACCEPTED_CALLS = 1_000_000
-_CALL_BYTES = 16 << 10
+OPEN_CALL_BYTES = 16 << 10
 _NARROWEST_WINDOW_BYTES, _WIDEST_WINDOW_BYTES = 16 << 10, 64 << 10
 
 
@@ -47,7 +47,7 @@ def server_options(settings: Settings, ray: RayConfig) -> Options:
 def _stream_window(settings: Settings) -> int:
     """What a client may send of a request that we have yet to read. A larger request costs a round
     trip, so this is as wide as keeps all waiting calls within a fifth of the budget."""
-    room = settings.memory_budget // 5 // settings.max_waiting_calls - _CALL_BYTES
+    room = settings.memory_budget // 5 // settings.max_waiting_calls - OPEN_CALL_BYTES
     return max(_NARROWEST_WINDOW_BYTES, min(room, _WIDEST_WINDOW_BYTES))
 
 
