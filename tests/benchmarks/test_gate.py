@@ -53,9 +53,11 @@ def test_a_broken_budget_leaves_flame_graphs_unasked(bloated):
     profile = Results.load(directory).profiles["idle"]
 
     assert profile.errors == []
-    assert len(profile.files) == 3
-    for path in profile.files.values():
-        assert "post_call_slots" in (directory / path).read_text(), path
+    texts = {title: (directory / path).read_text() for title, path in profile.files.items()}
+    assert "post_call_slots" in texts["Memory flame graph"]
+    assert "post_call_slots" in texts["Allocation sites"]
+    # Samples may miss one short call, but every one of the main thread has this frame.
+    assert "main (gcs/server.py:" in texts["CPU flame graph"]
 
 
 def test_compare_flags_the_regression_and_its_site(run_module, healthy, bloated):

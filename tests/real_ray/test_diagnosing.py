@@ -69,8 +69,14 @@ def hunt():
         assert f"of process {server.pid}." in sites
         assert " gcs/" in sites
         assert "uvloop/loop.c" in (sandbox.home / "gcs-memory.html").read_text()
-        assert f"of process {server.pid}." in gcs("profile", "cpu", "--seconds", 3, "--rate", 500)
-        assert "gcs/rpc/" in (sandbox.home / "gcs-cpu.svg").read_text()
+
+        def sample():
+            text = gcs("profile", "cpu", "--seconds", 3, "--rate", 500)
+            assert f"of process {server.pid}." in text
+            return (sandbox.home / "gcs-cpu.svg").read_text()
+
+        # The server is mostly idle, so on a busy machine few samples catch it at work.
+        wait_until(lambda: "gcs/rpc/" in sample(), "a sample shows a call being served")
         assert cluster.server() == server
         assert exporter.poll() is None
         assert (sandbox.logs / "gcs_server.err").read_text() == ""
