@@ -40,6 +40,8 @@ class Sandbox:
                 if not name.startswith(("RAY_", "GCS_SERVER_", "LEAN_GCS_"))
             },
             **LOOPBACK_SETTINGS,
+            # Ray Client's proxy forks to start a server, and gRPC's handlers can crash the child.
+            "GRPC_ENABLE_FORK_SUPPORT": "0",
             "HOME": str(self.home),
             "RAY_TMPDIR": str(self.home),
             "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
