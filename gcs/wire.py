@@ -41,7 +41,7 @@ def repeated(number: int, payloads: Iterable[bytes]) -> bytes:
     return b"".join(parts)
 
 
-def scan(message: bytes) -> Iterator[tuple[int, int | memoryview]]:
+def scan(message: bytes | memoryview) -> Iterator[tuple[int, int | memoryview]]:
     """Each field's number and value, without copying. Raises ValueError on damage."""
     view, position = memoryview(message), 0
     while position < len(view):
@@ -61,6 +61,26 @@ def scan(message: bytes) -> Iterator[tuple[int, int | memoryview]]:
             raise ValueError("a field runs past the end of the message")
         yield tag >> 3, view[position : position + size]
         position += size
+
+
+def slices(message: memoryview, size: int) -> Iterator[memoryview]:
+    """Runs of whole fields, of `size` bytes or less unless a run is one field."""
+    start = position = 0
+    while position < len(message):
+        tag, end = _read_varint(message, position)
+        kind = tag & 7
+        if kind in (_VARINT, _DELIMITED):
+            value, end = _read_varint(message, end)
+            end += value if kind == _DELIMITED else 0
+        elif kind in (_FIXED64, _FIXED32):
+            end += 8 if kind == _FIXED64 else 4
+        else:
+            raise ValueError(f"unknown wire type {kind}")
+        if end - start > size and position > start:
+            yield message[start:position]
+            start = position
+        position = end
+    yield message[start:]
 
 
 def _read_varint(view: memoryview, position: int) -> tuple[int, int]:

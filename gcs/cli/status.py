@@ -145,6 +145,8 @@ def _vitals(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
     yield "Queues", ", ".join(depths)
     drops = status["drops"] | {"calls": slots["refused"], "refusals": memory["refusals"]}
     yield "Dropped", _counts({name: count for name, count in drops.items() if count}) or "nothing"
+    if measures := {name: count for name, count in memory.get("surges", {}).items() if count}:
+        yield "Held back", _counts(measures)
     worst = duration(status["worst_loop_lag_seconds"])
     yield "Loop lag", f"{duration(status['loop_lag_seconds'])}; at worst {worst} in the last minute"
     yield "CPU", cpu

@@ -24,6 +24,8 @@ _REUSABLE_SHARE = 0.6
 _CHECKS_PER_BUDGET = 256
 _LEAST_CALL_BYTES = 16 << 10
 _RELEASE_AFTER_BYTES = 2 << 20
+_BULKY_REQUEST_BYTES = 64 << 10
+_USUAL_UNEXPLAINED_BYTES, _USUAL_UNEXPLAINED_SHARE = 8 << 20, 0.1
 
 Shedder = Callable[[int], int]
 """Asked to free that many bytes; returns how many it did."""
@@ -47,18 +49,26 @@ class Governor:
         self._high_water: tuple[int, int] | None = None
         """RSS at its highest since it neared the budget, and the accounted bytes at that time."""
         self._accounted_at_release = 0
+        self._least_unexplained = self._unexplained = self.rss
+        """RSS beyond the accounts, after a release."""
         self._unchecked_bytes = 0
+        self._had_bulky_request = False
         self._holder = ""
         self.is_near = False
         self.is_refusing = False
         self.refusals = self.shed_bytes = 0
         self.on_near: list[Callable[[], object]] = []
+        self.set_eager: Callable[[bool], object] = lambda is_eager: None
+        """Tells the allocator whether to hand freed memory back at once."""
 
     def received(self, size: int) -> None:
         """A request arrived. A flood must not outrun the periodic check."""
         self._unchecked_bytes += size + _LEAST_CALL_BYTES
         if self._unchecked_bytes * _CHECKS_PER_BUDGET > self.budget:
             self.check()
+        if size > _BULKY_REQUEST_BYTES:
+            self._had_bulky_request = True
+            self.set_eager(self.is_near or self._has_leftovers())
 
     def check(self) -> None:
         self._unchecked_bytes = 0
@@ -82,7 +92,10 @@ class Governor:
     def tend(self) -> None:
         """Call about once a second: hands back what was freed, or only used in passing."""
         self._holder = ""
-        accounted = self._accounted()
+        if not self._had_bulky_request:
+            self.set_eager(False)
+        self._had_bulky_request = False
+        accounted = self._ledger.total()
         freed = self._accounted_at_release - accounted
         self._accounted_at_release = max(accounted, self._accounted_at_release)
         if max(freed, self.rss - self._rss_after_release) > _RELEASE_AFTER_BYTES:
@@ -91,10 +104,13 @@ class Governor:
     def release(self) -> None:
         self._release_caches()
         self._measure()
-        self._rss_after_release, self._accounted_at_release = self.rss, self._accounted()
+        self._rss_after_release, self._accounted_at_release = self.rss, self._ledger.total()
+        self._unexplained = self.rss - self._accounted_at_release
+        self._least_unexplained = min(self._least_unexplained, self._unexplained)
 
     def refusal(self, size: int) -> str | None:
-        if not self.is_refusing:
+        """`size` is the most that the work takes at any moment."""
+        if not self.is_refusing and self._in_use + size <= _FULL_SHARE * self.budget:
             return None
         self.refusals += 1
         return f"The Ray control store (lean-gcs) refuses new work. {self._explain()}"
@@ -108,19 +124,29 @@ class Governor:
         self._measure()
         return self._explain() if self._in_use + size > _LAST_SHARE * self.budget else None
 
+    def objection_in_passing(self, size: int) -> str | None:
+        """The same for bytes that are freed again at once, which may use all of the budget."""
+        self._measure()
+        if self.rss + size > self.budget:
+            self.release()
+        return self._explain() if self._in_use + size > self.budget else None
+
     def last_objection(self) -> str | None:
         """Until then a driver can still connect, and end what holds the memory."""
         return self._explain() if self._in_use > _FULL_SHARE * self.budget else None
 
-    def _accounted(self) -> int:
-        return sum(usage.bytes for usage in self._ledger.usage().values())
+    def _has_leftovers(self) -> bool:
+        """After a bulky request, gRPC keeps up to megabytes of read buffers for its connection.
+        They are empty, but resident if they are made of pages that were used before."""
+        usual = _USUAL_UNEXPLAINED_BYTES + _USUAL_UNEXPLAINED_SHARE * self._accounted_at_release
+        return self._unexplained - self._least_unexplained > usual
 
     def _measure(self) -> None:
         self.rss = self._in_use = rss = self._read_rss()
         if rss <= SHED_SHARE * self.budget:
             self._high_water = None
             return
-        accounted = self._accounted()
+        accounted = self._ledger.total()
         if self._high_water is None or rss > self._high_water[0]:
             self._high_water = rss, accounted
         highest_rss, accounted_then = self._high_water

@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+ALLOCATOR_ROUNDING = 1.125
+"""What a block of any size takes on average: size classes are up to a quarter apart."""
+
 
 class Usage(NamedTuple):
     entries: int
@@ -30,6 +33,9 @@ class Ledger:
 
     def usage(self) -> dict[str, Usage]:
         return {name: usage() for name, usage in self._accounts.items()}
+
+    def total(self) -> int:
+        return sum(usage().bytes for usage in self._accounts.values())
 
     def by_job(self, name: str) -> Counter[bytes]:
         totals: Counter[bytes] = Counter()

@@ -1,10 +1,9 @@
-"""What the operating system and the allocator know about our memory."""
+"""What the operating system knows about our memory."""
 
 import os
 from collections.abc import Iterator
 
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
-_ALL_JEMALLOC_ARENAS = 4096
 
 
 def memory_limit() -> int:
@@ -42,26 +41,6 @@ class ResidentMemory:
     def __call__(self) -> int:
         pages = sum(int(os.pread(fd, 128, 0).split()[1]) for fd in self._descriptors)
         return pages * _PAGE_BYTES
-
-
-class Allocator:
-    """Hands freed memory back to the operating system, under jemalloc or glibc."""
-
-    def __init__(self) -> None:
-        import ctypes
-
-        process = ctypes.CDLL(None)
-        self._mallctl = getattr(process, "mallctl", None)
-        self._malloc_trim = getattr(process, "malloc_trim", None)
-        self._zero = ctypes.c_size_t(0)
-        self.name = "jemalloc" if self._mallctl else "libc"
-
-    def release(self) -> None:
-        if self._mallctl:
-            for control in ("thread.tcache.flush", f"arena.{_ALL_JEMALLOC_ARENAS}.purge"):
-                self._mallctl(control.encode(), None, None, None, self._zero)
-        elif self._malloc_trim:
-            self._malloc_trim(self._zero)
 
 
 def open_descriptors() -> int:

@@ -41,7 +41,7 @@ def describe_status(app: "App", vitals: Vitals, *, buckets: bool = False) -> dic
 
 def describe_rss(app: "App", vitals: Vitals) -> dict[str, Any]:
     governor = app.governor
-    accounted = sum(usage.bytes for usage in app.env.ledger.usage().values())
+    accounted = app.env.ledger.total()
     return {
         "rss_bytes": governor.rss,
         "budget_bytes": governor.budget,
@@ -52,6 +52,7 @@ def describe_rss(app: "App", vitals: Vitals) -> dict[str, Any]:
         "is_near_budget": governor.is_near,
         "is_refusing": governor.is_refusing,
         "refusals": governor.refusals,
+        "surges": dict(app.surges.counts),
         "allocator": app.allocator.name,
     }
 
@@ -107,6 +108,7 @@ def _drops(app: "App") -> dict[str, int]:
         "control_messages": cluster.publishers.control.backlog.dropped,
         "task_attempts": cluster.tasks.attempts_dropped,
         "profile_events": cluster.tasks.profile_events_dropped,
+        "large_reports": app.dispatcher.large_requests.reports_dropped,
     }
 
 

@@ -93,7 +93,8 @@ class UnaryCall:
     def _serve(self, event: core.Event) -> None:
         method = self._route.method
         try:
-            result = method.handler(self._parse(core.message_of(event)), self)
+            request = self._parse(core.message_of(event))
+            result = b"" if request is None else method.handler(request, self)
             if isinstance(result, bytes):
                 self.send(result)
             elif isinstance(result, Message):
@@ -104,10 +105,14 @@ class UnaryCall:
             self.fail(error)
         self._server.slots.release(self)
 
-    def _parse(self, message: bytes | None) -> Message | bytes:
+    def _parse(self, message: bytes | None) -> Message | bytes | None:
+        """None for a report that is dropped."""
         if message is None:
             raise CallError(GrpcCode.INVALID_ARGUMENT, "The call carried no request.")
         self._server.received(len(message))
+        large = self._server.large_requests
+        if len(message) > large.least_bytes and not large.admit(self._route.method, message):
+            return None
         request_type = self._route.method.request_type
         try:
             return request_type.FromString(message) if request_type else message

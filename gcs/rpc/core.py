@@ -1,4 +1,4 @@
-"""The only module that touches grpcio's private API.
+"""The only module that touches grpcio's private Python API.
 
 `grpc.aio.server` accepts one call at a time and costs three times the CPU. Here we post call
 slots on gRPC core's completion queue ourselves. Every operation ends in an event, whose tag is
@@ -10,7 +10,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsInt
 
 import grpc
 from grpc._cython import cygrpc
@@ -23,7 +23,7 @@ Event = Any
 RawCall = Any
 Done = Callable[[Event], object]
 Metadata = tuple[tuple[str, str | bytes], ...]
-Options = dict[str, int | str]
+Options = dict[str, SupportsInt | str]
 
 _TIMEOUT = cygrpc.CompletionType.queue_timeout
 _EVENTS_PER_STEP = 256
@@ -45,8 +45,11 @@ class Core:
         """0 if the address could not be bound."""
         self._drained = threading.Lock()
         self._drained.acquire()
-        self._idle_since = 0.0
+        self.idle_since = 0.0
+        """When the loop had last taken every event."""
         self._is_brisk = False
+        self.is_behind = False
+        """Whether the last step left events for the next."""
         self.loop_has_work: Callable[[], bool] = lambda: True
         """Whether the loop has, or soon will have, anything to do but serve calls."""
 
@@ -69,7 +72,7 @@ class Core:
             self._drained.acquire()
 
     def _wake(self, event: Event) -> None:
-        self._is_brisk = time.monotonic() - self._idle_since < _LINGER_SECONDS
+        self._is_brisk = time.monotonic() - self.idle_since < _LINGER_SECONDS
         self._drain(event)
 
     def _drain(self, event: Event) -> None:
@@ -84,10 +87,11 @@ class Core:
             if event.completion_type == _TIMEOUT or time.monotonic() > deadline:
                 break
         self._end_step()
-        if event.completion_type == _TIMEOUT:
-            self._loop.call_soon(self._look_again)  # After what this step has asked the loop to do.
-        else:
+        self.is_behind = event.completion_type != _TIMEOUT
+        if self.is_behind:
             self._loop.call_soon(self._drain, event)
+        else:
+            self._loop.call_soon(self._look_again)  # After what this step has asked the loop to do.
 
     def _look_again(self) -> None:
         """Waking the poller, and the loop in turn, costs a third of a lone call. So we take the
@@ -95,7 +99,7 @@ class Core:
         self._end_step()
         lingers = self._is_brisk and not self.loop_has_work()
         deadline = time.time() + _LINGER_SECONDS if lingers else 0
-        self._idle_since = time.monotonic()
+        self.idle_since = time.monotonic()
         while (event := self._queue.poll(deadline)).tag is ignore:
             pass
         if event.completion_type == _TIMEOUT:

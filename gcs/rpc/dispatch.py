@@ -8,6 +8,7 @@ from gcs.memory.ledger import Usage
 from gcs.observe.latency import Latency
 from gcs.rpc import core
 from gcs.rpc.calls import UnaryCall
+from gcs.rpc.large_requests import LargeRequests
 from gcs.rpc.methods import Method, Routes
 from gcs.rpc.options import OPEN_CALL_BYTES
 from gcs.rpc.outflow import Outflow
@@ -19,6 +20,8 @@ from gcs.runtime.committer import Committer
 from gcs.settings.definition import Settings
 
 _SLOT_BYTES = 650
+_ARRIVING_SECONDS = 0.002
+_PARKED_WHEN_FULL = 256
 
 
 class Route:
@@ -68,6 +71,7 @@ class Dispatcher:
             for _ in range(2)
         ]
         self.waits = ConnectionWaits(settings.max_calls_per_connection)
+        self.large_requests = LargeRequests(settings.memory_budget)
         self.parked = 0
         self.unauthenticated = 0
         self.received: Callable[[int], object] = lambda size: None
@@ -104,12 +108,21 @@ class Dispatcher:
             )
         if route.method.waits_for_cluster and (objection := self.wait_objection()):
             raise CallError(GrpcCode.UNAVAILABLE, objection)
+        is_crowd = route.parked >= _PARKED_WHEN_FULL and not route.method.streams
+        if is_crowd and (objection := self.growth_objection()):
+            raise CallError(GrpcCode.UNAVAILABLE, objection)
         self.parked += 1
         route.parked += 1
 
     def count_unparked(self, route: Route) -> None:
         self.parked -= 1
         route.parked -= 1
+
+    def is_behind(self) -> bool:
+        return self._transport.is_behind or not self.slots.posted
+
+    def cancel_arriving_requests(self, details: str) -> int:
+        return self.slots.cancel_arriving(self._transport.idle_since - _ARRIVING_SECONDS, details)
 
     def is_building_reply(self) -> bool:
         return any(each.is_building for each in self._outflows)

@@ -34,6 +34,8 @@ class Method:
     downloads: bool = False
     """Its replies are stored values, which may be large."""
     lane: Lane | None = None
+    cost: Callable[[bytes], int] | None = None
+    """The memory that serving a large request takes, if it is less than usual."""
     has_status_field: bool = True
     """Otherwise a Ray status travels as gRPC's ABORTED."""
     public: bool = False

@@ -1,11 +1,12 @@
 """Call slots, and who gets one.
 
-Posted and busy slots always add up to `MAX_CONCURRENT_CALLS`. A call whose lane or client has
-used its share gives its slot back and waits unread; it then inherits the slot of a call that
-ends in the same share.
+Posted and busy slots add up to `MAX_CONCURRENT_CALLS`. A call whose lane or client has used its
+share gives its slot back and waits unread; it then inherits the slot of a call that ends in the
+same share. Only when a lane widens do its waiting calls borrow a few more.
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Protocol
 
@@ -18,6 +19,7 @@ _SLOW_REQUEST_SECONDS = 0.5
 _REQUEST_TIMEOUT_SECONDS = 300
 _MAX_SLOW_REQUESTS = 256
 _LANE_SLOTS = 4
+_COPIES_IN_HANDOVER = 2  # What grpcio makes of a message, to give it to us.
 _TOO_SLOW = "The request took too long to arrive."
 
 
@@ -28,10 +30,10 @@ class Applicant(Protocol):
 
 
 class _Share:
-    __slots__ = ("busy", "client", "limit", "waiting")
+    __slots__ = ("busy", "client", "limit", "usual_limit", "waiting")
 
     def __init__(self, limit: int, client: bytes | None = None) -> None:
-        self.limit = max(1, limit)
+        self.limit = self.usual_limit = max(1, limit)
         self.client = client
         self.busy = 0
         self.waiting: FairQueue[Applicant] = FairQueue()
@@ -55,6 +57,8 @@ class Slots:
         self.waiting = 0
         self.most_busy = 0
         self.refused = 0
+        self.objection: Callable[[], str | None] = lambda: None
+        """Why no more calls should wait than do now."""
 
     @property
     def busy(self) -> int:
@@ -92,17 +96,28 @@ class Slots:
             self._slow.pop(call, None)
             return
         if share := held[0]:
-            if share.waiting:
-                heir = share.waiting.pop()
-                self.waiting -= 1
-                self._busy[heir] = (share, time.monotonic())
-                heir.read()
+            if share.waiting and share.busy <= share.limit:
+                self._read_next(share)
                 return
             share.busy -= 1
             if not share.busy and share.client is not None:
                 del self._clients[share.client]
-        self.posted += 1
-        self._post(1)
+        if self.posted + len(self._busy) < self.total:
+            self.posted += 1
+            self._post(1)
+
+    def fit_lanes(self, room: int) -> None:
+        """A request's size is unknown until it is read, so each needs room for the largest."""
+        fitting = max(1, room // self._largest_message - _COPIES_IN_HANDOVER)
+        stalled: Counter[_Share | None] = Counter()
+        if fitting < _LANE_SLOTS:
+            long_ago = time.monotonic() - _SLOW_REQUEST_SECONDS
+            stalled.update(share for share, since in self._busy.values() if since < long_ago)
+        for share in self._lanes.values():
+            share.limit = min(share.usual_limit, fitting + stalled[share])
+            while share.waiting and share.busy < share.limit:
+                share.busy += 1
+                self._read_next(share)
 
     def set_slow_requests_aside(self, has_room: Callable[[int], bool]) -> None:
         """A client that sends headers and then nothing keeps no slot.
@@ -131,6 +146,20 @@ class Slots:
             del self._slow[call]
             call.cancel(GrpcCode.UNAVAILABLE, _TOO_SLOW)
 
+    def cancel_arriving(self, since_before: float, details: str) -> int:
+        """Of the requests that have been arriving for that long, only the oldest goes on."""
+        started = {call: since for call, (_, since) in self._busy.items()} | self._slow
+        calls = sorted((c for c in started if started[c] < since_before), key=started.__getitem__)
+        for call in calls[1:]:
+            call.cancel(GrpcCode.UNAVAILABLE, details)
+        return len(calls[1:])
+
+    def _read_next(self, share: _Share) -> None:
+        call = share.waiting.pop()
+        self.waiting -= 1
+        self._busy[call] = (share, time.monotonic())
+        call.read()
+
     def _client_share(self, call: Applicant) -> _Share | None:
         # Asking who called costs time, so clients are only told apart once slots are scarce.
         if 2 * len(self._busy) < self.total:
@@ -142,13 +171,13 @@ class Slots:
 
     def _wait(self, call: Applicant, share: _Share) -> None:
         client = call.peer()
+        objection = self.objection() if self.waiting >= self.total else None
         if self.waiting >= self._max_waiting:
+            objection = f"MAX_WAITING_CALLS is reached: {self._max_waiting} calls are waiting."
+        if objection:
             self.refused += 1
             loser = share.waiting.pop_from_longest(client) or call
-            loser.cancel(
-                GrpcCode.UNAVAILABLE,
-                f"MAX_WAITING_CALLS is reached: {self._max_waiting} calls are waiting.",
-            )
+            loser.cancel(GrpcCode.UNAVAILABLE, objection)
             if loser is call:
                 return
             self.waiting -= 1

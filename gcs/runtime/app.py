@@ -9,15 +9,19 @@ from collections.abc import Mapping
 
 from gcs import __version__, ids
 from gcs.errors import StartupError
+from gcs.memory.allocator import Allocator
 from gcs.memory.governor import Governor
-from gcs.memory.system import Allocator, ResidentMemory
+from gcs.memory.system import ResidentMemory
 from gcs.observe.agent_metrics import export_to_agent
 from gcs.observe.event_log import EventLog
 from gcs.rpc import options, security
 from gcs.rpc.connections import Connections
 from gcs.rpc.core import Core, Options
 from gcs.rpc.dispatch import Dispatcher
+from gcs.rpc.door import Door
 from gcs.rpc.peers import GrpcPeers
+from gcs.rpc.surges import SurgeGuard
+from gcs.rpc.valve import Valve
 from gcs.runtime.clock import TICK_SECONDS, LoopClock
 from gcs.runtime.committer import Committer
 from gcs.runtime.process import supervisor_pid
@@ -48,7 +52,8 @@ class App:
         ray = load_ray_config(flags.config_list, environment)
         token = security.load_token(ray.AUTH_MODE, environment)
         tls = security.load_tls(ray)
-        self.transport = _listen(flags, options.server_options(settings, ray), tls)
+        door = Door()
+        self.transport = _listen(flags, options.server_options(settings, ray) | door.option(), tls)
         self.storage = Storage(flags, settings, ray)
         self.committer = Committer(self.storage.store, loop.call_soon)
         self.clock = LoopClock(loop)
@@ -76,7 +81,11 @@ class App:
         self.dispatcher = Dispatcher(loop, self.transport, settings, authenticator, self.committer)
         self.transport.loop_has_work = self._loop_has_work
         self.allocator = Allocator()
-        self.governor = self._govern_memory()
+        read_rss = ResidentMemory([pid for pid in (os.getpid(), supervisor_pid()) if pid])
+        self.governor = self._govern_memory(read_rss)
+        self.surges = SurgeGuard(
+            self.governor, read_rss, self.dispatcher, door, Valve(self.transport.port)
+        )
         self._ticks = 0
 
     def start(self) -> None:
@@ -93,6 +102,7 @@ class App:
         self.clock.start()
         export_to_agent(self)
         self.governor.release()
+        self._watch_for_surges()
         log.info(
             "lean-gcs %s serves on port %d, with a memory budget of %s. Its store is %s.",
             __version__,
@@ -101,7 +111,7 @@ class App:
             self.storage.path,
         )
 
-    def _govern_memory(self) -> Governor:
+    def _govern_memory(self, read_rss: ResidentMemory) -> Governor:
         ledger, dispatcher, disk = self.env.ledger, self.dispatcher, self.storage.disk
         ledger.open("call_slots", dispatcher.slot_usage)
         ledger.open("incoming_calls", dispatcher.call_usage)
@@ -112,14 +122,16 @@ class App:
         governor = Governor(
             self.settings.memory_budget,
             ledger,
-            ResidentMemory([pid for pid in (os.getpid(), supervisor_pid()) if pid]),
+            read_rss,
             self._release_caches,
             [self.cluster.publishers.logs.backlog.shed, self.cluster.tasks.shed],
         )
         ledger.refusal = lambda size: governor.refusal(size) or disk.refusal(size)
+        governor.set_eager = self.allocator.set_eager
         dispatcher.received = governor.received
         dispatcher.room_objection = governor.objection_to
-        dispatcher.growth_objection = governor.last_objection
+        dispatcher.large_requests.objection = governor.objection_in_passing
+        dispatcher.growth_objection = dispatcher.slots.objection = governor.last_objection
         dispatcher.wait_objection = governor.delay
         return governor
 
@@ -133,6 +145,13 @@ class App:
             gc.collect(1)
         self.allocator.release()
 
+    def _watch_for_surges(self) -> None:
+        seconds = TICK_SECONDS
+        try:
+            seconds = self.surges.check(time.monotonic())
+        finally:
+            self.clock.call_later(seconds, self._watch_for_surges)
+
     def _tend(self) -> None:
         self.governor.check()
         self.dispatcher.tend()
@@ -140,6 +159,7 @@ class App:
         if self._ticks % _TICKS_PER_SECOND == 0:
             self.committer.flush()
             self.governor.tend()
+            self.surges.report()
             self.storage.disk.tend()
             self.cluster.retention.disk_is_full = self.storage.disk.full
             if self.storage.disk.full:

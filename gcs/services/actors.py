@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from google.protobuf.message import DecodeError
+
 from gcs import ids, wire
-from gcs.errors import RayCode, RayStatusError
+from gcs.errors import BadRequestError, RayCode, RayStatusError
 from gcs.protos import actors_pb2 as pb
+from gcs.rpc.large_requests import cost_of_fields
 from gcs.rpc.methods import Lane, Method, Result, Routes, ray_routes
 from gcs.tables.actors.record import DEAD
 from gcs.tables.cluster import Cluster
@@ -24,7 +27,7 @@ class ActorService:
     def routes(self) -> Routes:
         return ray_routes(
             "ActorInfoGcsService",
-            RegisterActor=Method(self._register, pb.RegisterActorRequest, lane=Lane.UPLOADS),
+            RegisterActor=Method(self._register, lane=Lane.UPLOADS, cost=_cost_of_refusing),
             CreateActor=Method(
                 self._create, pb.CreateActorRequest, lane=Lane.UPLOADS, waits_for_cluster=True
             ),
@@ -39,8 +42,12 @@ class ActorService:
             GetAllActorInfo=Method(self._get_all, pb.GetAllActorInfoRequest, reads_only=True),
         )
 
-    def _register(self, request: pb.RegisterActorRequest, call: Reply) -> bytes:
-        self._actors.register(request.task_spec)
+    def _register(self, request: bytes, call: Reply) -> bytes:
+        try:
+            spec = pb.RegisterActorRequest.FromString(request).task_spec
+        except DecodeError:
+            raise BadRequestError("The request to RegisterActor is malformed.") from None
+        self._actors.register(spec, len(request))
         return b""
 
     def _create(self, request: pb.CreateActorRequest, call: Reply) -> None:
@@ -118,3 +125,8 @@ def _matches(row: bytes, filters: Filters) -> bool:
     return (not filters.HasField("job_id") or actor.job_id == filters.job_id) and (
         not filters.HasField("state") or actor.state == filters.state
     )
+
+
+def _cost_of_refusing(request: bytes) -> int:
+    """An actor that there is no room for must get far enough to be told so."""
+    return len(request) + cost_of_fields(pb.RegisterActorRequest, request)

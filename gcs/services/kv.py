@@ -15,6 +15,7 @@ from gcs.tables.kv import flat_key
 from gcs.tables.ports import Reply, Table
 
 _LARGE_BYTES = 64 << 10
+_COPIES_OF_KEY = 5
 _MISSING = status_field(RayCode.NotFound, "Failed to find the key")
 _TRUE = wire.integer(2, 1)
 
@@ -44,7 +45,8 @@ class KvService:
             InternalKVExists=Method(self._exists, pb.InternalKVExistsRequest, reads_only=True),
             InternalKVKeys=Method(self._keys, pb.InternalKVKeysRequest, reads_only=True),
             GetInternalConfig=Method(self._config, reads_only=True),
-            InternalKVPut=Method(self._put, lane=Lane.UPLOADS),
+            # A large one is not parsed, and is priced once it can be refused.
+            InternalKVPut=Method(self._put, lane=Lane.UPLOADS, cost=lambda message: 0),
             InternalKVDel=Method(self._delete, pb.InternalKVDelRequest),
         ) | ray_routes(
             "RuntimeEnvGcsService",
@@ -90,9 +92,10 @@ class KvService:
         is_new_work = (
             namespace == FUNCTION_NAMESPACE
             or key.startswith(b"gcs://")
-            or len(value) > _LARGE_BYTES
+            or max(len(key), len(value)) > _LARGE_BYTES
         )
-        if is_new_work and (refusal := self._env.ledger.refusal(len(value))):
+        size = len(value) + _COPIES_OF_KEY * len(key)
+        if is_new_work and (refusal := self._env.ledger.refusal(size)):
             if put.overwrite or self._kv.size(namespace, key) is None:
                 raise RayStatusError(RayCode.Invalid, refusal)
             return b""

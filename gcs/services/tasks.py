@@ -4,26 +4,33 @@ from collections.abc import Iterator
 
 from google.protobuf.message import DecodeError
 
+from gcs import wire
 from gcs.errors import BadRequestError
 from gcs.protos import tasks_pb2 as pb
 from gcs.protos.events_pb2 import AddEventsRequest
 from gcs.protos.own_pb2 import UnparsedTaskEvents
+from gcs.rpc.large_requests import least_large_bytes, usual_cost
 from gcs.rpc.methods import Lane, Method, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply
 from gcs.tables.tasks.aggregated import to_task_events
 from gcs.tables.tasks.query import list_attempts
 
+_MALFORMED = "The request to AddTaskEventData is malformed."
+
 
 class TaskService:
     def __init__(self, cluster: Cluster) -> None:
         self._buffer = cluster.tasks
         self._max_reply_bytes = cluster.env.settings.history_reply_size
+        self._part_bytes = least_large_bytes(cluster.env.settings.memory_budget)
 
     def routes(self) -> Routes:
         return ray_routes(
             "TaskInfoGcsService",
-            AddTaskEventData=Method(self._add, reads_only=True, lane=Lane.TASK_EVENTS),
+            AddTaskEventData=Method(
+                self._add, reads_only=True, lane=Lane.TASK_EVENTS, cost=self._cost_of_report
+            ),
             GetTaskEvents=Method(self._get, pb.GetTaskEventsRequest, reads_only=True),
         ) | ray_routes(
             "RayEventExportGcsService",
@@ -33,16 +40,36 @@ class TaskService:
         )
 
     def _add(self, request: bytes, call: Reply) -> bytes:
+        if len(request) <= self._part_bytes:
+            self._add_part(request)
+        else:
+            for part in self._parts(request):
+                self._add_part(wire.field(1, bytes(part)))
+        return b""
+
+    def _parts(self, request: bytes) -> Iterator[memoryview]:
+        """Parsed whole, a report would take ten times its size."""
+        try:
+            for number, data in wire.scan(request):
+                if number == 1 and not isinstance(data, int):
+                    yield from wire.slices(data, self._part_bytes)
+        except ValueError:
+            raise BadRequestError(_MALFORMED) from None
+
+    def _cost_of_report(self, request: bytes) -> int:
+        largest = max(self._parts(request), key=len, default=b"")
+        return usual_cost(pb.TaskEventData, largest)
+
+    def _add_part(self, request: bytes) -> None:
         try:
             data = pb.AddTaskEventDataRequest.FromString(request).data
             # Cheaper than serializing each event again.
             rows = UnparsedTaskEvents.FromString(request).data.events_by_task
         except DecodeError:
-            raise BadRequestError("The request to AddTaskEventData is malformed.") from None
+            raise BadRequestError(_MALFORMED) from None
         self._buffer.drop(data.dropped_task_attempts)
         self._buffer.profile_events_dropped += max(0, data.num_profile_events_dropped)
         self._buffer.add(zip(data.events_by_task, rows, strict=True))
-        return b""
 
     def _add_aggregated(self, request: AddEventsRequest, call: Reply) -> bytes:
         data = request.events_data

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -12,8 +11,8 @@ import pytest
 from tests.observe.operating import Operator, repeating, with_python_first
 from tests.real_ray.harness import is_running, wait_until
 from tests.wire.cluster.members import with_server
+from tests.wire.server import JEMALLOC
 
-JEMALLOC = str(Path(find_spec("ray").origin).parent / "core/libjemalloc.so")
 PASSWORD = "password-that-must-not-show"
 # It cannot be dumped, and what it starts lacks CAP_SYS_PTRACE even as root.
 FORBID_PTRACE = """import ctypes

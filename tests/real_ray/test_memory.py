@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import threading
 import time
 import traceback
 from pathlib import Path
@@ -13,7 +14,7 @@ from ray.util.placement_group import placement_group
 
 from tests.real_ray.actors import Counter
 from tests.real_ray.harness import RayCluster, RemotePython, kept, sandbox_for, wait_until
-from tests.wire.ballast import Ballast
+from tests.wire.ballast import Ballast, stampede
 from tests.wire.server import Client
 
 MIB = 1 << 20
@@ -107,6 +108,8 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
     def prepare():
         kept().exported = Counter  # Any other copy of the class would be refused as an upload.
         kept().actor = Counter.remote()
+        kept().takes_arguments = ray.remote(type("Any", (), {"__init__": lambda _, *a: None}))
+        ray.get(kept().takes_arguments.remote().__ray_ready__.remote())
         return ray.get(kept().actor.increment.remote())
 
     def error_of(attempt):
@@ -120,6 +123,9 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
         "group": lambda: placement_group([{"CPU": 1}]),
         "named actor": lambda: kept().exported.options(name="late").remote(),
         "other actor": lambda: ray.get(kept().exported.remote().value.remote(), timeout=60),
+        "large actor": lambda: ray.get(
+            kept().takes_arguments.remote(*[bytes(90_000)] * 50).__ray_ready__.remote(), timeout=60
+        ),
         "function": lambda: ray.remote(lambda: 1).remote(),
         "package": lambda: ray.init(address, runtime_env={"working_dir": str(package)}),
     }
@@ -135,6 +141,7 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
                 errors[kind] = newcomer.call(error_of, attempt)
         assert errors == dict.fromkeys(refused, "RaySystemError") | {
             "other actor": "ActorUnschedulableError",
+            "large actor": "ActorUnschedulableError",
             "package": "RuntimeEnvSetupError",
         }
         assert driver.call(lambda: ray.get(kept().actor.increment.remote())) == 2
@@ -147,3 +154,33 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
         for kind in ("group", "named actor", "function"):
             driver.call(lambda attempt=refused[kind]: bool(attempt()))
         assert driver.call(refused["other actor"]) == 0
+
+
+def test_a_cluster_works_through_a_stampede_of_other_clients(sandbox):
+    cluster = RayCluster(sandbox, settings={"MEMORY_BUDGET": "192MiB"}, num_cpus=2)
+    clients = [Client(cluster.address, sandbox.token) for _ in range(24)]
+
+    def start_working():
+        def work():
+            while not kept().stop.is_set():
+                group = placement_group([{"CPU": 1}])
+                ray.get(group.ready())
+                ray.util.remove_placement_group(group)
+                ballast = os.urandom(200_000)
+                ray.get(ray.remote(lambda ballast=ballast: len(ballast)).remote())
+            return ray.get(Counter.remote(41).increment.remote())
+
+        kept().stop, kept().result = threading.Event(), []
+        kept().thread = threading.Thread(target=lambda: kept().result.append(work()))
+        kept().thread.start()
+
+    def finish():
+        kept().stop.set()
+        kept().thread.join()
+        return kept().result, [node["Alive"] for node in ray.nodes()]
+
+    with cluster.serving("CreatePlacementGroup"), cluster.driver() as driver:
+        driver.call(start_working)
+        assert stampede(cluster.server(), clients) <= {"OK", "UNAVAILABLE"}
+        assert driver.call(finish) == ([42], [True])
+    assert cluster.status()["memory"]["surges"]["pauses_in_reading"]

@@ -64,6 +64,38 @@ def test_only_then_is_work_refused_naming_the_budget_and_the_largest_holder():
     assert "job 07000000 has 86 MiB" in refusal
 
 
+def test_work_too_large_for_what_is_left_is_refused_while_small_work_is_not():
+    governor = Process(actors=70).governor
+
+    assert "MEMORY_BUDGET" in governor.refusal(28 * MIB)
+    assert governor.refusal(26 * MIB) is None
+
+
+def test_memory_used_in_passing_may_take_all_of_the_budget_and_the_caches():
+    governor = Process(cache=5, actors=70).governor
+
+    assert governor.objection_in_passing(30 * MIB) is None
+    assert "MEMORY_BUDGET" in governor.objection_in_passing(31 * MIB)
+
+
+def test_the_allocator_is_eager_only_while_bulky_requests_leave_memory_unexplained():
+    process, said = Process(actors=10), []
+    governor = process.governor
+    governor.set_eager = said.append
+    governor.received(MIB)
+    assert said == [False]
+
+    process.stuck = 30 * MIB
+    governor.release()
+    governor.received(1000)
+    governor.received(MIB)
+    governor.tend()
+    assert said == [False, True]
+
+    governor.tend()
+    assert said == [False, True, False]
+
+
 def test_it_recovers_even_if_freed_memory_stays_resident():
     process = Process(actors=88)
     process.stuck = 88 * MIB

@@ -1,6 +1,7 @@
-"""Live state that a test can pile onto a server, and take off again."""
+"""Live state and calls that a test can pile onto a server."""
 
 import os
+import signal
 
 JOB_ID = b"\xee\0\0\0"
 
@@ -19,6 +20,20 @@ def actor_spec(owner_id, job_id=JOB_ID, name="", **more):
 
 def end_worker(client, worker_id):
     client.call("ReportWorkerFailure", worker_failure={"worker_address": {"worker_id": worker_id}})
+
+
+def stampede(server_process, clients):
+    """600 calls from each client arrive at the same moment. Returns the codes that they end in."""
+    for client in clients:
+        client.call("GetClusterId")
+    server_process.send_signal(signal.SIGSTOP)
+    calls = [
+        client.start("InternalKVExists", key=b"k", timeout_s=120)
+        for client in clients
+        for _ in range(600)
+    ]
+    server_process.send_signal(signal.SIGCONT)
+    return {call.code().name for call in calls}
 
 
 class Ballast:

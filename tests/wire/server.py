@@ -3,10 +3,12 @@
 import base64
 import json
 import os
+import re
 import secrets
 import select
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import grpc
@@ -28,6 +30,7 @@ RAY_METHODS = {
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }
+JEMALLOC = str(Path(find_spec("ray").origin).parent / "core/libjemalloc.so")
 
 
 def path_of(name):
@@ -105,6 +108,18 @@ class Server:
     @property
     def errors(self):
         return (self.folder / "stderr").read_text()
+
+    @property
+    def rss(self):
+        return self._memory("VmRSS")
+
+    @property
+    def peak_rss(self):
+        return self._memory("VmHWM")
+
+    def _memory(self, name):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{name}:\s+(\d+)", status)[1]) << 10
 
     def try_start(self):
         """True once it serves, on its earlier port if it had one. False if it exits instead."""

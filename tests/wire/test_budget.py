@@ -4,7 +4,6 @@ import os
 import re
 import signal
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -21,8 +20,7 @@ CONTROL = "ControlPlanePubSubGcsService/GcsSubscriberCommandBatch"
 def server(new_server):
     server = new_server(settings={"MEMORY_BUDGET": BUDGET}).start()
     yield server
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) << 10 < BUDGET
+    assert server.peak_rss < BUDGET
 
 
 def put_function(client):

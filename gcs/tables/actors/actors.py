@@ -26,6 +26,7 @@ from gcs.tables.workers import Worker, Workers, describe_exit
 
 _ANONYMOUS_NAMESPACE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ORPHANS_PER_STEP = 500
+_COPIES_OF_SPEC = 7  # At most, on its way into the store as a spec and in a row.
 
 
 class Actors:
@@ -77,10 +78,13 @@ class Actors:
         for orphan in sorted(unclaimed_specs):
             self._env.store.delete(Table.ACTOR_SPECS, orphan)
 
-    def register(self, spec: TaskSpec) -> None:
+    def register(self, spec: TaskSpec, size: int | None = None) -> None:
+        """`size` is the spec's, which protobuf can only tell by serializing it."""
         actor_id = specs.validate(spec)
         if actor_id in self.table.by_id or self.table.is_dead(actor_id):
             return  # A repeat.
+        if refusal := self._env.ledger.refusal(_COPIES_OF_SPEC * (size or spec.ByteSize())):
+            spec.ClearField("runtime_env_info")
         row = specs.first_row(spec)
         actor = self.table.new_record(row)
         if actor.name in self.table.by_name:
@@ -88,7 +92,7 @@ class Actors:
                 RayCode.AlreadyExists,
                 f"Actor with name '{row.name}' already exists in the namespace {row.ray_namespace}",
             )
-        if refusal := self._env.ledger.refusal(spec.ByteSize()):
+        if refusal:
             self._refuse(actor, row, refusal)
             return
         if actor.detached:
@@ -215,7 +219,6 @@ class Actors:
         so their actor is born dead, with the reason."""
         if actor.name:
             raise RayStatusError(RayCode.Invalid, refusal)
-        row.ClearField("serialized_runtime_env")
         row.death_cause.CopyFrom(causes.unschedulable(refusal))
         row.timestamp = row.end_time = self._env.clock.now_ms()
         self.table.move(actor, DEAD, row, refusal)

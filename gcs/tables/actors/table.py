@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gcs import ids
-from gcs.memory.ledger import Usage
+from gcs.memory.ledger import ALLOCATOR_ROUNDING, Usage
 from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
 from gcs.protos.pubsub_pb2 import GCS_ACTOR_CHANNEL
 from gcs.tables.actors.record import DEAD, STATE_NAMES, UNREADY, Actor, State
@@ -153,7 +153,7 @@ def _unindex(index: dict[bytes, dict[Actor, None]], key: bytes, actor: Actor) ->
 
 
 def _name_size(actor: Actor) -> int:
-    return 220 + sum(map(len, actor.name)) if actor.name else 0
+    return 220 + int(sum(map(len, actor.name)) * ALLOCATOR_ROUNDING) if actor.name else 0
 
 
 def _delta(row: ActorTableData) -> bytes:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from gcs import ids
-from gcs.memory.ledger import Usage
+from gcs.memory.ledger import ALLOCATOR_ROUNDING, Usage
 from gcs.protos import common_pb2
 from gcs.protos.tasks_pb2 import TaskAttempt, TaskEvents
 from gcs.tables.ports import Environment
@@ -17,7 +17,6 @@ from gcs.tables.tasks.archive import TaskArchive
 from gcs.tables.tasks.packing import Pack, Unpacker
 
 _ROW_OVERHEAD_BYTES = 190
-_ALLOCATOR_ROUNDING = 1.125  # Size classes are up to a quarter apart.
 _MARK_BYTES = 100
 _SMALLEST_PROFILE_EVENT_BYTES = 16
 _UNPACKED_ROWS = 8192
@@ -72,7 +71,7 @@ class TaskEventBuffer:
     def usage(self) -> Usage:
         count = sum(map(len, self.stages))
         marks = len(self.worker_of) + len(self.undefined) + sum(map(len, self._dropped))
-        rows = int(self._row_bytes * _ALLOCATOR_ROUNDING) + count * _ROW_OVERHEAD_BYTES
+        rows = int(self._row_bytes * ALLOCATOR_ROUNDING) + count * _ROW_OVERHEAD_BYTES
         return Usage(count, rows + marks * _MARK_BYTES)
 
     def add(self, events: Iterable[tuple[TaskEvents, bytes]]) -> None:
@@ -254,4 +253,4 @@ class TaskEventBuffer:
         for stage in self.stages:
             for key, held in stage.items():
                 size = len(held) if isinstance(held, bytes) else held.size / held.live
-                yield job_of_attempt(key), int(size * _ALLOCATOR_ROUNDING) + _ROW_OVERHEAD_BYTES
+                yield job_of_attempt(key), int(size * ALLOCATOR_ROUNDING) + _ROW_OVERHEAD_BYTES

@@ -1,0 +1,77 @@
+"""Prices a large request before it is parsed, since parsing can take sixty times its size."""
+
+from collections.abc import Callable
+
+from google.protobuf.message import Message
+
+from gcs import wire
+from gcs.errors import CallError, GrpcCode
+from gcs.rpc.methods import Lane, Method
+from gcs.settings.quantities import format_size
+
+_COPIES = 5  # Parsed, as a handler's values, serialized again, and in the store's page buffers.
+_FIELD_BYTES = 200  # In protobuf's arena, and as the object that a handler makes of it.
+_MOST_FIELDS_SEEN = 20_000
+_DEEPEST = 16
+_LOSSY_LANES = (Lane.LOGS, Lane.TASK_EVENTS)
+
+
+def least_large_bytes(budget: int) -> int:
+    """Whatever a smaller request holds, it fits in what the budget keeps free."""
+    return budget >> 10
+
+
+class LargeRequests:
+    def __init__(self, budget: int) -> None:
+        self.least_bytes = least_large_bytes(budget)
+        self._budget = budget
+        self.reports_dropped = 0
+        self.objection: Callable[[int], str | None] = lambda size: None
+        """Why there is no room for so many more bytes."""
+
+    def admit(self, method: Method, request: bytes) -> bool:
+        """False for logs or task events that must be dropped. Other calls get an error."""
+        cost = method.cost(request) if method.cost else usual_cost(method.request_type, request)
+        if cost > self._budget // 3:
+            error = CallError(
+                GrpcCode.RESOURCE_EXHAUSTED,
+                f"This request of {format_size(len(request))} would take {format_size(cost)} to "
+                f"serve, over a third of the MEMORY_BUDGET of {format_size(self._budget)}.",
+            )
+        elif cost and (objection := self.objection(cost)):
+            error = CallError(GrpcCode.UNAVAILABLE, objection)
+        else:
+            return True
+        if method.lane not in _LOSSY_LANES:
+            raise error
+        self.reports_dropped += 1
+        return False
+
+
+def usual_cost(kind: type[Message] | None, message: bytes | memoryview) -> int:
+    return _COPIES * len(message) + (cost_of_fields(kind, message) if kind else 0)
+
+
+def cost_of_fields(kind: type[Message], message: bytes | memoryview) -> int:
+    """It looks at the first fields only, and takes the rest to be like them."""
+    fields = seen_bytes = 0
+    open_messages = [(kind.DESCRIPTOR, wire.scan(message))]
+    while open_messages and fields < _MOST_FIELDS_SEEN:
+        schema, rest = open_messages[-1]
+        try:
+            number, value = next(rest)
+        except (StopIteration, ValueError):  # Parsing will report damage.
+            open_messages.pop()
+            continue
+        fields += 1
+        seen_bytes += 2
+        if isinstance(value, int):
+            continue
+        field = schema.fields_by_number.get(number)
+        if field and field.message_type and len(open_messages) < _DEEPEST:
+            open_messages.append((field.message_type, wire.scan(value)))
+        else:
+            seen_bytes += len(value)
+    if open_messages:
+        fields = fields * len(message) // seen_bytes
+    return fields * _FIELD_BYTES

@@ -1,0 +1,89 @@
+from types import SimpleNamespace
+
+import pytest
+
+from gcs.rpc import slots as slots_module
+from gcs.rpc.methods import Lane
+from gcs.rpc.slots import Slots
+
+LARGEST = 10
+TOTAL = 64
+
+
+class Upload:
+    is_read = False
+
+    def peer(self):
+        return b"client"
+
+    def read(self):
+        self.is_read = True
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(slots_module, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    return clock
+
+
+@pytest.fixture
+def slots(clock):
+    settings = SimpleNamespace(
+        max_concurrent_calls=TOTAL, max_waiting_calls=100, max_message_size=LARGEST
+    )
+    slots = Slots(settings, lambda count: None)
+    slots.fill()
+    return slots
+
+
+def uploads(slots, count=6):
+    calls = [Upload() for _ in range(count)]
+    for call in calls:
+        slots.admit(call, Lane.UPLOADS)
+    return calls
+
+
+def read(calls):
+    return sum(call.is_read for call in calls)
+
+
+@pytest.mark.parametrize(("messages", "at_once"), [(-1, 1), (3, 1), (4, 2), (6, 4), (100, 4)])
+def test_a_lane_reads_as_many_requests_as_there_is_room_for(slots, messages, at_once):
+    slots.fit_lanes(messages * LARGEST)
+
+    assert read(uploads(slots)) == at_once
+
+
+def test_a_lane_that_narrows_lets_its_calls_end_without_heirs(slots):
+    calls = uploads(slots)
+    slots.fit_lanes(0)
+
+    for call in calls[:3]:
+        slots.release(call)
+    assert read(calls) == 4
+    slots.release(calls[3])
+    assert read(calls) == 5
+
+
+def test_a_stalled_request_does_not_block_a_narrow_lane(slots, clock):
+    slots.fit_lanes(0)
+    calls = uploads(slots)
+
+    clock.now += 1
+    slots.fit_lanes(0)
+    slots.fit_lanes(0)
+
+    assert read(calls) == 2
+
+
+def test_slots_borrowed_when_a_lane_widens_are_given_back(slots):
+    slots.fit_lanes(0)
+    calls = uploads(slots)
+
+    slots.fit_lanes(100 * LARGEST)
+    assert read(calls) == 4
+    for call in calls:
+        slots.release(call)
+
+    assert (read(calls), slots.posted, slots.busy, slots.waiting) == (6, TOTAL, 0, 0)
