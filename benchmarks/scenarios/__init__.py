@@ -19,6 +19,7 @@ from benchmarks.scenarios.over_budget import over_budget
 from benchmarks.scenarios.real_ray import real_ray
 from benchmarks.scenarios.restart import restart
 from benchmarks.scenarios.stalled_subscriber import stalled_subscriber
+from benchmarks.scenarios.stampede import stampede
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Scenario:
     uses_real_ray: bool = False
     restarts: bool = False  # Ray's server then runs on Redis.
     is_ours_only: bool = False  # It checks what Ray's server does not promise.
+    overloads: bool = False  # Even at a small scale, calls are told to come back.
 
 
 SCENARIOS = {
@@ -50,6 +52,7 @@ SCENARIOS = {
         Scenario(mid_cluster_shared),
         Scenario(churn, CHURN_SETTINGS, CHURN_RAY_CONFIG, is_ours_only=True),
         Scenario(over_budget, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),
+        Scenario(stampede, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True, overloads=True),
         Scenario(restart, restarts=True),
         Scenario(real_ray, uses_real_ray=True),
     )

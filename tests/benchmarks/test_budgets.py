@@ -24,7 +24,8 @@ def test_peak_rss_is_within_budget(scenario, tmp_path):
         f'make bench ARGS="{scenario} --scale {CI_SCALE}"'
     )
     assert run.figures.status.keys() == {"start", "near_peak", "rest"}
-    assert run.figures.retried_calls == 0 or SCENARIOS[scenario].restarts
+    if not (SCENARIOS[scenario].restarts or SCENARIOS[scenario].overloads):
+        assert run.figures.retried_calls == 0
 
 
 def test_rays_own_server_accepts_the_fleet_and_has_no_budget(tmp_path):
