@@ -41,6 +41,8 @@ class Governor:
         shedders: list[Shedder],
     ) -> None:
         self.budget = budget
+        self._spare_bytes = budget // 100
+        """As much as may stay resident for nothing."""
         self._ledger = ledger
         self._read_rss = read_rss
         self._release_caches = release_caches
@@ -74,10 +76,12 @@ class Governor:
         self._unchecked_bytes = 0
         self._measure()
         was_near, self.is_near = self.is_near, self._in_use > SHED_SHARE * self.budget
+        if self.is_near and not was_near:
+            for listener in self.on_near:
+                listener()
+        if self.rss - self._rss_after_release > self._spare_bytes:
+            self.release()
         if self.is_near:
-            if not was_near:
-                for listener in self.on_near:
-                    listener()
             self._shed()
         was_refusing = self.is_refusing
         self.is_refusing = (
@@ -139,7 +143,7 @@ class Governor:
         """After a bulky request, gRPC keeps up to megabytes of read buffers for its connection.
         They are empty, but resident if they are made of pages that were used before."""
         usual = _USUAL_UNEXPLAINED_BYTES + _USUAL_UNEXPLAINED_SHARE * self._accounted_at_release
-        return self._unexplained - self._least_unexplained > usual
+        return self._unexplained - self._least_unexplained > min(usual, self._spare_bytes)
 
     def _measure(self) -> None:
         self.rss = self._in_use = rss = self._read_rss()
@@ -155,8 +159,6 @@ class Governor:
             self._in_use = rss - reusable
 
     def _shed(self) -> None:
-        if self.rss - self._rss_after_release > self.budget // 100:
-            self.release()
         for shedder in self._shedders:
             if (excess := self._in_use - int(SHED_SHARE * self.budget)) <= 0:
                 return

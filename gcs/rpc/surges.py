@@ -50,6 +50,8 @@ class SurgeGuard:
         door.on_admit = valve.add_newcomer
         self._rss = self._usual_rss = read_rss()
         """The usual RSS is that of when the server last kept up with its calls."""
+        self._rss_before_climb = self._rss
+        """A steady climb while the server has no calls to serve is from requests that arrive."""
         self._was_behind = False
         self._quiet_turns = 0
         self._round_ends = self._last_admission = 0.0
@@ -79,7 +81,9 @@ class SurgeGuard:
             self._quiet_turns = 0
             self._valve.close()
         self._dispatcher.slots.fit_lanes(self._room)
-        if has_grown and not is_behind:
+        if not is_calm or self._valve.is_closed or self._rss <= before:
+            self._rss_before_climb = self._rss
+        elif self._rss - self._rss_before_climb > _LEAST_SURGE_SHARE * self._governor.budget:
             self._thin_out_large_requests()
         if now >= self._round_ends:
             self._round_ends = now + _ROUND_SECONDS

@@ -340,7 +340,8 @@ class ClientCall:
         self._server = world.server
         method = self._server.methods[self.method]
         try:
-            result = method.handler(method.request_type.FromString(self.request), self)
+            kind = method.request_type
+            result = method.handler(kind.FromString(self.request) if kind else self.request, self)
         except RayStatusError as error:
             result = status_field(error.code, str(error))
         if result is not None:

@@ -8,7 +8,7 @@ class Process:
     """One with a budget of 100 MiB. `stuck` is what its allocator cannot hand back."""
 
     def __init__(self, **held_mib):
-        self.held = dict.fromkeys(("cache", "logs", "task_events", "actors"), 0)
+        self.held = dict.fromkeys(("freed", "cache", "logs", "task_events", "actors"), 0)
         self.stuck = 0
         ledger = Ledger()
         for name in ("logs", "task_events", "actors"):
@@ -21,7 +21,7 @@ class Process:
             100 * MIB,
             ledger,
             lambda: max(self.stuck, sum(self.held.values())),
-            lambda: self.held.update(cache=0),
+            self.release,
             [lambda size, name=name: self.shed(name, size) for name in ("logs", "task_events")],
         )
         self.hold(**held_mib)
@@ -29,6 +29,11 @@ class Process:
     def hold(self, **held_mib):
         self.held |= {name: size * MIB for name, size in held_mib.items()}
         self.governor.check()
+
+    def release(self):
+        self.held["freed"] = 0
+        if self.governor.is_near:
+            self.held["cache"] = 0
 
     def shed(self, name, size):
         freed = min(size, self.held[name])
@@ -40,6 +45,15 @@ def test_well_under_the_budget_nothing_is_given_up():
     process = Process(cache=10, logs=10, task_events=10, actors=40)
     assert sum(process.held.values()) == 70 * MIB
     assert process.governor.refusal(1) is None
+
+
+def test_freed_memory_is_handed_back_once_rss_has_grown_by_a_hundredth_of_the_budget():
+    process = Process(actors=40)
+
+    process.hold(freed=1)
+    assert process.held["freed"]
+    process.hold(freed=2)
+    assert not process.held["freed"]
 
 
 def test_caches_go_first_then_logs_then_task_events():
@@ -71,8 +85,9 @@ def test_work_too_large_for_what_is_left_is_refused_while_small_work_is_not():
     assert governor.refusal(26 * MIB) is None
 
 
-def test_memory_used_in_passing_may_take_all_of_the_budget_and_the_caches():
-    governor = Process(cache=5, actors=70).governor
+def test_memory_used_in_passing_may_take_all_of_the_budget_and_what_was_freed():
+    process = Process(actors=70)
+    process.held["freed"], governor = 5 * MIB, process.governor
 
     assert governor.objection_in_passing(30 * MIB) is None
     assert "MEMORY_BUDGET" in governor.objection_in_passing(31 * MIB)
