@@ -108,6 +108,7 @@ def test_a_port_in_use_gets_one_line(sandbox):
     assert str(port) in error
 
 
+@pytest.mark.slow
 def test_the_demo_does_not_pass_off_rays_own_server_as_ours(sandbox):
     result = sandbox.run("python", REPOSITORY / "examples/demo.py", check=False)
     assert result.returncode == 1

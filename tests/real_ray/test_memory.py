@@ -62,6 +62,7 @@ class TestWithDefaultSettings:
             print(f"The server grew by {growth.peak() / MIB:.1f} MiB.")
             assert growth.peak() <= 64 * MIB
 
+    @pytest.mark.slow
     def test_a_frozen_driver_costs_little_and_works_on_when_thawed(self, cluster):
         done = cluster.sandbox.home / "printed"
 
@@ -156,6 +157,7 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
         assert driver.call(refused["other actor"]) == 0
 
 
+@pytest.mark.slow
 def test_a_cluster_works_through_a_stampede_of_other_clients(sandbox):
     cluster = RayCluster(sandbox, settings={"MEMORY_BUDGET": "192MiB"}, num_cpus=2)
     clients = [Client(cluster.address, sandbox.token) for _ in range(24)]

@@ -129,6 +129,7 @@ def deadlock(cluster, driver):
     return group_ids, [nodes[1][0], nodes[0][1]]
 
 
+@pytest.mark.slow
 def test_the_older_group_of_a_deadlock_takes_the_other_bundle(cluster, driver):
     _, survivors = deadlock(cluster, driver)
     survivor_ids = [node.id for node in survivors]

@@ -42,7 +42,13 @@ def start_use_and_stop(stop_options):
         assert (sandbox.logs / "gcs_server.err").read_text() == ""
 
 
-@pytest.mark.parametrize("stop_options", [[], ["--force"]], ids=["graceful", "forced"])
+@pytest.mark.parametrize(
+    "stop_options",
+    [
+        pytest.param([], id="graceful"),
+        pytest.param(["--force"], id="forced", marks=pytest.mark.slow),
+    ],
+)
 def test_ray_start_serves_drivers_and_ray_stop_leaves_nothing(sandbox, stop_options):
     with isolated_python(sandbox) as python:
         python.call(start_use_and_stop, stop_options)

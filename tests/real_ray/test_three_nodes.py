@@ -123,6 +123,7 @@ def test_actors_follow_their_label_selectors():
     assert placed == [nodes["b"], nodes["c"], nodes["c"]]
 
 
+@pytest.mark.slow
 def test_pausing_the_server_for_ten_seconds_kills_no_node(cluster, driver):
     def start():
         kept().actor = Counter.options(label_selector={"zone": "b"}).remote()

@@ -109,6 +109,7 @@ def check_what_was_left():
         assert placement_group_table(pending)["state"] == "PENDING"
 
 
+@pytest.mark.slow
 def test_a_running_cluster_moves_from_rays_server_to_ours_and_back(sandbox, redis):
     cluster = StartedCluster(sandbox)
     cluster.start_head("--num-cpus=2", ours=False)

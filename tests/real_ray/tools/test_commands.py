@@ -113,6 +113,7 @@ def test_ray_client_runs_tasks_and_actors(cluster):
     proxy.kill()
 
 
+@pytest.mark.slow
 def test_a_running_task_is_found_behind_many_finished_ones(cluster, driver):
     finished = 12_000
 
