@@ -58,13 +58,18 @@ class Governor:
         self._holder = ""
         self.is_near = False
         self.is_refusing = False
-        self.refusals = self.shed_bytes = 0
+        self.refusals = self.shed_bytes = self.requests = self.request_bytes = 0
         self.on_near: list[Callable[[], object]] = []
         self.set_eager: Callable[[bool], object] = lambda is_eager: None
         """Tells the allocator whether to hand freed memory back at once."""
 
+    def accounted(self) -> int:
+        return self._ledger.total()
+
     def received(self, size: int) -> None:
         """A request arrived. A flood must not outrun the periodic check."""
+        self.requests += 1
+        self.request_bytes += size
         self._unchecked_bytes += size + _LEAST_CALL_BYTES
         if self._unchecked_bytes * _CHECKS_PER_BUDGET > self.budget:
             self.check()

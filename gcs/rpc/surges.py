@@ -12,6 +12,7 @@ from collections.abc import Callable
 from gcs.memory.governor import Governor
 from gcs.rpc.dispatch import Dispatcher
 from gcs.rpc.door import Door
+from gcs.rpc.options import OPEN_CALL_BYTES
 from gcs.rpc.valve import Valve
 from gcs.settings.quantities import format_size
 
@@ -22,7 +23,7 @@ _FULL_SHARE = 0.98
 _LARGE_REQUESTS_SHARE = 0.90
 _LEAST_SURGE_SHARE = 0.01
 _NEWCOMER_BYTES = 200 << 10  # Twice a connection with the calls that a returning client saved up.
-_CALL_GROWTH = 64  # From a small call on the wire to one in core.
+_SMALL_CALL_WIRE_BYTES = 256
 _TRICKLE_BYTES = 2 << 10
 _QUIET_TURNS = 20
 _AMPLE_ROOM_BYTES = 2 << 30
@@ -49,7 +50,12 @@ class SurgeGuard:
         self._valve = valve
         door.on_admit = valve.add_newcomer
         self._rss = self._usual_rss = read_rss()
-        """The usual RSS is that of when the server last kept up with its calls."""
+        """The usual RSS is that of when the server last kept up with its calls, and what
+        it has taken on since."""
+        self._accounted = governor.accounted()
+        self._received = (0, 0)
+        self._growth = OPEN_CALL_BYTES / _SMALL_CALL_WIRE_BYTES
+        """From bytes on the wire to calls in core, going by the latest requests."""
         self._rss_before_climb = self._rss
         """A steady climb while the server has no calls to serve is from requests that arrive."""
         self._was_behind = False
@@ -87,6 +93,7 @@ class SurgeGuard:
             self._thin_out_large_requests()
         if now >= self._round_ends:
             self._round_ends = now + _ROUND_SECONDS
+            self._follow_work()
             self._pace_newcomers(now, is_calm)
         if self._valve.is_closed:
             return max(_BUSY_PAUSE_SECONDS, self._valve.held * _SECONDS_PER_HELD_CONNECTION)
@@ -108,17 +115,27 @@ class SurgeGuard:
     def _room(self) -> int:
         return int(_FULL_SHARE * self._governor.budget) - self._rss
 
+    def _follow_work(self) -> None:
+        """Heavy work that goes on is no surge: it is in the accounts, or its requests are bulky."""
+        governor = self._governor
+        accounted = governor.accounted() - self._dispatcher.call_usage().bytes
+        self._usual_rss += max(accounted - self._accounted, 0)
+        self._accounted = accounted
+        before, self._received = self._received, (governor.requests, governor.request_bytes)
+        if requests := governor.requests - before[0]:
+            on_wire = _SMALL_CALL_WIRE_BYTES + (governor.request_bytes - before[1]) / requests
+            self._growth = (OPEN_CALL_BYTES + on_wire) / on_wire
+
     def _meter(self, is_behind: bool) -> None:
         """Clients take turns, the quiet ones first, until none is left waiting."""
         self._valve.close()
         if is_behind:
             size = _TRICKLE_BYTES
         else:
-            size = max(self._room + self._rss - self._usual_rss, 0) // 4 // _CALL_GROWTH
-        if self._valve.let_through(size, invite=not is_behind) or is_behind:
-            self._quiet_turns = 0
-        else:
-            self._quiet_turns += 1
+            size = int(max(self._room + self._rss - self._usual_rss, 0) / 4 / self._growth)
+        still_waiting = self._valve.let_through(size, invite=not is_behind)
+        if not is_behind:
+            self._quiet_turns = 0 if still_waiting else self._quiet_turns + 1
         if self._quiet_turns > _QUIET_TURNS:
             self._valve.open()
             self._governor.release()

@@ -58,7 +58,7 @@ class TaskService:
 
     def _cost_of_report(self, request: bytes) -> int:
         largest = max(self._parts(request), key=len, default=b"")
-        return usual_cost(pb.TaskEventData, largest)
+        return usual_cost(pb.TaskEventData, largest) if len(largest) > self._part_bytes else 0
 
     def _add_part(self, request: bytes) -> None:
         try:
