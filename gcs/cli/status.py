@@ -118,6 +118,8 @@ def _vitals(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
     memory, store, slots = status["memory"], status["store"], status["slots"]
     rss, budget = memory["rss_bytes"], memory["budget_bytes"]
     line = f"{format_size(rss)} of {format_size(budget)} ({rss / budget:.0%})"
+    if memory["is_near_budget"] and (reserve := memory.get("surge_reserve_bytes")):
+        line += f", with {format_size(reserve)} kept for surges"
     if memory["is_refusing"]:
         yield "Memory", display.text(f"{line}: REFUSING new work", "bold red")
     elif memory["is_near_budget"]:

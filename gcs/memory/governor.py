@@ -1,7 +1,8 @@
 """Keeps resident memory under the budget.
 
 Near the ceiling it gives up caches, old logs and old task events, in that order. If that is not
-enough it refuses new work. The rest of the budget is for calls that must never be refused.
+enough it refuses new work. The rest is for calls that must never be refused, and above that lies a
+reserve for what gRPC takes in before the server can react.
 """
 
 import logging
@@ -12,8 +13,11 @@ from gcs.settings.quantities import format_size
 
 log = logging.getLogger(__name__)
 
-SHED_SHARE = 0.78
-REFUSE_SHARE = 0.84
+_LEAST_USABLE_BYTES = 128 << 20
+_LARGEST_RESERVE_BYTES = 96 << 20
+# Shares of the usable part of the budget.
+_SHED_SHARE = 0.78
+_REFUSE_SHARE = 0.84
 _RESUME_SHARE = 0.81
 _DELAY_SHARE = 0.87
 _LAST_SHARE = 0.90
@@ -31,6 +35,11 @@ Shedder = Callable[[int], int]
 """Asked to free that many bytes; returns how many it did."""
 
 
+def surge_reserve(budget: int) -> int:
+    """A surge's size follows gRPC's speed, not the budget. A small budget cannot spare it all."""
+    return min(max(budget - _LEAST_USABLE_BYTES, 0) // 2, _LARGEST_RESERVE_BYTES)
+
+
 class Governor:
     def __init__(
         self,
@@ -41,6 +50,8 @@ class Governor:
         shedders: list[Shedder],
     ) -> None:
         self.budget = budget
+        self.reserve = surge_reserve(budget)
+        self.usable = budget - self.reserve
         self._spare_bytes = budget // 100
         """As much as may stay resident for nothing."""
         self._ledger = ledger
@@ -80,7 +91,7 @@ class Governor:
     def check(self) -> None:
         self._unchecked_bytes = 0
         self._measure()
-        was_near, self.is_near = self.is_near, self._in_use > SHED_SHARE * self.budget
+        was_near, self.is_near = self.is_near, self._in_use > _SHED_SHARE * self.usable
         if self.is_near and not was_near:
             for listener in self.on_near:
                 listener()
@@ -90,7 +101,7 @@ class Governor:
             self._shed()
         was_refusing = self.is_refusing
         self.is_refusing = (
-            self._in_use > (_RESUME_SHARE if was_refusing else REFUSE_SHARE) * self.budget
+            self._in_use > (_RESUME_SHARE if was_refusing else _REFUSE_SHARE) * self.usable
         )
         if self.is_refusing and not was_refusing:
             self._holder = ""
@@ -119,19 +130,19 @@ class Governor:
 
     def refusal(self, size: int) -> str | None:
         """`size` is the most that the work takes at any moment."""
-        if not self.is_refusing and self._in_use + size <= _FULL_SHARE * self.budget:
+        if not self.is_refusing and self._in_use + size <= _FULL_SHARE * self.usable:
             return None
         self.refusals += 1
         return f"The Ray control store (lean-gcs) refuses new work. {self._explain()}"
 
     def delay(self) -> str | None:
         """Why work that was admitted earlier must wait, or None if it need not."""
-        return self._explain() if self._in_use > _DELAY_SHARE * self.budget else None
+        return self._explain() if self._in_use > _DELAY_SHARE * self.usable else None
 
     def objection_to(self, size: int) -> str | None:
         """Why something that is never refused must wait for `size` more bytes, if it must."""
         self._measure()
-        return self._explain() if self._in_use + size > _LAST_SHARE * self.budget else None
+        return self._explain() if self._in_use + size > _LAST_SHARE * self.usable else None
 
     def objection_in_passing(self, size: int) -> str | None:
         """The same for bytes that are freed again at once, which may use all of the budget."""
@@ -142,7 +153,7 @@ class Governor:
 
     def last_objection(self) -> str | None:
         """Until then a driver can still connect, and end what holds the memory."""
-        return self._explain() if self._in_use > _FULL_SHARE * self.budget else None
+        return self._explain() if self._in_use > _FULL_SHARE * self.usable else None
 
     def _has_leftovers(self) -> bool:
         """After a bulky request, gRPC keeps up to megabytes of read buffers for its connection.
@@ -152,7 +163,7 @@ class Governor:
 
     def _measure(self) -> None:
         self.rss = self._in_use = rss = self._read_rss()
-        if rss <= SHED_SHARE * self.budget:
+        if rss <= _SHED_SHARE * self.usable:
             self._high_water = None
             return
         accounted = self._ledger.total()
@@ -160,12 +171,12 @@ class Governor:
             self._high_water = rss, accounted
         highest_rss, accounted_then = self._high_water
         reusable = int(_REUSABLE_SHARE * (accounted_then - accounted)) - (highest_rss - rss)
-        if reusable > 0 and rss < _CEILING_SHARE * self.budget:
+        if reusable > 0 and rss < _CEILING_SHARE * self.usable:
             self._in_use = rss - reusable
 
     def _shed(self) -> None:
         for shedder in self._shedders:
-            if (excess := self._in_use - int(SHED_SHARE * self.budget)) <= 0:
+            if (excess := self._in_use - int(_SHED_SHARE * self.usable)) <= 0:
                 return
             if freed := shedder(excess + self.budget // 50):
                 self.shed_bytes += freed
@@ -174,8 +185,10 @@ class Governor:
     def _explain(self) -> str:
         # Finding the job walks a table, so a flood of refusals shares one answer.
         self._holder = self._holder or self._largest_holder()
+        kept = f", of which {format_size(self.reserve)} is kept for surges" if self.reserve else ""
         return (
-            f"It holds {format_size(self.rss)} of its MEMORY_BUDGET of {format_size(self.budget)}. "
+            f"It holds {format_size(self.rss)} of its MEMORY_BUDGET of "
+            f"{format_size(self.budget)}{kept}. "
             f"The largest holder is {self._holder}. End some work, or raise the budget."
         )
 

@@ -45,6 +45,7 @@ def describe_rss(app: "App", vitals: Vitals) -> dict[str, Any]:
     return {
         "rss_bytes": governor.rss,
         "budget_bytes": governor.budget,
+        "surge_reserve_bytes": governor.reserve,
         "accounted_bytes": accounted,
         "baseline_bytes": vitals.baseline_bytes,
         "unexplained_bytes": governor.rss - vitals.baseline_bytes - accounted,

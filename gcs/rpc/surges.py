@@ -113,7 +113,8 @@ class SurgeGuard:
 
     @property
     def _room(self) -> int:
-        return int(_FULL_SHARE * self._governor.budget) - self._rss
+        """It leaves out the reserve, which fills in the time that we take to react."""
+        return int(_FULL_SHARE * self._governor.usable) - self._rss
 
     def _follow_work(self) -> None:
         """Heavy work that goes on is no surge: it is in the accounts, or its requests are bulky."""
@@ -141,8 +142,8 @@ class SurgeGuard:
             self._governor.release()
 
     def _thin_out_large_requests(self) -> None:
-        budget = self._governor.budget
-        if self._rss > _LARGE_REQUESTS_SHARE * budget:
+        if self._rss > _LARGE_REQUESTS_SHARE * self._governor.usable:
+            budget = self._governor.budget
             reason = f"MEMORY_BUDGET of {format_size(budget)} has room for one large request only."
             self.counts["requests_cancelled"] += self._dispatcher.cancel_arriving_requests(reason)
 

@@ -1,13 +1,15 @@
-from gcs.memory.governor import Governor
+import pytest
+
+from gcs.memory.governor import Governor, surge_reserve
 from gcs.memory.ledger import Ledger, Usage
 
 MIB = 1 << 20
 
 
 class Process:
-    """One with a budget of 100 MiB. `stuck` is what its allocator cannot hand back."""
+    """`stuck` is what its allocator cannot hand back."""
 
-    def __init__(self, **held_mib):
+    def __init__(self, budget_mib=100, **held_mib):
         self.held = dict.fromkeys(("freed", "cache", "logs", "task_events", "actors"), 0)
         self.stuck = 0
         ledger = Ledger()
@@ -18,7 +20,7 @@ class Process:
                 lambda name=name: [(b"\x07\0\0\0", self.held[name])],
             )
         self.governor = Governor(
-            100 * MIB,
+            budget_mib * MIB,
             ledger,
             lambda: max(self.stuck, sum(self.held.values())),
             self.release,
@@ -76,6 +78,21 @@ def test_only_then_is_work_refused_naming_the_budget_and_the_largest_holder():
     assert "MEMORY_BUDGET of 100 MiB" in refusal
     assert "holder is actors" in refusal
     assert "job 07000000 has 86 MiB" in refusal
+
+
+@pytest.mark.parametrize(("budget", "reserve"), [(128, 0), (192, 32), (256, 64), (4096, 96)])
+def test_new_work_stops_short_of_the_reserve_for_surges(budget, reserve):
+    usable = budget - reserve
+
+    assert Process(budget, actors=usable * 83 // 100).governor.refusal(1) is None
+    refusal = Process(budget, actors=usable * 85 // 100).governor.refusal(1)
+    assert (f"of which {reserve} MiB is kept for surges" in refusal) == bool(reserve)
+
+
+def test_a_larger_budget_never_leaves_less_for_work():
+    usable = [budget - surge_reserve(budget) for budget in range(128 * MIB, 512 * MIB, MIB)]
+
+    assert usable == sorted(set(usable))
 
 
 def test_work_too_large_for_what_is_left_is_refused_while_small_work_is_not():
