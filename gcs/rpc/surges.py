@@ -58,6 +58,7 @@ class SurgeGuard:
         """From bytes on the wire to calls in core, going by the latest requests."""
         self._rss_before_climb = self._rss
         """A steady climb while the server has no calls to serve is from requests that arrive."""
+        self._requests_seen = 0
         self._was_behind = False
         self._quiet_turns = 0
         self._round_ends = self._last_admission = 0.0
@@ -87,10 +88,7 @@ class SurgeGuard:
             self._quiet_turns = 0
             self._valve.close()
         self._dispatcher.slots.fit_lanes(self._room)
-        if not is_calm or self._valve.is_closed or self._rss <= before:
-            self._rss_before_climb = self._rss
-        elif self._rss - self._rss_before_climb > _LEAST_SURGE_SHARE * self._governor.budget:
-            self._thin_out_large_requests()
+        self._watch_climb(is_calm and has_grown and not self._valve.is_closed)
         if now >= self._round_ends:
             self._round_ends = now + _ROUND_SECONDS
             self._follow_work()
@@ -140,6 +138,14 @@ class SurgeGuard:
         if self._quiet_turns > _QUIET_TURNS:
             self._valve.open()
             self._governor.release()
+
+    def _watch_climb(self, is_climbing: bool) -> None:
+        """Calls that were read meanwhile explain their part of it."""
+        seen, self._requests_seen = self._requests_seen, self._governor.requests
+        explained = self._rss_before_climb + (self._requests_seen - seen) * OPEN_CALL_BYTES
+        self._rss_before_climb = min(explained, self._rss) if is_climbing else self._rss
+        if self._rss - self._rss_before_climb > _LEAST_SURGE_SHARE * self._governor.budget:
+            self._thin_out_large_requests()
 
     def _thin_out_large_requests(self) -> None:
         if self._rss > _LARGE_REQUESTS_SHARE * self._governor.usable:

@@ -33,9 +33,10 @@ class Server:
         door = Mock(take_counts=lambda: (0, False))
         self.guard = SurgeGuard(self.governor, lambda: self.rss, self.dispatcher, door, self.valve)
 
-    def turn(self, *, is_behind, grown=0, accounted=0, request=100):
+    def turn(self, *, is_behind, grown=0, accounted=0, request=100, calls=1):
         self.rss, self.accounted = self.rss + grown, self.accounted + accounted
-        self.governor.received(request)
+        for _ in range(calls):
+            self.governor.received(request)
         self.dispatcher.is_behind.return_value = is_behind
         self.now += 0.11
         self.guard.check(self.now)
@@ -48,6 +49,26 @@ def test_growth_that_the_accounts_explain_is_no_surge():
         server.turn(is_behind=True, grown=2 * MIB, accounted=2 * MIB)
 
     assert not server.guard.counts["pauses_in_reading"]
+
+
+def cancels_after_a_climb_with(calls):
+    server = Server()
+    server.dispatcher.cancel_arriving_requests.return_value = 1
+    server.rss = 175 * MIB
+    server.turn(is_behind=False)
+    server.turn(is_behind=False)
+    before = server.guard.counts["requests_cancelled"]
+
+    server.turn(is_behind=False, grown=4 * MIB, calls=calls)
+    return server.guard.counts["requests_cancelled"] - before
+
+
+def test_a_climb_at_a_full_server_with_no_calls_to_show_for_it_cancels_requests():
+    assert cancels_after_a_climb_with(calls=1)
+
+
+def test_a_climb_from_many_small_calls_cancels_none():
+    assert not cancels_after_a_climb_with(calls=200)
 
 
 def stays_closed_under_requests_of(size):
