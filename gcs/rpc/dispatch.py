@@ -121,8 +121,9 @@ class Dispatcher:
     def is_behind(self) -> bool:
         return self._transport.is_behind or not self.slots.posted
 
-    def cancel_arriving_requests(self, details: str) -> int:
-        return self.slots.cancel_arriving(self._transport.idle_since - _ARRIVING_SECONDS, details)
+    def cancel_arriving_requests(self, held_bytes: int, details: str) -> int:
+        since_before = self._transport.idle_since - _ARRIVING_SECONDS
+        return self.slots.cancel_arriving(since_before, held_bytes, details)
 
     def is_building_reply(self) -> bool:
         return any(each.is_building for each in self._outflows)

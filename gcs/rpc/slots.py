@@ -39,6 +39,10 @@ class _Share:
         self.waiting: FairQueue[Applicant] = FairQueue()
 
 
+def _is_lane(share: _Share | None) -> bool:
+    return share is not None and share.client is None
+
+
 class Slots:
     def __init__(self, settings: Settings, post: Callable[[int], None]) -> None:
         self.total = settings.max_concurrent_calls
@@ -52,7 +56,7 @@ class Slots:
         }
         self._clients: dict[bytes, _Share] = {}
         self._busy: dict[Applicant, tuple[_Share | None, float]] = {}
-        self._slow: dict[Applicant, float] = {}
+        self._slow: dict[Applicant, tuple[_Share | None, float]] = {}
         self.posted = 0
         self.waiting = 0
         self.most_busy = 0
@@ -130,26 +134,35 @@ class Slots:
         for call, (share, since) in list(self._busy.items()):
             if now - since <= _SLOW_REQUEST_SECONDS:
                 continue
-            in_lane = share is not None and share.client is None
-            if not in_lane or has_room((len(self._slow) + _LANE_SLOTS + 1) * self._largest_message):
+            at_stake = (len(self._slow) + _LANE_SLOTS + 1) * self._largest_message
+            if not _is_lane(share) or has_room(at_stake):
                 self.release(call)
-                self._slow[call] = since
+                self._slow[call] = (share, since)
                 continue
             if slow_clients is None:
                 slow_clients = {each.peer() for each in self._slow}
             if call.peer() in slow_clients or now - since > _REQUEST_TIMEOUT_SECONDS:
                 call.cancel(GrpcCode.UNAVAILABLE, _TOO_SLOW)
             slow_clients.add(call.peer())
-        for call, since in list(self._slow.items()):
+        for call, (_, since) in list(self._slow.items()):
             if len(self._slow) <= _MAX_SLOW_REQUESTS and now - since < _REQUEST_TIMEOUT_SECONDS:
                 break
             del self._slow[call]
             call.cancel(GrpcCode.UNAVAILABLE, _TOO_SLOW)
 
-    def cancel_arriving(self, since_before: float, details: str) -> int:
-        """Of the requests that have been arriving for that long, only the oldest goes on."""
-        started = {call: since for call, (_, since) in self._busy.items()} | self._slow
-        calls = sorted((c for c in started if started[c] < since_before), key=started.__getitem__)
+    def cancel_arriving(self, since_before: float, held_bytes: int, details: str) -> int:
+        """Of the requests that have been arriving for that long, only the oldest goes on.
+
+        Outside the lanes a late request is nearly always a small one from a busy client, so those
+        are spared until more is held than one message can explain.
+        """
+        suspects_all = held_bytes > self._largest_message
+        started = {
+            call: since
+            for call, (share, since) in (self._busy | self._slow).items()
+            if since < since_before and (suspects_all or _is_lane(share))
+        }
+        calls = sorted(started, key=started.__getitem__)
         for call in calls[1:]:
             call.cancel(GrpcCode.UNAVAILABLE, details)
         return len(calls[1:])

@@ -58,7 +58,7 @@ class SurgeGuard:
         """From bytes on the wire to calls in core, going by the latest requests."""
         self._rss_before_climb = self._rss
         """A steady climb while the server has no calls to serve is from requests that arrive."""
-        self._requests_seen = 0
+        self._calls_seen = 0
         self._was_behind = False
         self._quiet_turns = 0
         self._round_ends = self._last_admission = 0.0
@@ -140,18 +140,21 @@ class SurgeGuard:
             self._governor.release()
 
     def _watch_climb(self, is_climbing: bool) -> None:
-        """Calls that were read meanwhile explain their part of it."""
-        seen, self._requests_seen = self._requests_seen, self._governor.requests
-        explained = self._rss_before_climb + (self._requests_seen - seen) * OPEN_CALL_BYTES
+        """Calls that were read meanwhile, or that now wait unread, explain their part of it."""
+        seen = self._calls_seen
+        self._calls_seen = self._governor.requests + self._dispatcher.slots.waiting
+        explained = self._rss_before_climb + max(self._calls_seen - seen, 0) * OPEN_CALL_BYTES
         self._rss_before_climb = min(explained, self._rss) if is_climbing else self._rss
-        if self._rss - self._rss_before_climb > _LEAST_SURGE_SHARE * self._governor.budget:
-            self._thin_out_large_requests()
+        climb = self._rss - self._rss_before_climb
+        if climb > _LEAST_SURGE_SHARE * self._governor.budget:
+            self._thin_out_large_requests(climb)
 
-    def _thin_out_large_requests(self) -> None:
+    def _thin_out_large_requests(self, climb: int) -> None:
         if self._rss > _LARGE_REQUESTS_SHARE * self._governor.usable:
             budget = self._governor.budget
             reason = f"MEMORY_BUDGET of {format_size(budget)} has room for one large request only."
-            self.counts["requests_cancelled"] += self._dispatcher.cancel_arriving_requests(reason)
+            cancelled = self._dispatcher.cancel_arriving_requests(climb, reason)
+            self.counts["requests_cancelled"] += cancelled
 
     def _pace_newcomers(self, now: float, is_calm: bool) -> None:
         admitted, was_delayed = self._door.take_counts()

@@ -11,13 +11,16 @@ TOTAL = 64
 
 
 class Upload:
-    is_read = False
+    is_read = is_cancelled = False
 
     def peer(self):
         return b"client"
 
     def read(self):
         self.is_read = True
+
+    def cancel(self, code, details):
+        self.is_cancelled = True
 
 
 @pytest.fixture
@@ -87,3 +90,21 @@ def test_slots_borrowed_when_a_lane_widens_are_given_back(slots):
         slots.release(call)
 
     assert (read(calls), slots.posted, slots.busy, slots.waiting) == (6, TOTAL, 0, 0)
+
+
+@pytest.mark.parametrize("are_slow", [False, True])
+@pytest.mark.parametrize(("held", "spares_others"), [(LARGEST, True), (LARGEST + 1, False)])
+def test_late_calls_outside_the_lanes_are_spared_until_much_is_held(
+    slots, clock, are_slow, held, spares_others
+):
+    oldest, upload = uploads(slots, 2)
+    other = Upload()
+    slots.admit(other, None)
+    clock.now += 1
+    if are_slow:
+        slots.set_slow_requests_aside(lambda size: True)
+
+    slots.cancel_arriving(clock.now, held, "No room.")
+
+    assert (oldest.is_cancelled, upload.is_cancelled) == (False, True)
+    assert other.is_cancelled != spares_others

@@ -28,6 +28,7 @@ class Server:
         ledger.open("work", lambda: Usage(1, self.accounted))
         self.governor = Governor(256 * MIB, ledger, lambda: self.rss, lambda: None, [])
         self.dispatcher = Mock(call_usage=lambda: Usage(0, 0))
+        self.dispatcher.slots.waiting = 0
         self.valve = Valve(is_closed=False, held=1, unread=0, add_newcomer=None)
         self.valve.reset_if_overrun = lambda spares_one: 0
         door = Mock(take_counts=lambda: (0, False))
@@ -51,7 +52,7 @@ def test_growth_that_the_accounts_explain_is_no_surge():
     assert not server.guard.counts["pauses_in_reading"]
 
 
-def cancels_after_a_climb_with(calls):
+def cancels_after_a_climb_with(calls, waiting=0):
     server = Server()
     server.dispatcher.cancel_arriving_requests.return_value = 1
     server.rss = 175 * MIB
@@ -59,6 +60,7 @@ def cancels_after_a_climb_with(calls):
     server.turn(is_behind=False)
     before = server.guard.counts["requests_cancelled"]
 
+    server.dispatcher.slots.waiting = waiting
     server.turn(is_behind=False, grown=4 * MIB, calls=calls)
     return server.guard.counts["requests_cancelled"] - before
 
@@ -69,6 +71,7 @@ def test_a_climb_at_a_full_server_with_no_calls_to_show_for_it_cancels_requests(
 
 def test_a_climb_from_many_small_calls_cancels_none():
     assert not cancels_after_a_climb_with(calls=200)
+    assert not cancels_after_a_climb_with(calls=1, waiting=200)
 
 
 def stays_closed_under_requests_of(size):
