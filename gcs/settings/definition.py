@@ -13,6 +13,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "switch": parse_switch,
     "text": str.strip,
 }
+_SMALL_BUDGET = 256 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,13 +25,24 @@ class Setting:
     most: str | None = None
     budget_divisor: int | None = None
     """If set, the default is lowered to the memory budget divided by this."""
+    tapers: bool = False
+    """Under a small budget, most of which the idle server takes, it falls faster than that."""
+
+    def default_under(self, budget: int) -> Any:
+        value = PARSERS[self.kind](self.default)
+        if not self.budget_divisor:
+            return value
+        if self.tapers and budget < _SMALL_BUDGET:
+            budget = budget * budget // _SMALL_BUDGET
+        return min(value, budget // self.budget_divisor)
 
     def describe_default(self) -> str:
         if not self.budget_divisor:
             return self.default
         if self.kind == "size":
             return f"{self.default}, or 1/{self.budget_divisor} of the budget if less"
-        return f"{self.default}, or one per {self.budget_divisor >> 10} KiB of budget if fewer"
+        text = f"{self.default}, or one per {self.budget_divisor >> 10} KiB of budget if fewer"
+        return f"{text}; fewer still under {_SMALL_BUDGET >> 20} MiB" if self.tapers else text
 
 
 def _setting(kind: str, default: str, text: str, **limits: Any) -> Any:
@@ -69,6 +81,7 @@ class Settings:
         least="64",
         most="1000000000",
         budget_divisor=160 << 10,
+        tapers=True,
     )
     max_connections: int = _setting(
         "count",

@@ -21,9 +21,7 @@ def load_settings(environment: Mapping[str, str]) -> Settings:
     budget = values.setdefault("memory_budget", memory_limit() // 2)
     for name, setting in DEFINITIONS.items():
         if name not in values:
-            values[name] = PARSERS[setting.kind](setting.default)
-            if setting.budget_divisor:
-                values[name] = min(values[name], budget // setting.budget_divisor)
+            values[name] = setting.default_under(budget)
     return Settings(**values)
 
 

@@ -112,6 +112,13 @@ def test_the_budget_is_half_of_the_memory_and_scales_the_buffers():
     assert load_settings({"GCS_SERVER_MEMORY_BUDGET": "256MiB"}).task_event_buffer == 64 << 20
 
 
+@pytest.mark.parametrize(("budget", "calls"), [("128MiB", 409), ("256MiB", 1638), ("1GiB", 6553)])
+def test_a_small_budget_gives_one_connection_less_than_its_usual_share(budget, calls):
+    settings = load_settings({"GCS_SERVER_MEMORY_BUDGET": budget})
+
+    assert settings.max_calls_per_connection == calls
+
+
 def test_variables_that_ray_and_kubernetes_set_are_not_taken_for_typos():
     foreign = {"GCS_SERVER_PORT": "6379", "GCS_SERVER_SERVICE_HOST": "10.0.0.1"}
     assert load_settings(foreign) == load_settings({})
