@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from gcs.memory.sparse import Index, rebuild_if_sparse
+
 ALLOCATOR_ROUNDING = 1.125
 """What a block of any size takes on average: size classes are up to a quarter apart."""
 
@@ -22,6 +24,7 @@ class Ledger:
     def __init__(self) -> None:
         self._accounts: dict[str, Callable[[], Usage]] = {}
         self._shares: dict[str, JobShares] = {}
+        self._indexes: list[Index] = []
         self.refusal: Callable[[int], str | None] = lambda size: None
         """Why new work of this many bytes cannot be taken now, or None if it can."""
 
@@ -30,6 +33,15 @@ class Ledger:
         self._accounts[name] = usage
         if by_job:
             self._shares[name] = by_job
+
+    def keep_compact(self, *indexes: Index) -> None:
+        """Accounts count entries, so the room that these keep for departed ones must be freed.
+        For those that can be large, and that live as long as the server."""
+        self._indexes += indexes
+
+    def compact(self) -> None:
+        for index in self._indexes:
+            rebuild_if_sparse(index)
 
     def usage(self) -> dict[str, Usage]:
         return {name: usage() for name, usage in self._accounts.items()}

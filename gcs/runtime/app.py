@@ -158,6 +158,7 @@ class App:
         self._ticks += 1
         if self._ticks % _TICKS_PER_SECOND == 0:
             self.committer.flush()
+            self.env.ledger.compact()
             self.governor.tend()
             self.surges.report()
             self.storage.disk.tend()

@@ -91,6 +91,7 @@ class GroupScheduler:
         env.ledger.open(
             "waiting_groups", lambda: Usage(len(self.waiting), len(self.waiting) * _WAIT_BYTES)
         )
+        env.ledger.keep_compact(self.waiting)
 
     def in_order(self) -> list[Group]:
         return sorted(self.waiting, key=Group.rank)

@@ -61,6 +61,7 @@ class WorkQueue:
         self.adds = self.retries = self.started = 0
         self.wait_seconds = self.work_seconds = 0.0
         env.ledger.open(f"{name}_queue", lambda: Usage(self.depth, self.depth * _ITEM_BYTES))
+        env.ledger.keep_compact(self._ready, self._again, self._backing_off, self._failures)
 
     @property
     def depth(self) -> int:

@@ -48,6 +48,7 @@ class Workers:
         """A worker was reported dead, or went with its node."""
         nodes.on_death.append(self._node_died)
         env.ledger.open("workers", lambda: Usage(len(self.live), len(self.live) * _WORKER_BYTES))
+        env.ledger.keep_compact(self.live)
 
     def restore(self) -> None:
         rows.restore(self._env, Table.WORKERS, WorkerTableData, self._adopt)

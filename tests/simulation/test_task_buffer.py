@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from gcs.protos import common_pb2
@@ -46,3 +48,14 @@ def test_the_caps_hold_within_one_huge_report():
 
     assert max(sizes) < 4 << 20
     assert buffer.usage().entries + buffer.attempts_dropped == buffer.reported == 60_000
+
+
+def test_attempts_that_were_shed_leave_no_empty_tables_behind():
+    world = World()
+    buffer = world.cluster.tasks
+    buffer.add(part(number, common_pb2.RUNNING, defines=False) for number in range(30_000))
+
+    buffer.shed(1 << 30)
+    world.cluster.env.ledger.compact()
+
+    assert sum(map(sys.getsizeof, (*buffer.stages, buffer.undefined))) < 10_000

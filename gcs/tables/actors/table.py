@@ -34,6 +34,9 @@ class ActorTable:
         self.destroyed_by_class: Counter[str] = Counter()
         self._name_bytes = 0
         env.ledger.open("actors", self._usage, self._shares)
+        env.ledger.keep_compact(
+            self.by_id, self.by_name, self.by_worker, self.by_owner, self.by_group
+        )
 
     def is_dead(self, actor_id: bytes) -> bool:
         if actor := self.by_id.get(actor_id):

@@ -31,6 +31,7 @@ class GroupTable:
         env.ledger.open(
             "placement_groups", lambda: Usage(len(self.by_id), self._bytes), self._shares
         )
+        env.ledger.keep_compact(self.by_id, self.by_name, self.by_creator)
 
     def is_removed(self, group_id: bytes) -> bool:
         return (

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 
+from gcs.memory.sparse import Index
 from gcs.tables.ports import Environment, Table
 
 ENVELOPE_BYTES = 230
@@ -28,6 +29,7 @@ class Backlog:
         self._capacity = capacity
         self._ordinary: OrderedDict[Envelope, None] = OrderedDict()
         self._precious: OrderedDict[Envelope, None] = OrderedDict()
+        self.indexes: list[Index] = [self._ordinary, self._precious]
         self._precious_bytes = 0
         self.resident_bytes = 0
         self.count = 0

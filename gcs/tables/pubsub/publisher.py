@@ -52,6 +52,7 @@ class Publisher:
         """If set, it runs each publication later, once a second store has the rows too."""
         env.ledger.open(f"{name}_subscribers", self._subscriber_usage)
         env.ledger.open(f"{name}_messages", self._message_usage)
+        env.ledger.keep_compact(*backlog.indexes)
 
     def is_heard(self, channel: int, key: bytes) -> bool:
         """Whether anyone would get such a message, so that building it can be skipped."""

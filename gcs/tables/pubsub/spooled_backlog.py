@@ -18,6 +18,7 @@ class SpooledBacklog(Backlog):
         self._most_resident_bytes = resident_bytes
         self._positions: OrderedDict[Envelope, int] = OrderedDict()
         """They only grow. The offset in the spool is a position modulo the capacity."""
+        self.indexes.append(self._positions)
         self._end = 0
         self._spooled_bytes = 0
 

@@ -44,6 +44,7 @@ class Subscribers:
         self.by_topic: dict[bytes, dict[Subscriber, None]] = {}
         self._by_owner: dict[bytes, list[Subscriber]] = {}
         self.subscriptions = 0
+        env.ledger.keep_compact(self.by_id, self.by_topic, self._by_owner)
 
     @property
     def memory_bytes(self) -> int:

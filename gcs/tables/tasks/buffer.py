@@ -67,6 +67,7 @@ class TaskEventBuffer:
         self.reported = self.attempts_dropped = self.profile_events_dropped = 0
         self.first_attempts_by_type = [0] * 4
         env.ledger.open("task_events", self.usage, self._shares)
+        env.ledger.keep_compact(*self.stages, self.worker_of, self.undefined)
 
     def usage(self) -> Usage:
         count = sum(map(len, self.stages))

@@ -63,6 +63,7 @@ class TaskEndings:
         jobs.on_finish += (self._finished_jobs.add, self._archivable_jobs.add)
         buffer.is_finished_job = jobs.is_finished
         env.ledger.open("task_endings", self._usage)
+        env.ledger.keep_compact(self._unarchived)
 
     def sweep(self) -> None:
         """Events can arrive after the delay has run out."""
