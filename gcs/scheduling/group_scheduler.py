@@ -72,7 +72,7 @@ class GroupScheduler:
         self._view = view
         self.waiting: dict[Group, Wait] = {}
         self.placing: dict[bytes, tuple[Placement, Wait | None]] = {}
-        self.nominations = Nominations(env, table, view)
+        self.nominations = Nominations(env, table, view, self.placing)
         self.preemptor = Preemptor(env, table, view, self.nominations, self, warn_driver)
         self._layout_serial_seen = -1
         self._unfinished: list[NodeResources] | None = None

@@ -7,7 +7,8 @@ from gcs.memory.ledger import Usage
 from gcs.scheduling import shapes
 from gcs.scheduling.holds import Claims, Room
 from gcs.scheduling.labels import matches
-from gcs.scheduling.resource_view import ResourceView
+from gcs.scheduling.resource_view import NodeResources, ResourceView
+from gcs.scheduling.shapes import Amounts
 from gcs.scheduling.strategies import Assignment, Demand, place
 from gcs.tables.groups.record import PREPARED, REMOVED, Group
 from gcs.tables.groups.table import GroupTable
@@ -25,10 +26,13 @@ class Nomination(NamedTuple):
 
 
 class Nominations:
-    def __init__(self, env: Environment, table: GroupTable, view: ResourceView) -> None:
+    def __init__(
+        self, env: Environment, table: GroupTable, view: ResourceView, placing: Container[bytes]
+    ) -> None:
         self._env = env
         self._table = table
         self._view = view
+        self._placing = placing
         self.by_group: dict[Group, Nomination] = {}
         env.ledger.open("nominations", self._usage)
 
@@ -66,7 +70,7 @@ class Nominations:
         return nomination is not None and (
             len(nomination.assignment) < group.node_ids.count(b"")
             or not all(
-                shapes.fits(tuple(amounts.items()), node.free_once_settled())
+                shapes.fits(tuple(amounts.items()), self._left_for(group, node))
                 for node, amounts in nomination.claims.items()
             )
         )
@@ -82,6 +86,19 @@ class Nominations:
         """A node can lack room that its reports show, as when its GPUs are each partly taken."""
         if self._overdue(group) and any(each in node_ids for each in group.nominated.values()):
             self.end(group)
+
+    def _left_for(self, group: Group, node: NodeResources) -> Amounts:
+        """What remains may be enough for each nominee but not for all. The last in the queue
+        then gives way, or they would block each other."""
+        ahead = Room([node])
+        for other, nomination in self.by_group.items():
+            if (
+                node in nomination.claims
+                and other.id not in self._placing  # Its bundles count as taken already.
+                and other.rank() < group.rank()
+            ):
+                ahead.claim({node: nomination.claims[node]})
+        return ahead.less_claims(node, node.free_once_settled())
 
     def _overdue(self, group: Group) -> Nomination | None:
         nomination = self.by_group.get(group)

@@ -300,6 +300,24 @@ def test_a_nomination_whose_room_a_raylet_gave_away_blocks_nobody_for_ever(stage
     assert urgent.state == "CREATED"
 
 
+def test_two_nominees_with_room_left_for_one_do_not_block_each_other(stage):
+    node = stage.node(CPU=2)
+    stage.group(1), stage.group(1)
+    job = stage.job(5)
+    stage.hold("report", "RemovePlacementGroupBundles")
+    first, second = stage.group(1, by=job), stage.group(1, by=job)
+    assert first.record.nominated and second.record.nominated
+    stage.hold("RemovePlacementGroupBundles reply")
+    stage.release("RemovePlacementGroupBundles")
+    stage.run(0.1)
+    node.run_task(1000, CPU=1)
+    stage.release("report")
+    stage.run(1)
+    stage.release("RemovePlacementGroupBundles reply")
+    stage.run(3 * stage.settings.group_hold)
+    assert states(first, second) == ["CREATED", "PENDING"]
+
+
 def test_a_late_report_that_frees_nothing_still_tells_that_the_room_has_gone(stage):
     taken, _ = stage.node(CPU=2), stage.node(CPU=2)
     stage.group(2, 2)
