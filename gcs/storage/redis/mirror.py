@@ -135,6 +135,7 @@ class RedisMirror:
                     self._write_until_failure()
                 except FAILURES as error:
                     self._note_failure(self._link.describe(error))
+                    self._drop_unsent_if_large()
                 time.sleep(_RETRY_SECONDS)
         except Exception as error:
             if not isinstance(error, ReplacedError | sqlite3.Error):
@@ -170,11 +171,16 @@ class RedisMirror:
                 self._sending = self._waiting
             else:
                 # A Redis that connects but refuses writes would let it grow for ever.
-                if self._waiting.saved and self._sending.size > 2 * self._capacity:
-                    self._sending.drop_rows()
+                if self._waiting.saved:
+                    self._drop_unsent_if_large()
                 self._sending.absorb(self._waiting)
             self._waiting = _Batch()
             return self._sending
+
+    def _drop_unsent_if_large(self) -> None:
+        with self._changed:
+            if self._sending.size > 2 * self._capacity:
+                self._sending.drop_rows()
 
     def _note_failure(self, problem: str) -> None:
         self._outages += not self._problem
