@@ -114,7 +114,7 @@ def cpu(
 @address_option
 @json_option
 def tasks(top: int, address: str | None, as_json: bool) -> None:
-    """Group asyncio tasks and parked calls by wait and by owner."""
+    """Group open calls and asyncio tasks by wait and by owner."""
     waits = Remote(address).ask("GetWaits", top=top)
     if as_json:
         print_json(waits)
@@ -122,7 +122,8 @@ def tasks(top: int, address: str | None, as_json: bool) -> None:
     tables = []
     for title, heading, groups in (
         ("Parked calls", "Method", waits["parked_calls"]),
-        ("Asyncio tasks", "Outgoing call or coroutine", waits["asyncio_tasks"]),
+        ("Outgoing calls", "Method", waits["outgoing_calls"]),
+        ("Asyncio tasks", "Coroutine", waits["asyncio_tasks"]),
     ):
         rows = [
             (each["count"], each["what"].rpartition("/")[2], each["waits_for"], _owners(each))
@@ -130,7 +131,7 @@ def tasks(top: int, address: str | None, as_json: bool) -> None:
         ]
         tables.append(display.table(title, [">Count", heading, "Waits for", "Owners"], rows))
     rows_by_owner = [(count, owner) for owner, count in waits["owners"].items()]
-    display.show(*tables, display.table("Both, by owner", [">Count", "Owner"], rows_by_owner))
+    display.show(*tables, display.table("All, by owner", [">Count", "Owner"], rows_by_owner))
 
 
 def _owners(group: Json) -> str:

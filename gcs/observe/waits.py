@@ -1,4 +1,4 @@
-"""Live asyncio tasks and parked calls, by what they wait for and by owner."""
+"""Parked calls, outgoing calls and asyncio tasks, by what they wait for and by owner."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -34,7 +34,7 @@ def describe_waits(app: "App", top: int) -> Steps:
     # What is counted is listed in one step, so that the sums agree. Only the naming is spread out.
     parked = {route.name: route.parked for route in app.dispatcher.routes.values() if route.parked}
     callers = list(_parked_callers(app.cluster))
-    outgoing = {task: call for call, task in app.peers.tasks.items()}
+    outgoing = list(app.peers.open_calls)
     tasks = asyncio.all_tasks()
 
     of_calls: _Owners = defaultdict(Counter)
@@ -44,16 +44,17 @@ def describe_waits(app: "App", top: int) -> Steps:
     for method, count in parked.items():
         if (rest := count - of_calls[method].total()) > 0:
             of_calls[method]["an operator" if method.startswith("lean_gcs") else _UNKNOWN] += rest
+    of_outgoing: _Owners = defaultdict(Counter)
+    for call in outgoing:
+        of_outgoing[call.method.rpartition("/")[2]][names.of_address(call.address)] += 1
+        yield
     of_tasks: _Owners = defaultdict(Counter)
     for task in tasks:
-        if call := outgoing.get(task):
-            of_tasks[call.method.rpartition("/")[2]][names.of_address(call.address)] += 1
-        else:
-            of_tasks[_awaiting(task)][_OURSELVES] += 1
-        yield
-    everyone = sum([*of_calls.values(), *of_tasks.values()], Counter[str]())
+        of_tasks[_awaiting(task)][_OURSELVES] += 1
+    everyone = sum([*of_calls.values(), *of_outgoing.values(), *of_tasks.values()], Counter[str]())
     return {
         "parked_calls": _groups(of_calls, top, "its answer"),
+        "outgoing_calls": _groups(of_outgoing, top, "its answer"),
         "asyncio_tasks": _groups(of_tasks, top, ""),
         "owners": dict(everyone.most_common(top)),
     }

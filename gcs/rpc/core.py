@@ -16,6 +16,7 @@ import grpc
 from grpc._cython import cygrpc
 
 from gcs.errors import GrpcCode
+from gcs.rpc import layout
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +33,13 @@ _LINGER_SECONDS = 0.001
 
 
 class Core:
-    """A listening gRPC server whose events are handled on an asyncio loop."""
+    """A listening gRPC server whose events are handled on an asyncio loop. A process has one."""
 
     def __init__(
         self, address: str, options: Options, credentials: grpc.ServerCredentials | None
     ) -> None:
         self._queue = cygrpc.CompletionQueue()
+        layout.bind_outgoing_calls(cygrpc, self._queue)
         self._server = cygrpc.Server(tuple(options.items()), False)
         self._server.register_completion_queue(self._queue)
         secure = (credentials._credentials,) if credentials else ()
@@ -173,7 +175,7 @@ def ignore(event: Event) -> None:
 
 
 class Channel:
-    """An outgoing connection, without the per-call task and wrappers of `grpc.aio`."""
+    """An outgoing connection. Its calls end in events on the server's queue."""
 
     __slots__ = ("_channel",)
 
@@ -184,30 +186,34 @@ class Channel:
             address.encode(),
             tuple(options.items()),
             credentials._credentials if credentials else None,
-            asyncio.get_running_loop(),
+            None,
         )
 
-    def start(self, method: str, timeout: float | None) -> RawCall:
+    def call(
+        self, method: str, request: bytes, metadata: Metadata, timeout: float | None, done: Done
+    ) -> RawCall:
         deadline = None if timeout is None else time.time() + timeout
-        return self._channel.call(method.encode(), deadline, None, None)
+        call = cygrpc.Call()
+        layout.move_call(self._channel.call(method.encode(), deadline, None, None), call)
+        operations = (
+            cygrpc.ReceiveMessageOperation(0),
+            cygrpc.ReceiveStatusOnClientOperation(0),
+            cygrpc.ReceiveInitialMetadataOperation(0),
+            cygrpc.SendInitialMetadataOperation(metadata, 0),
+            cygrpc.SendMessageOperation(request, 0),
+            cygrpc.SendCloseFromClientOperation(0),
+        )
+        if error := call.start_server_batch(operations, done):  # It keeps the call until its end.
+            raise ValueError(f"gRPC would not start {method}: call error {error}.")
+        return call
 
     def close(self) -> None:
         self._channel.close()
 
 
-async def exchange(call: RawCall, request: bytes, metadata: Metadata) -> tuple[int, bytes, str]:
-    """Run a unary call from `Channel.start`. Returns its code, reply and details."""
-    reply = await call.unary_unary(request, metadata)
-    if reply is not None:
-        return 0, reply, ""
-    status = await call.status()
-    return status.code(), b"", status.details()
-
-
-def abandon(call: RawCall) -> None:
-    call.cancel("no longer needed")
-
-
-def keep_client_poller_running() -> None:
-    """grpcio stops its client thread with the last channel, and that blocks the loop."""
-    cygrpc.init_grpc_aio()
+def outcome_of(event: Event) -> tuple[int, bytes, str]:
+    """The code, reply and details of a `Channel.call`."""
+    reply, status = event.batch_operations[:2]
+    if code := status.code():
+        return code, b"", status.details()
+    return 0, reply.message() or b"", ""

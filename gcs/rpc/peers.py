@@ -50,7 +50,7 @@ class _OutgoingCall:
     def cancel(self) -> None:
         self._done = None
         if self._raw is not None:
-            core.abandon(self._raw)
+            core.cancel(self._raw, GrpcCode.CANCELLED, "no longer needed")
 
     def start(self) -> None:
         if self.method.endswith(THROTTLED_METHODS):
@@ -59,29 +59,31 @@ class _OutgoingCall:
             self._open()
 
     def _open(self) -> bool:
-        if self._done is not None:
-            self._peers.tasks[self] = self._peers.loop.create_task(self._run())
-        return self._done is not None
-
-    async def _run(self) -> None:
+        if self._done is None:
+            return False
         peers = self._peers
+        peers.open_calls.add(self)
         peers.keep(self.address)
         peers.request_bytes += len(self._request)
         try:
-            if self._done is None:
-                return
-            self._raw = peers.channel(self.address).start(self.method, self._timeout)
-            reply = PeerReply(*await core.exchange(self._raw, self._request, peers.metadata))
+            self._raw = peers.channel(self.address).call(
+                self.method, self._request, peers.metadata, self._timeout, self._answered
+            )
         except Exception as error:
-            reply = PeerReply(GrpcCode.UNAVAILABLE, details=repr(error))
-        finally:
-            self._raw = None
-            peers.request_bytes -= len(self._request)
-            peers.release(self.address)
-            del peers.tasks[self]
-            if self.method.endswith(THROTTLED_METHODS):
-                peers.throttle.ended(self.address.encode())
-        done, self._done = self._done, None
+            peers.loop.call_soon(self._end, PeerReply(GrpcCode.UNAVAILABLE, details=repr(error)))
+        return True
+
+    def _answered(self, event: core.Event) -> None:
+        self._end(PeerReply(*core.outcome_of(event)))
+
+    def _end(self, reply: PeerReply) -> None:
+        peers, done = self._peers, self._done
+        self._raw = self._done = None
+        peers.open_calls.remove(self)
+        peers.request_bytes -= len(self._request)
+        peers.release(self.address)
+        if self.method.endswith(THROTTLED_METHODS):
+            peers.throttle.ended(self.address.encode())
         if done is not None:
             done(reply)
 
@@ -99,13 +101,12 @@ class GrpcPeers:
         self.throttle = Throttle(min(_MOST_CLEANUP_CALLS, memory_budget // 32 // _CALL_BYTES))
         self.loop = loop
         self.metadata = metadata
-        self.tasks: dict[_OutgoingCall, asyncio.Task[None]] = {}
+        self.open_calls: set[_OutgoingCall] = set()
         self.request_bytes = 0
         self._committer = committer
         self._options = options
         self._credentials = credentials
         self._connections: dict[str, _Connection] = {}
-        core.keep_client_poller_running()
 
     def call(
         self,
@@ -146,8 +147,8 @@ class GrpcPeers:
         return Usage(len(self._connections), len(self._connections) * _CHANNEL_BYTES)
 
     def call_usage(self) -> Usage:
-        size = len(self.tasks) * _CALL_BYTES + self.throttle.waiting * _WAITING_CALL_BYTES
-        return Usage(len(self.tasks) + self.throttle.waiting, size + self.request_bytes)
+        size = len(self.open_calls) * _CALL_BYTES + self.throttle.waiting * _WAITING_CALL_BYTES
+        return Usage(len(self.open_calls) + self.throttle.waiting, size + self.request_bytes)
 
 
 def _target(address: str) -> str:

@@ -136,7 +136,7 @@ class App:
         return governor
 
     def _loop_has_work(self) -> bool:
-        expected = self.peers.tasks or self.committer.held or self.clock.due_now
+        expected = self.committer.held or self.clock.due_now
         return bool(expected) or self.dispatcher.is_building_reply()
 
     def _release_caches(self) -> None:

@@ -111,7 +111,7 @@ def test_waits_are_grouped_by_kind_and_owner(gcs, client, members, peer):
 
     def groups():
         waits = gcs.json("profile", "tasks")
-        both = waits["parked_calls"] + waits["asyncio_tasks"]
+        both = waits["parked_calls"] + waits["outgoing_calls"]
         return {each["what"].rpartition("/")[2]: each["owners"] for each in both}
 
     node = f"node {node_id.hex()[:12]} (127.0.0.1)"

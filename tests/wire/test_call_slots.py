@@ -27,7 +27,9 @@ def test_grpcs_private_api_is_where_the_transport_expects_it():
         cygrpc.CompletionQueue: "poll",
         cygrpc.Call: "start_server_batch cancel peer",
         cygrpc.AioChannel: "call close",
-        cygrpc: "init_grpc_aio CompletionType ReceiveMessageOperation SendMessageOperation "
+        cygrpc: "_AioState BaseCompletionQueue GrpcCallWrapper CompletionType "
+        "ReceiveMessageOperation SendMessageOperation SendCloseFromClientOperation "
+        "ReceiveInitialMetadataOperation ReceiveStatusOnClientOperation "
         "ReceiveCloseOnServerOperation SendInitialMetadataOperation SendStatusFromServerOperation",
     }
     missing = [
