@@ -14,8 +14,6 @@ from gcs.settings.ray_flags import RayFlags, parse_ray_flags
 
 log = logging.getLogger("gcs.server")
 
-_ALLOCATIONS_PER_COLLECTION = 20_000
-
 
 def main() -> None:
     configure_logging(os.environ.get("RAY_BACKEND_LOG_LEVEL", "info"))
@@ -30,7 +28,7 @@ def main() -> None:
 def _run(flags: RayFlags) -> None:
     if load_settings(os.environ).profile_from_start:
         _track_allocations()
-    gc.disable()  # Imports and reloading make no garbage worth looking for.
+    gc.disable()  # The loop runs it, once it serves.
     # These come after `prepare_process`, which decides how gRPC is loaded.
     import asyncio
 
@@ -42,8 +40,6 @@ def _run(flags: RayFlags) -> None:
         app = App(flags, os.environ)
         app.start()
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        gc.enable()
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)

@@ -19,7 +19,7 @@ from benchmarks.scenarios.over_budget import over_budget
 from benchmarks.scenarios.real_ray import real_ray
 from benchmarks.scenarios.restart import restart
 from benchmarks.scenarios.stalled_subscriber import stalled_subscriber
-from benchmarks.scenarios.stampede import stampede
+from benchmarks.scenarios.stampede import stampede, stampede_small
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ SCENARIOS = {
         Scenario(churn, CHURN_SETTINGS, CHURN_RAY_CONFIG, is_ours_only=True),
         Scenario(over_budget, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),
         Scenario(stampede, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True, overloads=True),
+        Scenario(stampede_small, {"MEMORY_BUDGET": "128MiB"}, is_ours_only=True, overloads=True),
         Scenario(restart, restarts=True),
         Scenario(real_ray, uses_real_ray=True),
     )

@@ -11,23 +11,31 @@ from benchmarks.fleet.process import Process
 from benchmarks.harness.bench import Bench, check, check_count
 from benchmarks.scenarios.steps import check_live_nodes, join_nodes
 
-_CALLS_PER_CLIENT = 1500  # Just within MAX_CALLS_PER_CONNECTION.
 _PUTS_PER_CLIENT = 100
 _CALLS_PER_NEWCOMER = 5
 _SECONDS_TO_HAND_BACK = 1.2  # The accounts are compared with RSS when a phase ends.
-_LARGE_BYTES = 15 << 20  # Just within MAX_MESSAGE_SIZE.
 
 
 async def stampede(bench: Bench) -> None:
     """With a budget of 256 MiB, 40 clients send 1,500 calls each at the same moment, 8 send 15 MiB
     each, and 6,000 new ones connect and call. Then actors fill the server, and it all comes again.
     """
+    await _run(bench, calls_per_client=1500, large=bytes(15 << 20))
+
+
+async def stampede_small(bench: Bench) -> None:
+    """As stampede, with the least budget, 128 MiB: 400 calls a client, and requests of 7 MiB."""
+    await _run(bench, calls_per_client=400, large=bytes(7 << 20))
+
+
+async def _run(bench: Bench, calls_per_client: int, large: bytes) -> None:
+    """Both are just within the limits: MAX_CALLS_PER_CONNECTION and MAX_MESSAGE_SIZE."""
     cluster = bench.cluster
     await join_nodes(bench, bench.scaled(20), cpus_in_all=20)
-    await _stampedes(bench, "empty")
+    await _stampedes(bench, "empty", calls_per_client, large)
     greedy = await cluster.start_driver()
     await _fill(greedy)
-    await _stampedes(bench, "full")
+    await _stampedes(bench, "full", calls_per_client, large)
     await check_live_nodes(bench)
 
     async with bench.phase("normal work afterwards"):
@@ -40,11 +48,11 @@ async def stampede(bench: Bench) -> None:
         bench.facts[name.replace("_", " ")] = count
 
 
-async def _stampedes(bench: Bench, state: str) -> None:
-    namespace, large = state.encode(), bytes(_LARGE_BYTES)
+async def _stampedes(bench: Bench, state: str, calls_per_client: int, large: bytes) -> None:
+    namespace = state.encode()
 
     async def put_and_get(gcs: GcsClient) -> None:
-        keys = [random.randbytes(12) for _ in range(_CALLS_PER_CLIENT)]
+        keys = [random.randbytes(12) for _ in range(calls_per_client)]
         puts = [gcs.put(namespace, key, b"value") for key in keys[:_PUTS_PER_CLIENT]]
         await asyncio.gather(*puts, *(gcs.get(namespace, key) for key in keys[_PUTS_PER_CLIENT:]))
 

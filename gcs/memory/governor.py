@@ -2,7 +2,7 @@
 
 Near the ceiling it gives up caches, old logs and old task events, in that order. If that is not
 enough it refuses new work. The rest is for calls that must never be refused, and above that lies a
-reserve for what gRPC takes in before the server can react.
+reserve for the copies that grpcio makes of a large request.
 """
 
 import logging
@@ -13,8 +13,7 @@ from gcs.settings.quantities import format_size
 
 log = logging.getLogger(__name__)
 
-_LEAST_USABLE_BYTES = 128 << 20
-_LARGEST_RESERVE_BYTES = 96 << 20
+_COPIES_IN_HANDOVER = 2
 # Shares of the usable part of the budget.
 _SHED_SHARE = 0.78
 _REFUSE_SHARE = 0.84
@@ -28,16 +27,14 @@ _REUSABLE_SHARE = 0.6
 _CHECKS_PER_BUDGET = 256
 _LEAST_CALL_BYTES = 16 << 10
 _RELEASE_AFTER_BYTES = 2 << 20
-_BULKY_REQUEST_BYTES = 64 << 10
-_USUAL_UNEXPLAINED_BYTES, _USUAL_UNEXPLAINED_SHARE = 8 << 20, 0.1
 
 Shedder = Callable[[int], int]
 """Asked to free that many bytes; returns how many it did."""
 
 
-def surge_reserve(budget: int) -> int:
-    """A surge's size follows gRPC's speed, not the budget. A small budget cannot spare it all."""
-    return min(max(budget - _LEAST_USABLE_BYTES, 0) // 2, _LARGEST_RESERVE_BYTES)
+def surge_reserve(budget: int, largest_message: int) -> int:
+    """grpcio copies a request twice to hand it over, before its size can be known."""
+    return min(_COPIES_IN_HANDOVER * largest_message, budget // 8)
 
 
 class Governor:
@@ -48,9 +45,10 @@ class Governor:
         read_rss: Callable[[], int],
         release_caches: Callable[[], object],
         shedders: list[Shedder],
+        largest_message: int,
     ) -> None:
         self.budget = budget
-        self.reserve = surge_reserve(budget)
+        self.reserve = surge_reserve(budget, largest_message)
         self.usable = budget - self.reserve
         self._spare_bytes = budget // 100
         """As much as may stay resident for nothing."""
@@ -62,31 +60,23 @@ class Governor:
         self._high_water: tuple[int, int] | None = None
         """RSS at its highest since it neared the budget, and the accounted bytes at that time."""
         self._accounted_at_release = 0
-        self._least_unexplained = self._unexplained = self.rss
-        """RSS beyond the accounts, after a release."""
         self._unchecked_bytes = 0
-        self._had_bulky_request = False
         self._holder = ""
         self.is_near = False
         self.is_refusing = False
-        self.refusals = self.shed_bytes = self.requests = self.request_bytes = 0
+        self.refusals = self.shed_bytes = 0
         self.on_near: list[Callable[[], object]] = []
-        self.set_eager: Callable[[bool], object] = lambda is_eager: None
-        """Tells the allocator whether to hand freed memory back at once."""
-
-    def accounted(self) -> int:
-        return self._ledger.total()
 
     def received(self, size: int) -> None:
         """A request arrived. A flood must not outrun the periodic check."""
-        self.requests += 1
-        self.request_bytes += size
         self._unchecked_bytes += size + _LEAST_CALL_BYTES
         if self._unchecked_bytes * _CHECKS_PER_BUDGET > self.budget:
             self.check()
-        if size > _BULKY_REQUEST_BYTES:
-            self._had_bulky_request = True
-            self.set_eager(self.is_near or self._has_leftovers())
+
+    def notice(self, rss: int) -> None:
+        """The same for calls that pile up unread."""
+        if (rss - self.rss) * _CHECKS_PER_BUDGET > self.budget:
+            self.check()
 
     def check(self) -> None:
         self._unchecked_bytes = 0
@@ -112,9 +102,6 @@ class Governor:
     def tend(self) -> None:
         """Call about once a second: hands back what was freed, or only used in passing."""
         self._holder = ""
-        if not self._had_bulky_request:
-            self.set_eager(False)
-        self._had_bulky_request = False
         accounted = self._ledger.total()
         freed = self._accounted_at_release - accounted
         self._accounted_at_release = max(accounted, self._accounted_at_release)
@@ -125,8 +112,6 @@ class Governor:
         self._release_caches()
         self._measure()
         self._rss_after_release, self._accounted_at_release = self.rss, self._ledger.total()
-        self._unexplained = self.rss - self._accounted_at_release
-        self._least_unexplained = min(self._least_unexplained, self._unexplained)
 
     def refusal(self, size: int) -> str | None:
         """`size` is the most that the work takes at any moment."""
@@ -154,12 +139,6 @@ class Governor:
     def last_objection(self) -> str | None:
         """Until then a driver can still connect, and end what holds the memory."""
         return self._explain() if self._in_use > _FULL_SHARE * self.usable else None
-
-    def _has_leftovers(self) -> bool:
-        """After a bulky request, gRPC keeps up to megabytes of read buffers for its connection.
-        They are empty, but resident if they are made of pages that were used before."""
-        usual = _USUAL_UNEXPLAINED_BYTES + _USUAL_UNEXPLAINED_SHARE * self._accounted_at_release
-        return self._unexplained - self._least_unexplained > min(usual, self._spare_bytes)
 
     def _measure(self) -> None:
         self.rss = self._in_use = rss = self._read_rss()

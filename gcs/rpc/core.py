@@ -26,6 +26,7 @@ Done = Callable[[Event], object]
 Metadata = tuple[tuple[str, str | bytes], ...]
 Options = dict[str, SupportsInt | str]
 
+LIBRARY: str = cygrpc.__file__
 _TIMEOUT = cygrpc.CompletionType.queue_timeout
 _EVENTS_PER_STEP = 256
 _SECONDS_PER_STEP = 0.005

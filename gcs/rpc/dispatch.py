@@ -20,7 +20,6 @@ from gcs.runtime.committer import Committer
 from gcs.settings.definition import Settings
 
 _SLOT_BYTES = 650
-_ARRIVING_SECONDS = 0.002
 _PARKED_WHEN_FULL = 256
 
 
@@ -117,13 +116,6 @@ class Dispatcher:
     def count_unparked(self, route: Route) -> None:
         self.parked -= 1
         route.parked -= 1
-
-    def is_behind(self) -> bool:
-        return self._transport.is_behind or not self.slots.posted
-
-    def cancel_arriving_requests(self, held_bytes: int, details: str) -> int:
-        since_before = self._transport.idle_since - _ARRIVING_SECONDS
-        return self.slots.cancel_arriving(since_before, held_bytes, details)
 
     def is_building_reply(self) -> bool:
         return any(each.is_building for each in self._outflows)

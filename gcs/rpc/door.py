@@ -6,7 +6,6 @@ before it spends anything on the connection. While the hook waits, so do all lat
 
 import ctypes
 import threading
-from collections.abc import Callable
 
 from gcs.rpc.core import Options
 
@@ -49,8 +48,6 @@ class Door:
         self._paced = _Hook(self._admit)
         self._methods = _Methods(compare=_Compare(lambda a, b: (a > b) - (a < b)), hook=_ADMIT_ALL)
         self._mutator = _Mutator(ctypes.pointer(self._methods), 1)
-        self.on_admit: Callable[[int], object] = lambda descriptor: None
-        """Called on core's thread, for those that come in on an allowance."""
         self._admitted = 0
         self._is_delaying = False
 
@@ -84,5 +81,4 @@ class Door:
                     self._allowance -= 1
                 self._admitted += 1
                 self._is_delaying = False
-            self.on_admit(socket.contents.descriptor)
         return True  # On False, core would close the listener.

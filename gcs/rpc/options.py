@@ -10,6 +10,8 @@ _LEAN: Options = {
     "grpc.http2.bdp_probe": 0,
     "grpc.experimental.tcp_read_chunk_size": 1024,
     "grpc.experimental.tcp_min_read_chunk_size": 256,
+    # Otherwise a connection keeps megabytes of empty buffers after one large message.
+    "grpc.experimental.tcp_max_read_buffer_size": 64 << 10,
 }
 _UNACCEPTED_CALLS = 1_000_000
 OPEN_CALL_BYTES = 16 << 10
@@ -19,6 +21,8 @@ _NARROWEST_WINDOW_BYTES, _WIDEST_WINDOW_BYTES = 16 << 10, 64 << 10
 def server_options(settings: Settings, ray: RayConfig) -> Options:
     return _LEAN | {
         "grpc.so_reuseport": 0,
+        # A compressed request could grow to the largest size in every slot. Ray sends none.
+        "grpc.compression_enabled_algorithms_bitset": 1,
         "grpc.max_allowed_incoming_connections": settings.max_connections,
         # Core holds a call from the moment that it arrives, so only its client can hold it back.
         "grpc.max_concurrent_streams": settings.max_calls_per_connection,

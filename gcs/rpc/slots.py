@@ -47,7 +47,7 @@ class Slots:
     def __init__(self, settings: Settings, post: Callable[[int], None]) -> None:
         self.total = settings.max_concurrent_calls
         self._max_waiting = settings.max_waiting_calls
-        self._largest_message = settings.max_message_size
+        self.largest_message = settings.max_message_size
         self._post = post
         self._lanes = {
             Lane.UPLOADS: _Share(min(_LANE_SLOTS, self.total // 8)),
@@ -61,6 +61,7 @@ class Slots:
         self.waiting = 0
         self.most_busy = 0
         self.refused = 0
+        self.set_aside_at = 0.0
         self.objection: Callable[[], str | None] = lambda: None
         """Why no more calls should wait than do now."""
 
@@ -112,7 +113,7 @@ class Slots:
 
     def fit_lanes(self, room: int) -> None:
         """A request's size is unknown until it is read, so each needs room for the largest."""
-        fitting = max(1, room // self._largest_message - _COPIES_IN_HANDOVER)
+        fitting = max(1, room // self.largest_message - _COPIES_IN_HANDOVER)
         stalled: Counter[_Share | None] = Counter()
         if fitting < _LANE_SLOTS:
             long_ago = time.monotonic() - _SLOW_REQUEST_SECONDS
@@ -134,38 +135,46 @@ class Slots:
         for call, (share, since) in list(self._busy.items()):
             if now - since <= _SLOW_REQUEST_SECONDS:
                 continue
-            at_stake = (len(self._slow) + _LANE_SLOTS + 1) * self._largest_message
+            at_stake = (len(self._slow) + _LANE_SLOTS + 1) * self.largest_message
             if not _is_lane(share) or has_room(at_stake):
-                self.release(call)
-                self._slow[call] = (share, since)
+                self._set_aside(call)
                 continue
             if slow_clients is None:
                 slow_clients = {each.peer() for each in self._slow}
             if call.peer() in slow_clients or now - since > _REQUEST_TIMEOUT_SECONDS:
                 call.cancel(GrpcCode.UNAVAILABLE, _TOO_SLOW)
             slow_clients.add(call.peer())
-        for call, (_, since) in list(self._slow.items()):
-            if len(self._slow) <= _MAX_SLOW_REQUESTS and now - since < _REQUEST_TIMEOUT_SECONDS:
-                break
-            del self._slow[call]
-            call.cancel(GrpcCode.UNAVAILABLE, _TOO_SLOW)
+        self._limit_slow_requests()
 
-    def cancel_arriving(self, since_before: float, held_bytes: int, details: str) -> int:
-        """Of the requests that have been arriving for that long, only the oldest goes on.
+    def set_small_requests_aside(self) -> int:
+        """At once, for when calls pile up behind them. Those of a lane stay. Returns how many."""
+        late = [call for call, (share, _) in self._busy.items() if not _is_lane(share)]
+        for call in late:
+            self._set_aside(call)
+        self._limit_slow_requests()
+        return len(late)
 
-        Outside the lanes a late request is nearly always a small one from a busy client, so those
-        are spared until more is held than one message can explain.
-        """
-        suspects_all = held_bytes > self._largest_message
-        started = {
-            call: since
-            for call, (share, since) in (self._busy | self._slow).items()
-            if since < since_before and (suspects_all or _is_lane(share))
-        }
+    def cancel_arriving(self, since_before: float, details: str) -> int:
+        """Of the requests that have been arriving for that long, only the oldest goes on."""
+        arriving = self._busy | self._slow
+        started = {call: since for call, (_, since) in arriving.items() if since < since_before}
         calls = sorted(started, key=started.__getitem__)
         for call in calls[1:]:
             call.cancel(GrpcCode.UNAVAILABLE, details)
         return len(calls[1:])
+
+    def _set_aside(self, call: Applicant) -> None:
+        held, self.set_aside_at = self._busy[call], time.monotonic()
+        self.release(call)
+        self._slow[call] = held
+
+    def _limit_slow_requests(self) -> None:
+        long_ago = time.monotonic() - _REQUEST_TIMEOUT_SECONDS
+        for call, (_, since) in list(self._slow.items()):
+            if len(self._slow) <= _MAX_SLOW_REQUESTS and since > long_ago:
+                break
+            del self._slow[call]
+            call.cancel(GrpcCode.UNAVAILABLE, _TOO_SLOW)
 
     def _read_next(self, share: _Share) -> None:
         call = share.waiting.pop()

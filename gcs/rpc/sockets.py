@@ -4,33 +4,40 @@ They go by descriptor number and never raise, since core may close a socket at a
 """
 
 import ctypes
-import os
+import select
 import socket
-import struct
 
 _ADDRESS_BYTES = 28
 _FIONREAD = 0x541B
-_TCP_INFO = struct.Struct("=128xQ")
-_MOST_BYTES = 2**31 - 1
-# It keeps the interpreter lock, which is quicker for thousands of calls that never block.
-_libc = ctypes.PyDLL(None)
+_MESSAGE_BUFFERS_OFFSET = 16  # In `msghdr`: their address, and then their count.
+_Pair = ctypes.c_size_t * 2
+_ONE = ctypes.c_int(1)
+# It keeps the interpreter lock, which is quicker for calls that never block.
+_libc = ctypes.PyDLL(None, use_errno=True)
+recvmsg = _libc.recvmsg
+recvmsg.argtypes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
+recvmsg.restype = ctypes.c_ssize_t
 
 
-def descriptors() -> set[int]:
-    try:
-        return set(map(int, os.listdir("/proc/self/fd")))
-    except OSError:  # None is left to list them with.
-        return set()
+def receive_at_most(descriptor: int, message: int, size: int) -> int:
+    """`recvmsg`, with the buffers of `message` cut short for the moment."""
+    buffers = _Pair.from_address(message + _MESSAGE_BUFFERS_OFFSET)
+    first, count = buffers[0], buffers[1]
+    for index in range(count):
+        buffer = _Pair.from_address(first + index * ctypes.sizeof(_Pair))
+        if (length := buffer[1]) >= size:
+            buffers[1], buffer[1] = index + 1, size
+            received: int = recvmsg(descriptor, message, 0)
+            buffers[1], buffer[1] = count, length
+            return received
+        size -= length
+    return int(recvmsg(descriptor, message, 0))
 
 
-def is_connection_to(port: int, descriptor: int) -> bool:
+def has_local_port(descriptor: int, port: int) -> bool:
     address = ctypes.create_string_buffer(_ADDRESS_BYTES)
     size = ctypes.byref(ctypes.c_uint(_ADDRESS_BYTES))
-    return (
-        not _libc.getsockname(descriptor, address, size)
-        and address.raw[2:4] == port.to_bytes(2)
-        and not _libc.getpeername(descriptor, address, size)  # The listener has none.
-    )
+    return not _libc.getsockname(descriptor, address, size) and address.raw[2:4] == port.to_bytes(2)
 
 
 def unread_bytes(descriptor: int) -> int:
@@ -39,21 +46,26 @@ def unread_bytes(descriptor: int) -> int:
     return count.value
 
 
-def bytes_received(descriptor: int) -> int:
-    info = ctypes.create_string_buffer(_TCP_INFO.size)
-    size = ctypes.byref(ctypes.c_uint(_TCP_INFO.size))
-    _libc.getsockopt(descriptor, socket.IPPROTO_TCP, socket.TCP_INFO, info, size)
-    return int(_TCP_INFO.unpack(info)[0])
-
-
-def wake_for_data(descriptor: int, *, wakes: bool) -> None:
-    """The kernel still wakes a reader for a close, and once some megabytes are waiting."""
-    mark = ctypes.c_int(1 if wakes else _MOST_BYTES)
+def wake_reader(descriptor: int) -> None:
+    """Setting the low-water mark, even unchanged, makes the kernel announce unread data anew."""
     _libc.setsockopt(
-        descriptor, socket.SOL_SOCKET, socket.SO_RCVLOWAT, ctypes.byref(mark), ctypes.sizeof(mark)
+        descriptor, socket.SOL_SOCKET, socket.SO_RCVLOWAT, ctypes.byref(_ONE), ctypes.sizeof(_ONE)
     )
 
 
-def reset(descriptor: int) -> bool:
-    """Connecting to no address does it. Unlike a shutdown, that discards what is unread."""
-    return not _libc.connect(descriptor, bytes(_ADDRESS_BYTES), _ADDRESS_BYTES)
+def can_wake_readers() -> bool:
+    """Linux can from 4.18 on, but a sandbox that imitates it may not."""
+    try:
+        with (
+            socket.create_server(("127.0.0.1", 0)) as listener,
+            socket.create_connection(listener.getsockname(), 1) as sender,
+            listener.accept()[0] as reader,
+            select.epoll() as watcher,
+        ):
+            watcher.register(reader, select.EPOLLIN | select.EPOLLET)
+            sender.send(b"?")
+            watcher.poll(1)
+            wake_reader(reader.fileno())
+            return bool(watcher.poll(0))
+    except OSError:
+        return False

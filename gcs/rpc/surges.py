@@ -4,34 +4,33 @@ New connections, calls that wait for a slot and requests that are still arriving
 first. A client sees what is done about them as a delay, or as UNAVAILABLE, which it retries.
 """
 
+import asyncio
 import logging
 import math
+import threading
+import time
 from collections import Counter
 from collections.abc import Callable
 
 from gcs.memory.governor import Governor
-from gcs.rpc.dispatch import Dispatcher
+from gcs.rpc.core import Core
 from gcs.rpc.door import Door
-from gcs.rpc.options import OPEN_CALL_BYTES
-from gcs.rpc.valve import Valve
+from gcs.rpc.gate import Gate
+from gcs.rpc.metering import ReadMeter
+from gcs.rpc.slots import Slots
 from gcs.settings.quantities import format_size
 
 log = logging.getLogger(__name__)
 
-_MEASURES = ("pauses_in_accepting", "pauses_in_reading", "requests_cancelled", "connections_reset")
 _FULL_SHARE = 0.98
-_LARGE_REQUESTS_SHARE = 0.90
-_LEAST_SURGE_SHARE = 0.01
-_NEWCOMER_BYTES = 200 << 10  # Twice a connection with the calls that a returning client saved up.
-_SMALL_CALL_WIRE_BYTES = 256
-_TRICKLE_BYTES = 2 << 10
-_QUIET_TURNS = 20
-_AMPLE_ROOM_BYTES = 2 << 30
+_SAFE_ROOM_BYTES = 512 << 20
+_SAFE_ROOM_MESSAGES = 3
 _FASTEST_BYTES_PER_SECOND = 4 << 30
-_SECONDS_PER_HELD_CONNECTION = 3e-6  # About what a look at one takes, so calls get half the time.
-_ROUND_SECONDS = 0.1
+_SHORTEST_WATCH_SECONDS, _LONGEST_WATCH_SECONDS = 0.01, 1
+_RETRY_SECONDS, _TIGHT_ROUND_SECONDS, _ROUND_SECONDS = 0.001, 0.1, 0.5
+_MARKS_PER_MESSAGE = 16
+_NEWCOMER_BYTES = 64 << 10  # A connection with its first read buffer, twice over.
 _LONGEST_SHUT_SECONDS = 1
-_BUSY_PAUSE_SECONDS, _IDLE_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.01, 0.5
 
 
 class SurgeGuard:
@@ -39,131 +38,114 @@ class SurgeGuard:
         self,
         governor: Governor,
         read_rss: Callable[[], int],
-        dispatcher: Dispatcher,
+        transport: Core,
+        slots: Slots,
         door: Door,
-        valve: Valve,
+        gate: Gate,
     ) -> None:
         self._governor = governor
         self._read_rss = read_rss
-        self._dispatcher = dispatcher
+        self._slots = slots
         self._door = door
-        self._valve = valve
-        door.on_admit = valve.add_newcomer
-        self._rss = self._usual_rss = read_rss()
-        """The usual RSS is that of when the server last kept up with its calls, and what
-        it has taken on since."""
-        self._accounted = governor.accounted()
-        self._received = (0, 0)
-        self._growth = OPEN_CALL_BYTES / _SMALL_CALL_WIRE_BYTES
-        """From bytes on the wire to calls in core, going by the latest requests."""
-        self._rss_before_climb = self._rss
-        """A steady climb while the server has no calls to serve is from requests that arrive."""
-        self._calls_seen = 0
-        self._was_behind = False
-        self._quiet_turns = 0
-        self._round_ends = self._last_admission = 0.0
+        self._gate = gate
+        self._meter = ReadMeter(gate, transport, slots)
+        self._is_tight = False
+        self._retry: asyncio.TimerHandle | None = None
+        self._marked_at, self._marked_bytes = 0.0, 0
+        self._last_admission = 0.0
         self._newcomers = 0.0
-        """Connections whose first calls may not show in RSS yet."""
-        self.counts = Counter(dict.fromkeys(_MEASURES, 0))
+        """Connections that may not show in RSS yet."""
+        self._pauses_in_accepting = self._requests_cancelled = 0
         self._logged: Counter[str] = Counter()
 
-    def check(self, now: float) -> float:
-        """Returns the seconds after which to check again."""
-        before, self._rss = self._rss, self._read_rss()
-        is_behind, has_grown = self._dispatcher.is_behind(), self._rss > before
-        is_calm = not is_behind and not self._was_behind
-        self._was_behind = is_behind
-        if is_calm and not self._valve.is_closed:
-            self._usual_rss = before
-        self._usual_rss = min(self._usual_rss, self._rss)
-        surge = self._rss - self._usual_rss
-        if self._valve.is_closed:
-            self._meter(is_behind)
-            if has_grown and is_behind and surge > self._room // 4:
-                self.counts["connections_reset"] += self._valve.reset_if_overrun(
-                    spares_one=self._room > 0
-                )
-        elif is_behind and surge > max(self._room // 6, _LEAST_SURGE_SHARE * self._governor.budget):
-            self.counts["pauses_in_reading"] += 1
-            self._quiet_turns = 0
-            self._valve.close()
-        self._dispatcher.slots.fit_lanes(self._room)
-        self._watch_climb(is_calm and has_grown and not self._valve.is_closed)
-        if now >= self._round_ends:
-            self._round_ends = now + _ROUND_SECONDS
-            self._follow_work()
-            self._pace_newcomers(now, is_calm)
-        if self._valve.is_closed:
-            return max(_BUSY_PAUSE_SECONDS, self._valve.held * _SECONDS_PER_HELD_CONNECTION)
-        shortest = _BUSY_PAUSE_SECONDS if is_behind or has_grown else _IDLE_PAUSE_SECONDS
-        seconds = (self._room - 4 * surge) / _FASTEST_BYTES_PER_SECOND
-        return min(max(shortest, seconds), _LONGEST_PAUSE_SECONDS)
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(
+            pauses_in_accepting=self._pauses_in_accepting,
+            pauses_in_reading=self._meter.pauses,
+            requests_cancelled=self._requests_cancelled,
+        )
+
+    def start(self, loop: asyncio.AbstractEventLoop) -> None:
+        if not self._gate.works:
+            log.warning(
+                "Reads cannot be metered with this kernel or build of grpcio, so a burst of calls "
+                "can take the server past its MEMORY_BUDGET."
+            )
+        self._loop = loop
+        self._gate.on_spent = lambda: loop.call_soon_threadsafe(self._let_more_in)
+        self.watch_room()
+        # The loop may be stalled just when calls pile up.
+        threading.Thread(target=self._keep_watching, name="surges", daemon=True).start()
+        self._round()
+
+    def watch_room(self) -> float:
+        """Metering costs CPU, so it waits until it is needed. Returns when to look again."""
+        safe_room = _SAFE_ROOM_BYTES + _SAFE_ROOM_MESSAGES * self._slots.largest_message
+        margin = self._room() - safe_room
+        self._is_tight = margin < 0
+        self._gate.use(self._is_tight)
+        seconds = _LONGEST_WATCH_SECONDS if self._is_tight else margin / _FASTEST_BYTES_PER_SECOND
+        return min(max(_SHORTEST_WATCH_SECONDS, seconds), _LONGEST_WATCH_SECONDS)
+
+    def check(self, now: float) -> None:
+        self._governor.notice(self._read_rss())
+        self._thin_out_large_requests(now)
+        room = self._room()
+        self._slots.fit_lanes(room)
+        self._meter.grant_if_due(now, room)
 
     def report(self) -> None:
         """Logs what was done since the last report."""
         if news := self.counts - self._logged:
-            self._logged = self.counts.copy()
+            self._logged = self.counts
             log.warning(
                 "Clients sent more at once than the MEMORY_BUDGET of %s has room for: %s.",
                 format_size(self._governor.budget),
                 ", ".join(f"{what.replace('_', ' ')} {count}" for what, count in news.items()),
             )
 
-    @property
     def _room(self) -> int:
-        """It leaves out the reserve, which fills in the time that we take to react."""
-        return int(_FULL_SHARE * self._governor.usable) - self._rss
+        return int(_FULL_SHARE * self._governor.usable) - self._read_rss()
 
-    def _follow_work(self) -> None:
-        """Heavy work that goes on is no surge: it is in the accounts, or its requests are bulky."""
-        governor = self._governor
-        accounted = governor.accounted() - self._dispatcher.call_usage().bytes
-        self._usual_rss += max(accounted - self._accounted, 0)
-        self._accounted = accounted
-        before, self._received = self._received, (governor.requests, governor.request_bytes)
-        if requests := governor.requests - before[0]:
-            on_wire = _SMALL_CALL_WIRE_BYTES + (governor.request_bytes - before[1]) / requests
-            self._growth = (OPEN_CALL_BYTES + on_wire) / on_wire
+    def _keep_watching(self) -> None:
+        while True:
+            time.sleep(self.watch_room())
 
-    def _meter(self, is_behind: bool) -> None:
-        """Clients take turns, the quiet ones first, until none is left waiting."""
-        self._valve.close()
-        if is_behind:
-            size = _TRICKLE_BYTES
-        else:
-            size = int(max(self._room + self._rss - self._usual_rss, 0) / 4 / self._growth)
-        still_waiting = self._valve.let_through(size, invite=not is_behind)
-        if not is_behind:
-            self._quiet_turns = 0 if still_waiting else self._quiet_turns + 1
-        if self._quiet_turns > _QUIET_TURNS:
-            self._valve.open()
+    def _round(self) -> None:
+        seconds = _TIGHT_ROUND_SECONDS if self._is_tight else _ROUND_SECONDS
+        self._loop.call_later(seconds, self._round)
+        self._let_more_in()
+        self._pace_newcomers(time.monotonic())
+
+    def _let_more_in(self) -> None:
+        if self._retry:
+            self._retry.cancel()
+        self.check(time.monotonic())
+        if self._gate.is_holding:
+            self._retry = self._loop.call_later(_RETRY_SECONDS, self._let_more_in)
+
+    def _thin_out_large_requests(self, now: float) -> None:
+        """One is taken for large if it was arriving all the way from one mark to the next."""
+        unmarked_bytes = self._gate.bytes_read - self._marked_bytes
+        if unmarked_bytes * _MARKS_PER_MESSAGE < self._slots.largest_message:
+            return
+        last_mark, self._marked_at = self._marked_at, now
+        self._marked_bytes = self._gate.bytes_read
+        if self._room() < 0:
             self._governor.release()
+        if self._room() < 0:
+            budget = format_size(self._governor.budget)
+            reason = f"MEMORY_BUDGET of {budget} has room for one large request only."
+            self._requests_cancelled += self._slots.cancel_arriving(last_mark, reason)
 
-    def _watch_climb(self, is_climbing: bool) -> None:
-        """Calls that were read meanwhile, or that now wait unread, explain their part of it."""
-        seen = self._calls_seen
-        self._calls_seen = self._governor.requests + self._dispatcher.slots.waiting
-        explained = self._rss_before_climb + max(self._calls_seen - seen, 0) * OPEN_CALL_BYTES
-        self._rss_before_climb = min(explained, self._rss) if is_climbing else self._rss
-        climb = self._rss - self._rss_before_climb
-        if climb > _LEAST_SURGE_SHARE * self._governor.budget:
-            self._thin_out_large_requests(climb)
-
-    def _thin_out_large_requests(self, climb: int) -> None:
-        if self._rss > _LARGE_REQUESTS_SHARE * self._governor.usable:
-            budget = self._governor.budget
-            reason = f"MEMORY_BUDGET of {format_size(budget)} has room for one large request only."
-            cancelled = self._dispatcher.cancel_arriving_requests(climb, reason)
-            self.counts["requests_cancelled"] += cancelled
-
-    def _pace_newcomers(self, now: float, is_calm: bool) -> None:
+    def _pace_newcomers(self, now: float) -> None:
         admitted, was_delayed = self._door.take_counts()
-        self._newcomers = self._newcomers * (0.5 if is_calm else 0.95) + admitted
-        if was_delayed:
-            self.counts["pauses_in_accepting"] += 1
+        self._newcomers = self._newcomers / 2 + admitted
+        self._pauses_in_accepting += was_delayed
         if admitted:
             self._last_admission = now
         # However full the server is, an operator can get in.
         least = 1 if now - self._last_admission > _LONGEST_SHUT_SECONDS else 0
-        count = max(least, math.ceil(self._room / _NEWCOMER_BYTES - self._newcomers))
-        self._door.allow(None if self._room > _AMPLE_ROOM_BYTES else count)
+        count = max(least, math.ceil(self._room() / _NEWCOMER_BYTES - self._newcomers))
+        self._door.allow(count if self._is_tight else None)

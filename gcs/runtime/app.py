@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from gcs import __version__, ids
 from gcs.errors import StartupError
+from gcs.memory import garbage
 from gcs.memory.allocator import Allocator
 from gcs.memory.governor import Governor
 from gcs.memory.system import ResidentMemory
@@ -16,12 +17,12 @@ from gcs.observe.agent_metrics import export_to_agent
 from gcs.observe.event_log import EventLog
 from gcs.rpc import options, security
 from gcs.rpc.connections import Connections
-from gcs.rpc.core import Core, Options
+from gcs.rpc.core import LIBRARY, Core, Options
 from gcs.rpc.dispatch import Dispatcher
 from gcs.rpc.door import Door
+from gcs.rpc.gate import Gate
 from gcs.rpc.peers import GrpcPeers
 from gcs.rpc.surges import SurgeGuard
-from gcs.rpc.valve import Valve
 from gcs.runtime.clock import TICK_SECONDS, LoopClock
 from gcs.runtime.committer import Committer
 from gcs.runtime.process import supervisor_pid
@@ -83,8 +84,9 @@ class App:
         self.allocator = Allocator()
         read_rss = ResidentMemory([pid for pid in (os.getpid(), supervisor_pid()) if pid])
         self.governor = self._govern_memory(read_rss)
+        gate = Gate(LIBRARY, self.transport.port)
         self.surges = SurgeGuard(
-            self.governor, read_rss, self.dispatcher, door, Valve(self.transport.port)
+            self.governor, read_rss, self.transport, self.dispatcher.slots, door, gate
         )
         self._ticks = 0
 
@@ -102,7 +104,7 @@ class App:
         self.clock.start()
         export_to_agent(self)
         self.governor.release()
-        self._watch_for_surges()
+        self.surges.start(asyncio.get_running_loop())
         log.info(
             "lean-gcs %s serves on port %d, with a memory budget of %s. Its store is %s.",
             __version__,
@@ -125,9 +127,9 @@ class App:
             read_rss,
             self._release_caches,
             [self.cluster.publishers.logs.backlog.shed, self.cluster.tasks.shed],
+            self.settings.max_message_size,
         )
         ledger.refusal = lambda size: governor.refusal(size) or disk.refusal(size)
-        governor.set_eager = self.allocator.set_eager
         dispatcher.received = governor.received
         dispatcher.room_objection = governor.objection_to
         dispatcher.large_requests.objection = governor.objection_in_passing
@@ -145,14 +147,8 @@ class App:
             gc.collect(1)
         self.allocator.release()
 
-    def _watch_for_surges(self) -> None:
-        seconds = TICK_SECONDS
-        try:
-            seconds = self.surges.check(time.monotonic())
-        finally:
-            self.clock.call_later(seconds, self._watch_for_surges)
-
     def _tend(self) -> None:
+        garbage.collect_if_due()
         self.governor.check()
         self.dispatcher.tend()
         self._ticks += 1

@@ -41,8 +41,6 @@ def test_an_open_door_lets_everyone_in_uncounted(door, connect):
 
 
 def test_past_the_allowance_a_client_waits_and_then_gets_in(door, connect):
-    descriptors = []
-    door.on_admit = descriptors.append
     door.allow(1)
     connect().result(30)
 
@@ -52,4 +50,3 @@ def test_past_the_allowance_a_client_waits_and_then_gets_in(door, connect):
     door.allow(1)
 
     second.result(30)
-    assert len(set(descriptors)) == 2

@@ -1,6 +1,6 @@
 import pytest
 
-from gcs.memory.governor import Governor, surge_reserve
+from gcs.memory.governor import Governor
 from gcs.memory.ledger import Ledger, Usage
 
 MIB = 1 << 20
@@ -9,7 +9,7 @@ MIB = 1 << 20
 class Process:
     """`stuck` is what its allocator cannot hand back."""
 
-    def __init__(self, budget_mib=100, **held_mib):
+    def __init__(self, budget_mib=100, largest_message_mib=0, **held_mib):
         self.held = dict.fromkeys(("freed", "cache", "logs", "task_events", "actors"), 0)
         self.stuck = 0
         ledger = Ledger()
@@ -25,6 +25,7 @@ class Process:
             lambda: max(self.stuck, sum(self.held.values())),
             self.release,
             [lambda size, name=name: self.shed(name, size) for name in ("logs", "task_events")],
+            largest_message_mib * MIB,
         )
         self.hold(**held_mib)
 
@@ -80,19 +81,16 @@ def test_only_then_is_work_refused_naming_the_budget_and_the_largest_holder():
     assert "job 07000000 has 86 MiB" in refusal
 
 
-@pytest.mark.parametrize(("budget", "reserve"), [(128, 0), (192, 32), (256, 64), (4096, 96)])
-def test_new_work_stops_short_of_the_reserve_for_surges(budget, reserve):
-    usable = budget - reserve
+@pytest.mark.parametrize(
+    ("budget", "largest_message", "reserve"), [(128, 8, 16), (1024, 4, 8), (256, 200, 32)]
+)
+def test_new_work_stops_short_of_the_reserve_for_surges(budget, largest_message, reserve):
+    def refusal_at(percent):
+        actors = (budget - reserve) * percent // 100
+        return Process(budget, largest_message, actors=actors).governor.refusal(1)
 
-    assert Process(budget, actors=usable * 83 // 100).governor.refusal(1) is None
-    refusal = Process(budget, actors=usable * 85 // 100).governor.refusal(1)
-    assert (f"of which {reserve} MiB is kept for surges" in refusal) == bool(reserve)
-
-
-def test_a_larger_budget_never_leaves_less_for_work():
-    usable = [budget - surge_reserve(budget) for budget in range(128 * MIB, 512 * MIB, MIB)]
-
-    assert usable == sorted(set(usable))
+    assert refusal_at(83) is None
+    assert f"of which {reserve} MiB is kept for surges" in refusal_at(85)
 
 
 def test_work_too_large_for_what_is_left_is_refused_while_small_work_is_not():
@@ -110,22 +108,14 @@ def test_memory_used_in_passing_may_take_all_of_the_budget_and_what_was_freed():
     assert "MEMORY_BUDGET" in governor.objection_in_passing(31 * MIB)
 
 
-def test_the_allocator_is_eager_only_while_bulky_requests_leave_memory_unexplained():
-    process, said = Process(actors=10), []
-    governor = process.governor
-    governor.set_eager = said.append
-    governor.received(MIB)
-    assert said == [False]
+def test_growth_from_calls_that_are_not_yet_read_is_noticed_before_the_next_check():
+    process = Process(actors=10)
+    process.held["actors"] = 98 * MIB
+    assert process.governor.last_objection() is None
 
-    process.stuck = 30 * MIB
-    governor.release()
-    governor.received(1000)
-    governor.received(MIB)
-    governor.tend()
-    assert said == [False, True]
+    process.governor.notice(98 * MIB)
 
-    governor.tend()
-    assert said == [False, True, False]
+    assert "MEMORY_BUDGET" in process.governor.last_objection()
 
 
 def test_it_recovers_even_if_freed_memory_stays_resident():

@@ -93,18 +93,25 @@ def test_slots_borrowed_when_a_lane_widens_are_given_back(slots):
 
 
 @pytest.mark.parametrize("are_slow", [False, True])
-@pytest.mark.parametrize(("held", "spares_others"), [(LARGEST, True), (LARGEST + 1, False)])
-def test_late_calls_outside_the_lanes_are_spared_until_much_is_held(
-    slots, clock, are_slow, held, spares_others
+def test_of_the_requests_that_have_long_been_arriving_only_the_oldest_goes_on(
+    slots, clock, are_slow
 ):
     oldest, upload = uploads(slots, 2)
-    other = Upload()
+    other, recent = Upload(), Upload()
     slots.admit(other, None)
     clock.now += 1
     if are_slow:
         slots.set_slow_requests_aside(lambda size: True)
+    slots.admit(recent, None)
 
-    slots.cancel_arriving(clock.now, held, "No room.")
+    assert slots.cancel_arriving(clock.now, "No room.") == 2
+    assert [each.is_cancelled for each in (oldest, upload, other, recent)] == [0, 1, 1, 0]
 
-    assert (oldest.is_cancelled, upload.is_cancelled) == (False, True)
-    assert other.is_cancelled != spares_others
+
+def test_small_requests_can_be_set_aside_at_once_but_uploads_cannot(slots):
+    uploads(slots, 2)
+    small = Upload()
+    slots.admit(small, None)
+
+    assert slots.set_small_requests_aside() == 1
+    assert (slots.busy, slots.slow, slots.posted, small.is_cancelled) == (2, 1, TOTAL - 2, False)

@@ -34,7 +34,7 @@ def test_one_that_does_not_fit_now_is_served_once_there_is_room(client):
     ballast.fill()
 
     def ask():
-        return client.start("InternalKVExists", key=bytes(LARGE // 2)).exception()
+        return client.start("InternalKVExists", key=bytes(LARGE)).exception()
 
     error = ask()
     assert (error.code().name, "holder is actors" in error.details()) == ("UNAVAILABLE", True)

@@ -1,14 +1,22 @@
 """Many clients at once, on the real process. The `stampede` benchmark has them at full size."""
 
+import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import grpc
+import hpack
 import pytest
 
 from tests.real_ray.harness.waiting import wait_until
 from tests.wire.ballast import Ballast, stampede
-from tests.wire.server import JEMALLOC
+from tests.wire.server import JEMALLOC, path_of
+
+HEALTH = "/grpc.health.v1.Health/Check"
+BUDGET = 128 << 20
+LARGEST = BUDGET // 16
 
 
 def until_served(client, method, **fields):
@@ -21,16 +29,67 @@ def until_served(client, method, **fields):
                 raise
 
 
-def test_bursts_that_add_up_to_more_than_the_budget_wait_in_the_kernel(new_server):
-    budget = 192 << 20
-    server = new_server(settings={"MEMORY_BUDGET": budget}).start()
-    clients = [server.connect() for _ in range(24)]
+def frame(kind, flags, stream, payload=b""):
+    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
 
-    assert stampede(server.process, clients) <= {"OK", "UNAVAILABLE"}
-    assert all(until_served(client, "GetClusterId").cluster_id for client in clients)
+
+def bare_connection(server):
+    connection = socket.create_connection(("127.0.0.1", server.port))
+    connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0) + frame(4, 1, 0))
+    return connection
+
+
+def headers_of_calls(count):
+    """After the first, each takes 15 bytes."""
+    encoder = hpack.Encoder()
+    headers = {":method": "POST", ":scheme": "http", ":path": HEALTH, ":authority": "gcs"}
+    headers |= {"content-type": "application/grpc", "te": "trailers"}
+    return b"".join(frame(1, 4, 2 * n + 1, encoder.encode(headers)) for n in range(count))
+
+
+@pytest.fixture(params=["empty", "full"])
+def small_server(request, new_server):
+    server = new_server(settings={"MEMORY_BUDGET": BUDGET}).start()
+    if request.param == "full":
+        Ballast(server.connect()).fill()
+    yield server
+    assert server.peak_rss < BUDGET + LARGEST
+
+
+def test_bursts_that_add_up_to_more_than_the_budget_wait_in_the_kernel(small_server):
+    clients = [small_server.connect() for _ in range(24)]
+
+    assert stampede(small_server.process, clients) == {"OK"}
     assert clients[0].status()["memory"]["surges"]["pauses_in_reading"]
-    wait_until(lambda: "pauses in reading" in server.log, "the log says so")
-    assert server.peak_rss < budget + budget // 16  # And one largest message.
+    wait_until(lambda: "pauses in reading" in small_server.log, "the log says so")
+
+
+def test_the_shortest_calls_that_never_send_a_request_do_not_pass_the_budget(small_server):
+    with ExitStack() as stack:
+        connections = [stack.enter_context(bare_connection(small_server)) for _ in range(40)]
+        small_server.process.send_signal(signal.SIGSTOP)
+        for connection in connections:
+            connection.sendall(headers_of_calls(400))
+        small_server.process.send_signal(signal.SIGCONT)
+        time.sleep(3)  # Unchecked, core would take in 160 MiB in a tenth of that.
+
+    assert until_served(small_server.connect(), "GetClusterId").cluster_id
+
+
+def test_large_requests_to_a_method_that_expects_small_ones_do_not_either(small_server):
+    clients = [small_server.connect() for _ in range(30)]
+
+    calls = [client.start("InternalKVExists", key=bytes(LARGEST - 1000)) for client in clients]
+
+    assert {call.code().name for call in calls} <= {"OK", "UNAVAILABLE"}
+    assert clients[0].status()["memory"]["surges"]["requests_cancelled"]
+
+
+def test_a_compressed_request_is_refused_unopened(client):
+    put = client.channel.unary_unary(path_of("InternalKVPut"))
+
+    with pytest.raises(grpc.RpcError, match="'gzip' is disabled"):
+        put(bytes(1 << 20), metadata=client.metadata, compression=grpc.Compression.Gzip)
 
 
 def test_large_uploads_at_a_full_server_all_get_their_refusal(new_server):
@@ -55,6 +114,5 @@ def test_connections_keep_little_of_the_large_requests_that_they_carried(new_ser
     for _ in range(4):
         for client in clients:
             client.call("InternalKVPut", key=b"k", value=bytes(1 << 20))
-        time.sleep(1.1)  # The server looks at what it cannot explain once a second.
 
-    assert server.rss - before < len(clients) * (400 << 10)
+    wait_until(lambda: server.rss - before < len(clients) * (200 << 10), "they hold little", 10)
