@@ -107,6 +107,7 @@ def test_one_method_gets_half_of_the_parked_places_and_is_then_told_the_limit(ne
 
 def test_waiting_calls_leave_their_connection_room_for_others(new_server):
     client = new_server(settings={"MAX_CALLS_PER_CONNECTION": 64}).start().connect()
+    client.call("GetClusterId")  # Calls made while it connects go out in any order.
 
     waits = [
         client.start("WaitPlacementGroupUntilReady", placement_group_id=os.urandom(18))
