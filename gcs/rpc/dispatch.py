@@ -71,6 +71,7 @@ class Dispatcher:
         ]
         self.waits = ConnectionWaits(settings.max_calls_per_connection)
         self.large_requests = LargeRequests(settings.memory_budget)
+        self.streams: set[Stream] = set()
         self.parked = 0
         self.unauthenticated = 0
         self.received: Callable[[int], object] = lambda size: None

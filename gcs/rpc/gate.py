@@ -13,11 +13,11 @@ import ctypes
 import errno
 import logging
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 
 from gcs.rpc import sockets
-from gcs.rpc.import_slot import import_slot
+from gcs.rpc.import_slots import import_slots
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Gate:
     def __init__(self, library: str, port: int) -> None:
         """Only connections to `port` are held. It must outlive its use by `library`."""
         self._port = port
-        self._slot = import_slot(library, "recvmsg") if sockets.can_wake_readers() else None
+        self._slots = import_slots(library, "recvmsg") if sockets.can_wake_readers() else []
         self._usual_address = ctypes.cast(sockets.recvmsg, ctypes.c_void_p).value
         self._hook = _Hook(self._receive)
         self._lock = threading.Lock()
@@ -42,13 +42,14 @@ class Gate:
         self._turns: dict[int, int] = {}
         self._credit = 0
         self.is_in_use = False
-        self.bytes_read = 0
+        self._tally: Counter[int] = Counter()
+        self.tallied_bytes = 0
         self.on_spent: Callable[[], object] = lambda: None
         """Called on core's thread, when connections wait and no turn is left."""
 
     @property
     def works(self) -> bool:
-        return self._slot is not None
+        return bool(self._slots)
 
     @property
     def is_holding(self) -> bool:
@@ -59,12 +60,13 @@ class Gate:
         return bool(self._turns)
 
     def use(self, is_in_use: bool) -> None:
-        if self._slot is None or is_in_use == self.is_in_use:
+        if not self._slots or is_in_use == self.is_in_use:
             return
         hook_address = ctypes.cast(self._hook, ctypes.c_void_p).value
         with self._lock:
             self.is_in_use = is_in_use
-            self._slot.value = hook_address if is_in_use else self._usual_address
+            for slot in self._slots:
+                slot.value = hook_address if is_in_use else self._usual_address
             self._credit = 0
             while self._held:
                 sockets.wake_reader(self._held.popitem()[0])
@@ -87,6 +89,12 @@ class Gate:
                 sockets.wake_reader(descriptor)
             self._credit = max(size, 0)
             return cut_short + len(self._held)
+
+    def take_tally(self) -> Counter[int]:
+        """The bytes read from each descriptor since the last time."""
+        with self._lock:
+            tally, self._tally, self.tallied_bytes = self._tally, Counter(), 0
+            return tally
 
     def _receive(self, descriptor: int, message: int, flags: int) -> int:
         try:
@@ -111,13 +119,14 @@ class Gate:
             self.on_spent()
         received = sockets.receive_at_most(descriptor, message, size)
         if received > 0:
-            self.bytes_read += received
+            self._tally[descriptor] += received
+            self.tallied_bytes += received
             if not turn:
                 self._credit = max(self._credit - received, 0)
         return received
 
     def _size_without_grant(self, descriptor: int) -> int:
-        if not self.is_in_use or not sockets.has_local_port(descriptor, self._port):
+        if not self.is_in_use or sockets.local_port(descriptor) != self._port:
             return _ANY_SIZE
         # With nothing unread, what core has come for is the end of the connection, or nothing.
         return 0 if sockets.unread_bytes(descriptor) else 1

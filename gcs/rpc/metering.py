@@ -9,7 +9,9 @@ from gcs.rpc.slots import Slots
 _GROWTH = 1024  # The shortest call has 15 bytes on the wire, and takes up to 16 KiB in core.
 _TRICKLE_BYTES = 8 << 10
 _PATIENCE_SECONDS = 0.02
-_NOTABLE_PAUSE_SECONDS = 0.1
+_NOTABLE_PAUSE_SECONDS = _LONGEST_PAUSE_SECONDS = 0.1
+_GROWTH_WHILE_BEHIND = 8 * _GROWTH
+_STALL_SECONDS = 1
 
 
 class ReadMeter:
@@ -26,17 +28,24 @@ class ReadMeter:
         self.pauses = 0
 
     def grant_if_due(self, now: float, room: int) -> None:
-        had_calls = self._transport.idle_since > self._granted_at
+        had_calls = self._transport.is_behind or self._transport.idle_since > self._granted_at
         if self._is_last_grant_served(now, room, had_calls) and self._can_take_calls(now, room):
             # Even with no room, what would free memory or keep a node alive must get through.
-            size = max(room // _GROWTH, _TRICKLE_BYTES)
+            growth = _GROWTH_WHILE_BEHIND if self._transport.is_behind else _GROWTH
+            size = max(room // growth, _TRICKLE_BYTES)
             self._granted_at, self._room_expected = now, room - 2 * size
             # Bodies cost the loop no time, so their senders may take long turns.
             self._count_pause(now, still_waiting=self._gate.grant(size, shared=had_calls))
 
+    def grant_if_loop_is_stalled(self, now: float, room: int) -> None:
+        """From another thread. Core closes a connection if it cannot read the answer to a ping."""
+        if now - self._granted_at > _STALL_SECONDS and room > 0:
+            self._gate.grant(room // _GROWTH_WHILE_BEHIND, shared=True)
+
     def _is_last_grant_served(self, now: float, room: int, had_calls: bool) -> bool:
         if self._transport.is_behind:
-            return False
+            # The replies to our own calls can keep it so for long.
+            return now - self._granted_at > _LONGEST_PAUSE_SECONDS
         if now - self._granted_at > _PATIENCE_SECONDS:
             return True  # A turn may be for a connection that has closed.
         has_calls_to_come = not had_calls and room < self._room_expected

@@ -154,14 +154,23 @@ class Slots:
         self._limit_slow_requests()
         return len(late)
 
-    def cancel_arriving(self, since_before: float, details: str) -> int:
-        """Of the requests that have been arriving for that long, only the oldest goes on."""
-        arriving = self._busy | self._slow
-        started = {call: since for call, (_, since) in arriving.items() if since < since_before}
-        calls = sorted(started, key=started.__getitem__)
-        for call in calls[1:]:
-            call.cancel(GrpcCode.UNAVAILABLE, details)
-        return len(calls[1:])
+    def cancel_arriving(
+        self, since_before: float, is_sending: Callable[[bytes], bool], details: str
+    ) -> int:
+        """Of the requests that have been arriving for that long from clients that send in bulk,
+        only the oldest goes on. Those that have stalled may hold much too, so they go as well."""
+        long_ago = time.monotonic() - _SLOW_REQUEST_SECONDS
+        has_survivor, cancelled = False, 0
+        for call, (_, since) in sorted((self._busy | self._slow).items(), key=lambda x: x[1][1]):
+            if since >= since_before:
+                break
+            is_large = is_sending(call.peer())
+            if is_large and not has_survivor:
+                has_survivor = True
+            elif is_large or since < long_ago:
+                call.cancel(GrpcCode.UNAVAILABLE, details)
+                cancelled += 1
+        return cancelled
 
     def _set_aside(self, call: Applicant) -> None:
         held, self.set_aside_at = self._busy[call], time.monotonic()

@@ -6,6 +6,7 @@ They go by descriptor number and never raise, since core may close a socket at a
 import ctypes
 import select
 import socket
+from collections.abc import Callable
 
 _ADDRESS_BYTES = 28
 _FIONREAD = 0x541B
@@ -34,10 +35,19 @@ def receive_at_most(descriptor: int, message: int, size: int) -> int:
     return int(recvmsg(descriptor, message, 0))
 
 
-def has_local_port(descriptor: int, port: int) -> bool:
+def local_port(descriptor: int) -> int:
+    return _port(_libc.getsockname, descriptor)
+
+
+def peer_port(descriptor: int) -> int:
+    return _port(_libc.getpeername, descriptor)
+
+
+def _port(get_address: Callable[..., int], descriptor: int) -> int:
+    """0 if the socket is gone."""
     address = ctypes.create_string_buffer(_ADDRESS_BYTES)
-    size = ctypes.byref(ctypes.c_uint(_ADDRESS_BYTES))
-    return not _libc.getsockname(descriptor, address, size) and address.raw[2:4] == port.to_bytes(2)
+    get_address(descriptor, address, ctypes.byref(ctypes.c_uint(_ADDRESS_BYTES)))
+    return int.from_bytes(address.raw[2:4])
 
 
 def unread_bytes(descriptor: int) -> int:

@@ -1,6 +1,7 @@
 """One incoming call that streams both ways."""
 
 import logging
+import time
 from typing import TYPE_CHECKING, Protocol
 
 from gcs.errors import CallError, GrpcCode
@@ -21,7 +22,7 @@ class StreamListener(Protocol):
 class Stream:
     """It counts as a parked call from `open` on."""
 
-    __slots__ = ("_listener", "_raw", "_route", "_server")
+    __slots__ = ("_listener", "_raw", "_route", "_server", "reading_since")
 
     def __init__(self, server: "Dispatcher", route: "Route", raw: core.RawCall) -> None:
         self._server = server
@@ -31,9 +32,13 @@ class Stream:
 
     def open(self, headers: core.Metadata, listener: StreamListener) -> None:
         self._server.count_parked(self._route)
+        self._server.streams.add(self)
         self._listener = listener
         core.send_headers(self._raw, headers, core.ignore)
-        core.read(self._raw, self._read)
+        self._read_next()
+
+    def peer(self) -> bytes:
+        return core.peer_of(self._raw)
 
     def write(self, message: bytes) -> None:
         """Only one write may be in flight: wait for the listener's `written`."""
@@ -44,11 +49,16 @@ class Stream:
         if listener is None:
             return
         self._server.count_unparked(self._route)
+        self._server.streams.remove(self)
         if code == GrpcCode.OK:
             core.end(self._raw, code, details, headers=False)
         else:
             core.cancel(self._raw, code, details)
         listener.closed()
+
+    def _read_next(self) -> None:
+        self.reading_since = time.monotonic()
+        core.read(self._raw, self._read)
 
     def _read(self, event: core.Event) -> None:
         if self._listener is None:
@@ -64,7 +74,7 @@ class Stream:
             log.exception("%s failed.", self._route.name)
             self.close(GrpcCode.INTERNAL, f"{self._route.name} failed; see gcs_server.out.")
         else:
-            core.read(self._raw, self._read)
+            self._read_next()
 
     def _written(self, event: core.Event) -> None:
         if not core.succeeded(event):

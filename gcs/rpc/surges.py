@@ -14,10 +14,11 @@ from collections.abc import Callable
 
 from gcs.memory.governor import Governor
 from gcs.rpc.core import Core
+from gcs.rpc.dispatch import Dispatcher
 from gcs.rpc.door import Door
 from gcs.rpc.gate import Gate
 from gcs.rpc.metering import ReadMeter
-from gcs.rpc.slots import Slots
+from gcs.rpc.thinning import Thinning
 from gcs.settings.quantities import format_size
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,6 @@ _SAFE_ROOM_MESSAGES = 3
 _FASTEST_BYTES_PER_SECOND = 4 << 30
 _SHORTEST_WATCH_SECONDS, _LONGEST_WATCH_SECONDS = 0.01, 1
 _RETRY_SECONDS, _TIGHT_ROUND_SECONDS, _ROUND_SECONDS = 0.001, 0.1, 0.5
-_MARKS_PER_MESSAGE = 16
 _NEWCOMER_BYTES = 64 << 10  # A connection with its first read buffer, twice over.
 _LONGEST_SHUT_SECONDS = 1
 
@@ -39,23 +39,23 @@ class SurgeGuard:
         governor: Governor,
         read_rss: Callable[[], int],
         transport: Core,
-        slots: Slots,
+        dispatcher: Dispatcher,
         door: Door,
         gate: Gate,
     ) -> None:
         self._governor = governor
         self._read_rss = read_rss
-        self._slots = slots
+        self._slots = dispatcher.slots
         self._door = door
         self._gate = gate
-        self._meter = ReadMeter(gate, transport, slots)
+        self._meter = ReadMeter(gate, transport, dispatcher.slots)
+        self._thinning = Thinning(gate, dispatcher, governor, self._room)
         self._is_tight = False
         self._retry: asyncio.TimerHandle | None = None
-        self._marked_at, self._marked_bytes = 0.0, 0
         self._last_admission = 0.0
         self._newcomers = 0.0
         """Connections that may not show in RSS yet."""
-        self._pauses_in_accepting = self._requests_cancelled = 0
+        self._pauses_in_accepting = 0
         self._logged: Counter[str] = Counter()
 
     @property
@@ -63,7 +63,7 @@ class SurgeGuard:
         return Counter(
             pauses_in_accepting=self._pauses_in_accepting,
             pauses_in_reading=self._meter.pauses,
-            requests_cancelled=self._requests_cancelled,
+            requests_cancelled=self._thinning.cancelled,
         )
 
     def start(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -74,12 +74,12 @@ class SurgeGuard:
             )
         self._loop = loop
         self._gate.on_spent = lambda: loop.call_soon_threadsafe(self._let_more_in)
-        self.watch_room()
+        self._watch_room()
         # The loop may be stalled just when calls pile up.
         threading.Thread(target=self._keep_watching, name="surges", daemon=True).start()
         self._round()
 
-    def watch_room(self) -> float:
+    def _watch_room(self) -> float:
         """Metering costs CPU, so it waits until it is needed. Returns when to look again."""
         safe_room = _SAFE_ROOM_BYTES + _SAFE_ROOM_MESSAGES * self._slots.largest_message
         margin = self._room() - safe_room
@@ -88,9 +88,9 @@ class SurgeGuard:
         seconds = _LONGEST_WATCH_SECONDS if self._is_tight else margin / _FASTEST_BYTES_PER_SECOND
         return min(max(_SHORTEST_WATCH_SECONDS, seconds), _LONGEST_WATCH_SECONDS)
 
-    def check(self, now: float) -> None:
+    def _check(self, now: float) -> None:
         self._governor.notice(self._read_rss())
-        self._thin_out_large_requests(now)
+        self._thinning.mark_if_due(now)
         room = self._room()
         self._slots.fit_lanes(room)
         self._meter.grant_if_due(now, room)
@@ -110,7 +110,8 @@ class SurgeGuard:
 
     def _keep_watching(self) -> None:
         while True:
-            time.sleep(self.watch_room())
+            time.sleep(self._watch_room())
+            self._meter.grant_if_loop_is_stalled(time.monotonic(), self._room())
 
     def _round(self) -> None:
         seconds = _TIGHT_ROUND_SECONDS if self._is_tight else _ROUND_SECONDS
@@ -121,23 +122,9 @@ class SurgeGuard:
     def _let_more_in(self) -> None:
         if self._retry:
             self._retry.cancel()
-        self.check(time.monotonic())
+        self._check(time.monotonic())
         if self._gate.is_holding:
             self._retry = self._loop.call_later(_RETRY_SECONDS, self._let_more_in)
-
-    def _thin_out_large_requests(self, now: float) -> None:
-        """One is taken for large if it was arriving all the way from one mark to the next."""
-        unmarked_bytes = self._gate.bytes_read - self._marked_bytes
-        if unmarked_bytes * _MARKS_PER_MESSAGE < self._slots.largest_message:
-            return
-        last_mark, self._marked_at = self._marked_at, now
-        self._marked_bytes = self._gate.bytes_read
-        if self._room() < 0:
-            self._governor.release()
-        if self._room() < 0:
-            budget = format_size(self._governor.budget)
-            reason = f"MEMORY_BUDGET of {budget} has room for one large request only."
-            self._requests_cancelled += self._slots.cancel_arriving(last_mark, reason)
 
     def _pace_newcomers(self, now: float) -> None:
         admitted, was_delayed = self._door.take_counts()

@@ -86,7 +86,7 @@ class App:
         self.governor = self._govern_memory(read_rss)
         gate = Gate(LIBRARY, self.transport.port)
         self.surges = SurgeGuard(
-            self.governor, read_rss, self.transport, self.dispatcher.slots, door, gate
+            self.governor, read_rss, self.transport, self.dispatcher, door, gate
         )
         self._ticks = 0
 
@@ -99,12 +99,12 @@ class App:
         self.committer.flush()
         routes = cluster_routes(self.cluster, self.flags.session_name)
         routes |= AdminService(self).routes() | self.storage.routes()
+        self.surges.start(asyncio.get_running_loop())  # After a restart, everyone comes at once.
         self.dispatcher.start(routes)
         self.clock.on_tick.append(self._tend)
         self.clock.start()
         export_to_agent(self)
         self.governor.release()
-        self.surges.start(asyncio.get_running_loop())
         log.info(
             "lean-gcs %s serves on port %d, with a memory budget of %s. Its store is %s.",
             __version__,

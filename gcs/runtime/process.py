@@ -29,6 +29,8 @@ def prepare_process() -> None:
         if os.getppid() != supervisor:
             raise StartupError("The supervisor ended while the server was starting.")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Ray shows our stderr to every driver.
+    # Its fork handler waits for threads that may be waiting for the interpreter. We only spawn.
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     # Every raylet and worker holds a connection.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):

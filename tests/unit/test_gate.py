@@ -9,7 +9,7 @@ import pytest
 
 from gcs.rpc import sockets
 from gcs.rpc.gate import Gate
-from gcs.rpc.import_slot import import_slot
+from gcs.rpc.import_slots import import_slots
 from tests.real_ray.harness.waiting import wait_until
 
 LIBRARY = getattr(_socket, "__file__", None)  # Or it is part of the interpreter.
@@ -80,7 +80,7 @@ def test_only_what_was_granted_is_read_and_nothing_is_lost(connections):
         pieces.append(read(ours))
 
     assert ([len(each) for each in pieces], b"".join(pieces)) == ([2000, 2000, 1000], sent)
-    assert (connections.times_spent, connections.gate.bytes_read) == (3, 5000)
+    assert (connections.times_spent, connections.gate.take_tally()) == (3, {ours.fileno(): 5000})
 
 
 def test_replies_go_out_and_are_read_while_requests_are_held(connections):
@@ -121,8 +121,8 @@ def test_taking_the_gate_out_of_use_wakes_all_that_it_held(connections):
 
     assert connections.woken() == set(held)
     assert [len(read(each)) for each in held] == [5000, 6000]
-    assert connections.gate.bytes_read == 0
+    assert connections.gate.tallied_bytes == 0
 
 
 def test_a_function_that_is_not_imported_has_no_slot():
-    assert import_slot(LIBRARY, "no_such_function") is None
+    assert import_slots(LIBRARY, "no_such_function") == []

@@ -38,10 +38,20 @@ def test_grants_shrink_with_the_room_but_never_stop(server):
     assert sizes == [100 << 10, 20 << 10, 8 << 10, 8 << 10]
 
 
-def test_nothing_is_granted_while_the_loop_is_behind(server):
+def test_a_loop_that_stays_behind_gets_little_and_seldom(server):
     server.transport.is_behind = True
 
-    assert not server.grant(100 * MIB, after=5)
+    assert not server.grant(160 * MIB, after=0.05)
+    assert server.grant(160 * MIB, after=0.06) == 20 << 10
+
+
+@pytest.mark.parametrize(("after", "room", "grants"), [(0.5, 80, 0), (2, 80, 1), (2, -1, 0)])
+def test_pings_are_read_through_a_stall_while_there_is_room(server, after, room, grants):
+    server.gate.grant.reset_mock()
+
+    server.meter.grant_if_loop_is_stalled(server.now + after, room * MIB)
+
+    assert server.gate.grant.call_count == grants
 
 
 def test_growth_that_the_loop_has_yet_to_hear_of_is_waited_for(server):

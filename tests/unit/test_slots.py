@@ -93,9 +93,7 @@ def test_slots_borrowed_when_a_lane_widens_are_given_back(slots):
 
 
 @pytest.mark.parametrize("are_slow", [False, True])
-def test_of_the_requests_that_have_long_been_arriving_only_the_oldest_goes_on(
-    slots, clock, are_slow
-):
+def test_of_the_large_requests_only_the_oldest_goes_on(slots, clock, are_slow):
     oldest, upload = uploads(slots, 2)
     other, recent = Upload(), Upload()
     slots.admit(other, None)
@@ -104,8 +102,20 @@ def test_of_the_requests_that_have_long_been_arriving_only_the_oldest_goes_on(
         slots.set_slow_requests_aside(lambda size: True)
     slots.admit(recent, None)
 
-    assert slots.cancel_arriving(clock.now, "No room.") == 2
+    assert slots.cancel_arriving(clock.now, lambda peer: True, "No room.") == 2
     assert [each.is_cancelled for each in (oldest, upload, other, recent)] == [0, 1, 1, 0]
+
+
+def test_a_small_request_that_waits_for_its_turn_is_spared_and_a_stalled_one_is_not(slots, clock):
+    stalled, small, large = Upload(), Upload(), Upload()
+    large.peer = lambda: b"sender"
+    for call, seconds in ((stalled, 5), (small, 0.1), (large, 0.1)):
+        slots.admit(call, None)
+        clock.now += seconds
+
+    slots.cancel_arriving(clock.now, lambda peer: peer == b"sender", "No room.")
+
+    assert [each.is_cancelled for each in (stalled, small, large)] == [True, False, False]
 
 
 def test_small_requests_can_be_set_aside_at_once_but_uploads_cannot(slots):

@@ -1,5 +1,6 @@
 """Tokens, certificates and cluster ids, on every method."""
 
+import os
 import subprocess
 
 import grpc
@@ -84,11 +85,13 @@ def self_signed(stem):
     return cert.read_bytes(), key.read_bytes()
 
 
-def test_under_tls_only_a_trusted_certificate_gets_in(new_server, tmp_path):
+@pytest.mark.parametrize("budget", ["128MiB", "8GiB"], ids=["metered", "unmetered"])
+def test_under_tls_only_a_trusted_certificate_gets_in(new_server, tmp_path, budget):
     (cert, key), (other_cert, other_key) = (self_signed(tmp_path / name) for name in "ab")
     files = {"SERVER_CERT": "a.crt", "SERVER_KEY": "a.key", "CA_CERT": "a.crt"}
     environment = {f"RAY_TLS_{name}": str(tmp_path / file) for name, file in files.items()}
-    server = new_server(environment={"RAY_USE_TLS": "1", **environment}).start()
+    environment |= {"RAY_USE_TLS": "1", "GCS_SERVER_MEMORY_BUDGET": budget}
+    server = new_server(environment=environment).start()
 
     def connect(*key_pair):
         client = server.connect()
@@ -97,7 +100,10 @@ def test_under_tls_only_a_trusted_certificate_gets_in(new_server, tmp_path):
         client.channel = grpc.secure_channel(server.address, credentials, options)
         return client
 
-    paths = [*guarded_paths(connect(key, cert)), HEALTH]
+    trusted, value = connect(key, cert), os.urandom(3 << 20)
+    trusted.call("InternalKVPut", key=b"k", value=value)
+    assert trusted.call("InternalKVGet", key=b"k").value == value
+    paths = [*guarded_paths(trusted), HEALTH]
     for stranger in (connect(other_key, other_cert), connect(), server.connect()):
         assert {outcome(stranger, path)[0] for path in paths} == {"UNAVAILABLE"}
     assert server.errors == ""

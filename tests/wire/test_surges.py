@@ -1,5 +1,6 @@
 """Many clients at once, on the real process. The `stampede` benchmark has them at full size."""
 
+import os
 import signal
 import socket
 import time
@@ -83,6 +84,17 @@ def test_large_requests_to_a_method_that_expects_small_ones_do_not_either(small_
 
     assert {call.code().name for call in calls} <= {"OK", "UNAVAILABLE"}
     assert clients[0].status()["memory"]["surges"]["requests_cancelled"]
+
+
+def test_nor_do_large_messages_on_streams(small_server):
+    def start_stream(client):
+        metadata = [*client.metadata, ("node_id", os.urandom(28).hex())]
+        start = client.channel.stream_stream("/ray.rpc.syncer.RaySyncer/StartSync")
+        return start(iter([bytes(LARGEST - 1000)]), metadata=metadata, timeout=120)
+
+    streams = [start_stream(small_server.connect()) for _ in range(24)]
+
+    assert any("one large request only" in details for details in [s.details() for s in streams])
 
 
 def test_a_compressed_request_is_refused_unopened(client):

@@ -17,21 +17,20 @@ class _LinkMap(ctypes.Structure):
     _fields_ = (("base", ctypes.c_size_t), ("name", ctypes.c_char_p), ("dynamic", ctypes.c_size_t))
 
 
-def import_slot(library: str, function: str) -> ctypes.c_void_p | None:
-    """The library calls whatever address is stored there. None if it has no such slot."""
+def import_slots(library: str, function: str) -> list[ctypes.c_void_p]:
+    """The library calls whatever address is stored in them. Empty if they cannot be reached."""
     if ctypes.sizeof(ctypes.c_void_p) != 8 or not hasattr(_libc, "dlinfo"):
-        return None
+        return []
     link_map = ctypes.POINTER(_LinkMap)()
     handle = ctypes.c_void_p(ctypes.CDLL(library)._handle)
     if _libc.dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link_map)):
-        return None
-    for address, name in _imports(link_map.contents):
-        if name == function.encode():
-            page = ctypes.c_void_p(address - address % mmap.PAGESIZE)
-            access = mmap.PROT_READ | mmap.PROT_WRITE
-            is_locked = _libc.mprotect(page, ctypes.c_size_t(mmap.PAGESIZE), access)
-            return None if is_locked else ctypes.c_void_p.from_address(address)
-    return None
+        return []
+    addresses = [at for at, name in _imports(link_map.contents) if name == function.encode()]
+    for address in addresses:
+        page = ctypes.c_void_p(address - address % mmap.PAGESIZE)
+        if _libc.mprotect(page, ctypes.c_size_t(mmap.PAGESIZE), mmap.PROT_READ | mmap.PROT_WRITE):
+            return []
+    return [ctypes.c_void_p.from_address(address) for address in addresses]
 
 
 def _imports(library: _LinkMap) -> Iterator[tuple[int, bytes]]:
