@@ -119,7 +119,7 @@ class GrpcPeers:
         call = _OutgoingCall(self, address, method, request, done, timeout)
         # Only probes have a deadline. They change nothing, so they need not wait for a mirror.
         if timeout is None:
-            self._committer.after_commit(call.start)
+            self._committer.after_replies(call.start)
         else:
             self._committer.after_local_commit(call.start)
         return call

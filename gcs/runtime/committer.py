@@ -25,6 +25,7 @@ class Committer:
         self._call_soon = call_soon
         self._scheduled = False
         self._effects: list[Effect] = []
+        self._calls: list[Effect] = []
         self._answers: list[Effect] = []
         self._unmirrored: deque[list[Effect]] = deque()
         self.mirror: Mirror | None = None
@@ -40,6 +41,12 @@ class Committer:
         if not self._scheduled:
             self._schedule()
 
+    def after_replies(self, call: Effect) -> None:
+        """For calls to peers. They take longer to start, and a client may be blocked meanwhile."""
+        self._calls.append(call)
+        if not self._scheduled:
+            self._schedule()
+
     def after_local_commit(self, effect: Effect) -> None:
         """For reads and probes, which go on while the mirror is down."""
         self._answers.append(effect)
@@ -47,8 +54,8 @@ class Committer:
             self._schedule()
 
     def flush(self) -> None:
-        effects, answers = self._effects, self._answers
-        self._effects, self._answers = [], []
+        effects, answers = self._effects + self._calls, self._answers
+        self._effects, self._calls, self._answers = [], [], []
         if changes := self._store.commit():
             self.commits += 1
             self.on_commit()

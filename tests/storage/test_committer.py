@@ -39,6 +39,20 @@ def test_the_rows_of_a_step_commit_once_and_before_its_effects(store, committer)
     assert (open_when_sent, committer.commits) == ([False], 1)
 
 
+def test_calls_to_peers_keep_their_order_and_follow_the_replies_of_their_step(store, committer):
+    committer.mirror, sent = SlowMirror(), []
+    store.put(Table.KV, b"key", b"")
+    for name in ("remove", "prepare"):
+        committer.after_replies(lambda name=name: sent.append(name))
+        committer.after_commit(lambda: sent.append("reply"))
+    committer.flush()
+    assert sent == []
+
+    committer.mirror.unconfirmed[0]()
+
+    assert sent == ["reply", "reply", "remove", "prepare"]
+
+
 def test_with_a_mirror_reads_are_answered_at_once_and_the_rest_in_order(store, committer):
     committer.mirror, sent = SlowMirror(), []
     for name, writes in (("first", True), ("repeat of the first", False), ("second", True)):
