@@ -1,7 +1,7 @@
 """One seeded run: random work under faults, a calm in which it must settle, and a clean end."""
 
+from gcs.observe.why.group_waits import explain_wait
 from gcs.protos import common_pb2
-from gcs.scheduling.explain import explain_wait
 from gcs.tables.groups.record import CREATED
 from tests.simulation.checks import Checks
 from tests.simulation.driver import ActorHandle, Driver, GroupHandle

@@ -1,7 +1,7 @@
 """A simulated cluster for scripted tests, with the invariants on and no faults of its own."""
 
+from gcs.observe.why.group_waits import explain_wait
 from gcs.protos.pubsub_pb2 import RAY_ERROR_INFO_CHANNEL, ErrorTableData
-from gcs.scheduling.explain import explain_wait
 from tests.simulation.checks import Checks
 from tests.simulation.driver import ActorHandle, Driver, GroupHandle
 from tests.simulation.raylet import Raylet

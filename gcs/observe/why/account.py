@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gcs.observe.owners import describe_job
-from gcs.scheduling.explain import amount_of
+from gcs.observe.why.group_waits import amount_of
 from gcs.tables.cluster import Cluster
 
 

@@ -5,10 +5,10 @@ import re
 from gcs import ids
 from gcs.observe.owners import name_node
 from gcs.observe.why.account import Account, amounts, job_line
+from gcs.observe.why.group_waits import amount_of, explain_wait
 from gcs.observe.why.node_labels import hard_rules
 from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
 from gcs.scheduling import labels, shapes
-from gcs.scheduling.explain import amount_of, explain_wait
 from gcs.scheduling.resource_view import NodeResources
 from gcs.tables.actors import causes, specs
 from gcs.tables.actors.record import ALIVE, DEAD, RESTARTING, STATE_NAMES, UNREADY, Actor

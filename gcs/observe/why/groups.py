@@ -4,9 +4,9 @@ from collections import Counter
 
 from gcs.observe.owners import name_node
 from gcs.observe.why.account import Account, amounts, job_line
+from gcs.observe.why.group_waits import explain_wait
 from gcs.protos.common_pb2 import PlacementStrategy
 from gcs.protos.groups_pb2 import PlacementGroupTableData
-from gcs.scheduling.explain import explain_wait
 from gcs.tables.cluster import Cluster
 from gcs.tables.groups.record import CREATED, STATE_NAMES
 from gcs.tables.ports import Table
