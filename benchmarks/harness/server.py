@@ -154,6 +154,10 @@ def _is_listening(port: int) -> bool:
 
 def log_tails(scratch: Path) -> str:
     logs = [*scratch.glob("**/logs/gcs_server.*"), *scratch.glob("profiler.log")]
+    # A real worker that crashes says why here, and the folder is about to go.
+    logs += [
+        log for log in scratch.glob("**/logs/worker-*.err") if "***" in log.read_text("latin-1")
+    ]
     tails = {log.name: log.read_text(errors="replace").splitlines() for log in logs}
     return "".join(
         f"\nEnd of {name}:\n" + "\n".join(line[:300] for line in lines[-_LOG_TAIL_LINES:])

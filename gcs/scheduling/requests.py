@@ -53,7 +53,7 @@ class Request:
         env: Environment,
         address: str,
         method: str,
-        message: Message | None,
+        message: Message | bytes | None,
         done: Callable[[PeerReply], object],
         scope: OwnerScope | None = None,
         unreachable: Callable[[], object] | None = None,
@@ -61,7 +61,9 @@ class Request:
         self._env = env
         self._address = address
         self._method = method
-        self._payload = message.SerializeToString() if message is not None else b""
+        self._payload = (
+            message.SerializeToString() if isinstance(message, Message) else message or b""
+        )
         self._done = done
         self._scope = scope
         self._unreachable = unreachable
@@ -109,7 +111,7 @@ def ask_raylet(
     env: Environment,
     node: Node,
     method: str,
-    message: Message | None,
+    message: Message | bytes | None,
     done: Callable[[PeerReply], object] = ignore_reply,
 ) -> Request:
     """The node must be alive."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from gcs import wire
 from gcs.protos import peers_pb2 as pb
-from gcs.protos.groups_pb2 import Bundle
 from gcs.scheduling.requests import NODE_IS_GONE, Countdown, ask_raylet, parse_reply
 from gcs.scheduling.resource_view import ResourceView
 from gcs.scheduling.strategies import Assignment
@@ -26,25 +26,34 @@ def remove_bundles(
 ) -> None:
     """A raylet kills every worker of the group that it has, whichever bundles we list."""
     countdown = Countdown(len(bundles), done)
-
-    def send(node_id: bytes, last: PeerReply | None = None) -> None:
-        node = nodes.alive.get(node_id)
-        if node is None or (last and last.ok):
-            for index in bundles[node_id]:
-                view.release(node_id, (group.id, index))
-            countdown.tick()
-        elif last:  # The bundle is still in use. To give up would lose its room for good.
-            env.clock.call_later(_REMOVE_AGAIN_SECONDS, partial(send, node_id))
-        else:
-            request = pb.RemovePlacementGroupBundlesRequest(
-                placement_group_id=group.id, bundle_specs=group.bundle_specs(bundles[node_id])
-            )
-            ask_raylet(env, node, "RemovePlacementGroupBundles", request, partial(send, node_id))
-
     for node_id, indexes in bundles.items():
         for index in indexes:
             view.start_return(node_id, (group.id, index))
-        send(node_id)
+        _remove_from_node(env, nodes, view, group, node_id, indexes, countdown)
+
+
+def _remove_from_node(
+    env: Environment,
+    nodes: Nodes,
+    view: ResourceView,
+    group: Group,
+    node_id: bytes,
+    indexes: list[int],
+    countdown: Countdown,
+    last: PeerReply | None = None,
+) -> None:
+    node = nodes.alive.get(node_id)
+    if node is None or (last and last.ok):
+        for index in indexes:
+            view.release(node_id, (group.id, index))
+        countdown.tick()
+        return
+    again = partial(_remove_from_node, env, nodes, view, group, node_id, indexes, countdown)
+    if last:  # The bundle is still in use. To give up would lose its room for good.
+        env.clock.call_later(_REMOVE_AGAIN_SECONDS, again)
+    else:
+        request = wire.field(1, group.id) + wire.repeated(2, group.bundle_specs(indexes))
+        ask_raylet(env, node, "RemovePlacementGroupBundles", request, again)
 
 
 class Placement:
@@ -103,7 +112,7 @@ class Placement:
 
         for node_id, indexes in bundles.items():
             if node := self._nodes.alive.get(node_id):
-                request = _request(method, self.group.bundle_specs(indexes))
+                request = wire.repeated(1, self.group.bundle_specs(indexes))
                 ask_raylet(self._env, node, method, request, partial(answered, node_id))
             else:
                 answered(node_id, NODE_IS_GONE)
@@ -169,11 +178,3 @@ class Placement:
         elif lost_bundles and group.state != REMOVED:
             self._table.move(group, RESCHEDULING)
         remove_bundles(self._env, self._nodes, self._view, group, roll_back, self._done)
-
-
-def _request(
-    method: str, bundles: list[Bundle]
-) -> pb.PrepareBundleResourcesRequest | pb.CommitBundleResourcesRequest:
-    if method == "PrepareBundleResources":
-        return pb.PrepareBundleResourcesRequest(bundle_specs=bundles)
-    return pb.CommitBundleResourcesRequest(bundle_specs=bundles)

@@ -119,9 +119,10 @@ class Groups:
             is_detached=spec.is_detached,
             ray_namespace=job.namespace if job else "",
             soft_target_node_id=spec.soft_target_node_id,
-            topology_strategy=spec.topology_strategy,
             placement_group_creation_timestamp_ms=now_ms,
         )
+        if spec.topology_strategy:
+            row.topology_strategy.update(spec.topology_strategy)
         row.stats.creation_request_received_ns = self._last_arrival
         for index, bundle in enumerate(row.bundles):
             bundle.bundle_id.placement_group_id = spec.placement_group_id

@@ -1,16 +1,17 @@
 """What we keep in memory of a placement group that is not removed, and the moves it may make."""
 
 import math
+from collections.abc import Iterator
 
 from gcs import ids
 from gcs.errors import BadRequestError, IllegalMoveError
 from gcs.protos import common_pb2
-from gcs.protos.groups_pb2 import Bundle, PlacementGroupTableData
+from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupStanding
 from gcs.scheduling import shapes
-from gcs.scheduling.labels import parse_selector
 from gcs.scheduling.shapes import Need
 from gcs.scheduling.strategies import Demand
+from gcs.tables.groups import bundles
 from gcs.tables.ports import Reply
 
 State = PlacementGroupTableData.PlacementGroupState
@@ -28,6 +29,7 @@ MOVES: dict[State, frozenset[State]] = {
     REMOVED: frozenset(),
 }
 STATE_NAMES = {number: name for name, number in State.items()}
+_STRATEGIES = frozenset(common_pb2.PlacementStrategy.values())
 
 IndexesByNode = dict[bytes, list[int]]
 
@@ -82,19 +84,7 @@ class Group:
         self.scheduling_state = row.stats.scheduling_state
         self.waiters: tuple[Reply, ...] = ()
         self.node_ids = [b"" if ids.is_nil(each.node_id) else each.node_id for each in row.bundles]
-        self.needs: list[Need] = []
-        self._templates: dict[Need, bytes] = {}
-        shared: dict[Need, Need] = {}
-        for bundle in row.bundles:
-            need = Need(
-                shapes.to_shape(bundle.unit_resources), parse_selector(bundle.label_selector)
-            )
-            if need not in shared:
-                shared[need] = need
-                self._templates[need] = Bundle(
-                    unit_resources=bundle.unit_resources, label_selector=bundle.label_selector
-                ).SerializeToString()
-            self.needs.append(shared[need])
+        self.needs, self._templates = bundles.read_needs(row.bundles)
 
     @property
     def title(self) -> str:
@@ -168,31 +158,19 @@ class Group:
             self.topology_value,
         )
 
-    def bundle_specs(self, indexes: list[int]) -> list[Bundle]:
-        bundles = []
+    def bundle_specs(self, indexes: list[int]) -> Iterator[bytes]:
         for index in indexes:
-            bundle = Bundle.FromString(self._templates[self.needs[index]])
-            bundle.bundle_id.placement_group_id = self.id
-            bundle.bundle_id.bundle_index = index
-            bundle.node_id = self.node_ids[index]
-            bundles.append(bundle)
-        return bundles
+            template = self._templates[self.needs[index]]
+            yield bundles.spec(template, self.id, index, self.node_ids[index])
 
 
 def _validate(row: PlacementGroupTableData) -> None:
     ids.require(row.placement_group_id, ids.GROUP, "placement_group_id")
     ids.allow_empty(row.creator_job_id, ids.JOB, "creator_job_id")
     ids.allow_empty(row.creator_actor_id, ids.ACTOR, "creator_actor_id")
-    if row.strategy not in common_pb2.PlacementStrategy.values() or row.state not in MOVES:
+    if row.strategy not in _STRATEGIES or row.state not in MOVES:
         raise BadRequestError("the placement group has an unknown strategy or state")
-    if len(row.topology_strategy) > 1 or any(
-        strategy != common_pb2.STRICT_PACK for strategy in row.topology_strategy.values()
-    ):
+    if row.topology_strategy and list(row.topology_strategy.values()) != [common_pb2.STRICT_PACK]:
         raise BadRequestError("topology_strategy may map one label, to STRICT_PACK")
     if not row.bundles:
         raise BadRequestError("a placement group needs a bundle")
-    for index, bundle in enumerate(row.bundles):
-        shapes.require_amounts(bundle.unit_resources)
-        # A raylet aborts on a bundle without resources, or with none of one that it names.
-        if not bundle.unit_resources or not all(bundle.unit_resources.values()):
-            raise BadRequestError(f"bundle {index} must ask for more than 0 of each resource")
