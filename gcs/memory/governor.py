@@ -60,6 +60,8 @@ class Governor:
         self._high_water: tuple[int, int] | None = None
         """RSS at its highest since it neared the budget, and the accounted bytes at that time."""
         self._accounted_at_release = 0
+        self._needs_second_release = False
+        """A request that was in flight at a release frees its memory later, with no sign in RSS."""
         self._unchecked_bytes = 0
         self._holder = ""
         self.is_near = False
@@ -105,10 +107,13 @@ class Governor:
         accounted = self._ledger.total()
         freed = self._accounted_at_release - accounted
         self._accounted_at_release = max(accounted, self._accounted_at_release)
-        if max(freed, self.rss - self._rss_after_release) > _RELEASE_AFTER_BYTES:
+        is_due = max(freed, self.rss - self._rss_after_release) > _RELEASE_AFTER_BYTES
+        if is_due or self._needs_second_release:
             self.release()
+        self._needs_second_release = is_due
 
     def release(self) -> None:
+        self._needs_second_release = True
         self._release_caches()
         self._measure()
         self._rss_after_release, self._accounted_at_release = self.rss, self._ledger.total()

@@ -118,6 +118,22 @@ def test_growth_from_calls_that_are_not_yet_read_is_noticed_before_the_next_chec
     assert "MEMORY_BUDGET" in process.governor.last_objection()
 
 
+def test_memory_that_was_in_use_at_a_release_is_handed_back_once_it_is_freed():
+    process = Process(actors=10)
+    process.hold(cache=30)  # As a request does, it takes memory that no account shows.
+    process.governor.tend()
+    process.hold(cache=31)
+    process.governor.release()
+
+    process.hold(cache=0, freed=31)
+    process.governor.tend()
+    assert process.held["freed"] == 0
+
+    process.held["freed"] = MIB
+    process.governor.tend()
+    assert process.held["freed"] == MIB  # An idle server does not keep at it.
+
+
 def test_it_recovers_even_if_freed_memory_stays_resident():
     process = Process(actors=88)
     process.stuck = 88 * MIB
