@@ -35,7 +35,9 @@ class ReadMeter:
             size = max(room // growth, _TRICKLE_BYTES)
             self._granted_at, self._room_expected = now, room - 2 * size
             # Bodies cost the loop no time, so their senders may take long turns.
-            self._count_pause(now, still_waiting=self._gate.grant(size, shared=had_calls))
+            if still_waiting := self._gate.grant(size, shared=had_calls):
+                self._slots.held_back_at = now
+            self._count_pause(now, still_waiting)
 
     def grant_if_loop_is_stalled(self, now: float, room: int) -> None:
         """From another thread. Core closes a connection if it cannot read the answer to a ping."""

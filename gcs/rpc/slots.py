@@ -5,6 +5,7 @@ share gives its slot back and waits unread; it then inherits the slot of a call 
 same share. Only when a lane widens do its waiting calls borrow a few more.
 """
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from gcs.rpc.methods import Lane
 from gcs.settings.definition import Settings
 
 _SLOW_REQUEST_SECONDS = 0.5
+_SLOW_METERED_REQUEST_SECONDS = 10
 _REQUEST_TIMEOUT_SECONDS = 300
 _MAX_SLOW_REQUESTS = 256
 _LANE_SLOTS = 4
@@ -62,6 +64,8 @@ class Slots:
         self.most_busy = 0
         self.refused = 0
         self.set_aside_at = 0.0
+        self.held_back_at = -math.inf
+        """When the server last left bytes unread, which makes any request look slow."""
         self.objection: Callable[[], str | None] = lambda: None
         """Why no more calls should wait than do now."""
 
@@ -138,6 +142,8 @@ class Slots:
             at_stake = (len(self._slow) + _LANE_SLOTS + 1) * self.largest_message
             if not _is_lane(share) or has_room(at_stake):
                 self._set_aside(call)
+                continue
+            if since < self.held_back_at and now - since < _SLOW_METERED_REQUEST_SECONDS:
                 continue
             if slow_clients is None:
                 slow_clients = {each.peer() for each in self._slow}

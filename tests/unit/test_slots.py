@@ -118,6 +118,17 @@ def test_a_small_request_that_waits_for_its_turn_is_spared_and_a_stalled_one_is_
     assert [each.is_cancelled for each in (stalled, small, large)] == [True, False, False]
 
 
+def test_uploads_that_the_server_itself_holds_back_are_given_longer(slots, clock):
+    calls = uploads(slots, 4)
+    slots.held_back_at = clock.now = 2
+    slots.set_slow_requests_aside(lambda size: False)
+    assert not any(call.is_cancelled for call in calls)
+
+    slots.held_back_at = clock.now = 11
+    slots.set_slow_requests_aside(lambda size: False)
+    assert [call.is_cancelled for call in calls] == [False, True, True, True]
+
+
 def test_small_requests_can_be_set_aside_at_once_but_uploads_cannot(slots):
     uploads(slots, 2)
     small = Upload()
