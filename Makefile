@@ -8,6 +8,12 @@ BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/lean-gcs-checkout
 IN_VENV := PATH="$(BIN):$$PATH"
 
+MATRIX := $(abspath $(VENV))/matrix
+OLDEST := $(MATRIX)/oldest
+NEWEST := $(MATRIX)/newest
+ON_EACH_SET := tests/wire tests/real_ray/one_node/test_actor_lifecycle.py
+
+.PHONY: test-matrix test-oldest test-newest test-install
 .PHONY: demo test lint format bench protos settings-page venv
 
 demo: $(READY)
@@ -15,6 +21,18 @@ demo: $(READY)
 
 test: $(READY)
 	$(IN_VENV) python -m pytest $(or $(ARGS),-n 2 --dist loadgroup --durations 15)
+
+test-matrix: test-oldest test-newest test-install
+
+test-oldest: $(OLDEST)/ready
+	"$(OLDEST)/bin/python" protos/generate.py --check
+	"$(OLDEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET))
+
+test-newest: $(NEWEST)/ready
+	"$(NEWEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET))
+
+test-install: $(MATRIX)/wheels/ready
+	$(IN_VENV) python -m pytest tests/install $(ARGS)
 
 lint: $(READY)
 	$(IN_VENV) python -m ruff check .
@@ -28,8 +46,8 @@ format: $(READY)
 bench: $(READY)
 	$(IN_VENV) python -m benchmarks $(ARGS)
 
-protos: $(READY)
-	$(IN_VENV) python protos/generate.py
+protos: $(OLDEST)/ready
+	"$(OLDEST)/bin/python" protos/generate.py
 
 settings-page: $(READY)
 	$(IN_VENV) python -m gcs.settings.reference > docs/settings.md
@@ -46,3 +64,28 @@ $(READY): pyproject.toml constraints.txt
 	test -x "$(BIN)/pip" || $(PYTHON) -m venv "$(VENV)"
 	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable '.[ray,dev]'
 	@echo "$(CURDIR)" > "$@"
+
+.PRECIOUS: $(MATRIX)/python-%/bin/python
+$(MATRIX)/python-%/bin/python:
+	micromamba create --yes --quiet --prefix "$(MATRIX)/python-$*" --channel conda-forge python=$* pip
+
+$(OLDEST)/ready: $(READY) constraints-oldest.txt | $(MATRIX)/python-3.11/bin/python
+	"$(BIN)/uv" venv --quiet --clear --python "$|" "$(@D)"
+	"$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(@D)" \
+		--constraint constraints-oldest.txt --editable '.[ray,test]' grpcio-tools
+	@touch "$@"
+
+$(NEWEST)/ready: $(READY) | $(MATRIX)/python-3.14/bin/python
+	"$(BIN)/uv" venv --quiet --clear --python "$|" "$(@D)"
+	"$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(@D)" \
+		--constraint constraints.txt --editable '.[ray,test]'
+	@touch "$@"
+
+# The tests of installing use no network: lean-gcs goes on Python 3.14, and the user's Ray on 3.10.
+$(MATRIX)/wheels/ready: $(READY) | $(MATRIX)/python-3.10/bin/python $(MATRIX)/python-3.14/bin/python
+	rm -rf "$(@D)"
+	"$(MATRIX)/python-3.14/bin/python" -m pip download --quiet --dest "$(@D)" \
+		--constraint constraints.txt . pip pipx setuptools
+	"$(MATRIX)/python-3.10/bin/python" -m pip download --quiet --dest "$(@D)" \
+		"$$(grep '^ray==' constraints.txt)" 'protobuf<4'
+	@touch "$@"

@@ -1,6 +1,7 @@
 """Peak-RSS budgets, from `budgets.toml`."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.sizes import parse_size
@@ -20,3 +21,9 @@ def budget_bytes(scenario: str, scale: float) -> int | None:
     share = max(0.0, (scale - CI_SCALE) / (1 - CI_SCALE))
     budget = round(small + (full - small) * share)
     return min(budget, parse_size(stated["most"])) if "most" in stated else budget
+
+
+def promised_peak(budget: int, connections: int, calls: int, large: Sequence[int] = ()) -> int:
+    """The formula of docs/memory.md, for a burst with `large` requests of these sizes."""
+    arriving = sum(large) + 2 * max(large, default=0)
+    return budget + connections * (21 << 10) + calls * (16 << 10) + arriving

@@ -14,6 +14,8 @@ from gcs.settings.ray_flags import RayFlags, parse_ray_flags
 
 log = logging.getLogger("gcs.server")
 
+_ALLOCATIONS_PER_COLLECTION = 20_000  # The tables make many small objects, and few cycles.
+
 
 def main() -> None:
     configure_logging(os.environ.get("RAY_BACKEND_LOG_LEVEL", "info"))
@@ -28,7 +30,7 @@ def main() -> None:
 def _run(flags: RayFlags) -> None:
     if load_settings(os.environ).profile_from_start:
         _track_allocations()
-    gc.disable()  # The loop runs it, once it serves.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     # These come after `prepare_process`, which decides how gRPC is loaded.
     import asyncio
 

@@ -1,4 +1,7 @@
-"""Compile `protos/` into `gcs/protos/`. With `--check`, fail if that would change a file."""
+"""Compile `protos/` into `gcs/protos/`. With `--check`, fail if that would change a file.
+
+It runs in the oldest environment: generated code loads on later protobufs, but not on earlier ones.
+"""
 
 import sys
 import tempfile

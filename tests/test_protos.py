@@ -3,8 +3,6 @@
 import importlib
 import mmap
 import pkgutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,7 +13,6 @@ from google.protobuf.message import DecodeError
 
 import gcs.protos
 
-REPOSITORY = Path(__file__).resolve().parents[1]
 # Not Ray's: our own rows, and gRPC's health check, which has its own test.
 NOT_RAYS = {"own_pb2", "health_pb2"}
 
@@ -130,9 +127,3 @@ def test_health_matches_the_standard_schema():
     by_name = {bare_name(kind): kind for kind in types_in(health_pb2.DESCRIPTOR)}
     for ours in types_in(modules_of(gcs.protos)["health_pb2"].DESCRIPTOR):
         assert differences(ours, by_name[bare_name(ours)]) == []
-
-
-def test_the_generated_files_are_current():
-    check = [sys.executable, REPOSITORY / "protos/generate.py", "--check"]
-    result = subprocess.run(check, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr

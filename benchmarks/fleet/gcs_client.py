@@ -96,6 +96,9 @@ class GcsClient:
         path = "/ray.rpc.syncer.RaySyncer/StartSync"
         return await self._channel.open_stream(path, metadata, listener)
 
+    async def begin_and_stall(self, name: str, size: int, sent: int) -> None:
+        await self._channel.begin_and_stall(_METHODS[name].path, self._token, size, sent)
+
     async def identify(self) -> None:
         self._access.cluster_id = (await self.call("GetClusterId")).cluster_id
 

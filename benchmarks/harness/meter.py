@@ -47,6 +47,12 @@ class TreeMeter:
     def rss_bytes(self) -> int:
         return self._sample(scan_tree=True)
 
+    def reset_high_water(self) -> None:
+        """`high_water_bytes` starts anew, and `peak_rss_bytes` stays."""
+        self._sample(scan_tree=True)
+        for pid in self._pids:
+            Path(f"/proc/{pid}/clear_refs").write_text("5")
+
     def cpu_s(self) -> float:
         """User and system time of every process seen so far, those that have exited included."""
         self._sample(scan_tree=not self._pids)

@@ -18,6 +18,7 @@ from benchmarks.scenarios.mid_cluster import mid_cluster, mid_cluster_shared
 from benchmarks.scenarios.over_budget import over_budget
 from benchmarks.scenarios.real_ray import real_ray
 from benchmarks.scenarios.restart import restart
+from benchmarks.scenarios.stalled_clients import stalled_clients
 from benchmarks.scenarios.stalled_subscriber import stalled_subscriber
 from benchmarks.scenarios.stampede import stampede, stampede_small
 
@@ -47,6 +48,7 @@ SCENARIOS = {
         Scenario(many_tasks),
         Scenario(aging),
         Scenario(stalled_subscriber),
+        Scenario(stalled_clients),
         Scenario(list_storm),
         Scenario(mid_cluster),
         Scenario(mid_cluster_shared),

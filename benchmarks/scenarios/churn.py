@@ -16,7 +16,8 @@ CHURN_RAY_CONFIG = {
 _AT_ONCE = 8
 _SETTLE_TIMEOUT_S = 40
 _QUIET_S = 3
-_RINGS = {"journal", "memory_history", "dead_node_addresses"}  # History, up to a fixed size.
+# History, up to a fixed size, and the records that the allocator keeps of its highest RSS.
+_NEVER_SHRINK = {"journal", "memory_history", "dead_node_addresses", "allocator"}
 
 
 async def churn(bench: Bench) -> None:
@@ -67,7 +68,9 @@ async def churn(bench: Bench) -> None:
 
 async def _holdings(bench: Bench) -> dict[str, Any]:
     status = await bench.server_status() or {}
-    accounts = {name: usage for name, usage in status["accounts"].items() if name not in _RINGS}
+    accounts = {
+        name: usage for name, usage in status["accounts"].items() if name not in _NEVER_SHRINK
+    }
     accounts["syncer"] = accounts["syncer"]["entries"]  # Its version numbers grow longer.
     counts = {name: status[name] for name in ("asyncio_tasks", "channels", "descriptors")}
     return accounts | counts | {"parked": status["slots"]["parked"]}

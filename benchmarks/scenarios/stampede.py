@@ -4,12 +4,14 @@ import random
 import signal
 from collections.abc import Awaitable, Callable
 
+from benchmarks.budgets import promised_peak
 from benchmarks.fleet import records
 from benchmarks.fleet.driver import Driver
 from benchmarks.fleet.gcs_client import GcsClient, RefusedError
 from benchmarks.fleet.process import Process
 from benchmarks.harness.bench import Bench, check, check_count
 from benchmarks.scenarios.steps import check_live_nodes, join_nodes
+from benchmarks.sizes import mib
 
 _PUTS_PER_CLIENT = 100
 _CALLS_PER_NEWCOMER = 5
@@ -43,9 +45,6 @@ async def _run(bench: Bench, calls_per_client: int, large: bytes) -> None:
         await asyncio.sleep(2)
         driver = await cluster.start_driver()
         await asyncio.gather(driver.create_group(3), *(driver.create_actor() for _ in range(10)))
-    status = await bench.server_status() or {}
-    for name, count in status["memory"].get("surges", {}).items():
-        bench.facts[name.replace("_", " ")] = count
 
 
 async def _stampedes(bench: Bench, state: str, calls_per_client: int, large: bytes) -> None:
@@ -67,11 +66,22 @@ async def _stampedes(bench: Bench, state: str, calls_per_client: int, large: byt
         gcs.close()
 
     clients = bench.scaled(40, at_least=2)
-    await _all_at_once(bench, f"bursts, {state}", clients, put_and_get, paused=True)
+    await _all_at_once(
+        bench, f"bursts, {state}", clients, put_and_get, calls=calls_per_client, paused=True
+    )
     stored = await bench.cluster.gcs.call("InternalKVKeys", namespace=namespace)
     check_count("keys", len(stored.results), clients * _PUTS_PER_CLIENT)
-    await _all_at_once(bench, f"large requests, {state}", bench.scaled(8), put_large)
-    await _all_at_once(bench, f"newcomers, {state}", bench.scaled(6000), arrive, connected=False)
+    await _all_at_once(
+        bench, f"large requests, {state}", bench.scaled(8), put_large, size=len(large)
+    )
+    await _all_at_once(
+        bench,
+        f"newcomers, {state}",
+        bench.scaled(6000),
+        arrive,
+        calls=_CALLS_PER_NEWCOMER,
+        connected=False,
+    )
 
 
 async def _all_at_once(
@@ -80,9 +90,15 @@ async def _all_at_once(
     count: int,
     work: Callable[[GcsClient], Awaitable[None]],
     *,
+    calls: int = 1,
+    size: int = 0,
     connected: bool = True,
     paused: bool = False,
 ) -> None:
+    """Each of `count` clients has so many `calls` open, and one large request of `size`."""
+    budget = (await bench.server_status() or {})["memory"]["budget_bytes"]
+    promised = promised_peak(budget, count, count * calls, [size] * count)
+    bench.meter.reset_high_water()
     clients = [Process(bench.cluster.host) for _ in range(count)]
     for client in clients if connected else ():
         await client.gcs.identify()
@@ -91,7 +107,11 @@ async def _all_at_once(
     async with bench.phase(name, count) as tally:
         await tally.repeat(lambda index: work(clients[index].gcs), count, count)
         await asyncio.sleep(_SECONDS_TO_HAND_BACK)
-    bench.facts[f"peak after {name} (MiB)"] = bench.meter.peak_rss_bytes / 2**20
+    bench.meter.rss_bytes()
+    peak = bench.meter.high_water_bytes
+    bench.facts[f"peak in {name} (MiB)"] = peak / 2**20
+    bench.facts[f"promised in {name} (MiB)"] = promised / 2**20
+    bench.expect(peak <= promised, f"{name} took {mib(peak)} MiB, and {mib(promised)} is promised")
     for client in clients:
         client.kill()
 

@@ -121,6 +121,16 @@ class Channel:
         connection.write(connection.begin(call, path, metadata))
         return call
 
+    async def begin_and_stall(self, path: str, metadata: Metadata, size: int, sent: int) -> None:
+        """Of a request of `size` bytes, only the first `sent` ever come."""
+        connection = await self._connect()
+        call = Call(connection, None)
+        call.result.cancel()
+        connection.write(connection.begin(call, path, metadata))
+        if sent:
+            start = size.to_bytes(5) + bytes(sent)
+            connection.write(http2.frame(http2.DATA, 0, call.id, start))
+
     def close(self) -> None:
         if self._connection:
             self._connection.transport.close()

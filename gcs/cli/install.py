@@ -17,6 +17,7 @@ import click
 from gcs import versions
 from gcs.cli.ray_package import SERVER_PATH_IN_PACKAGE, RayPackage
 from gcs.cli.server_script import find_server_script, is_server_script
+from gcs.cli.users_ray import find_users_ray
 
 
 class ServerSlot:
@@ -74,8 +75,11 @@ class ServerSlot:
 
 def _find_ray(ray_dir: str | None) -> RayPackage:
     if ray_dir is None:
-        package = RayPackage.importable()
-        problem = "Ray is not installed in this environment. Name its folder with --ray-dir."
+        package = RayPackage.importable() or find_users_ray()
+        problem = (
+            "Found no Ray, neither beside lean-gcs nor through `ray` or `python` on PATH. "
+            "Activate Ray's environment, or name its folder with --ray-dir."
+        )
     else:
         package = RayPackage.at(os.path.abspath(ray_dir))
         problem = f"{ray_dir} is not the folder of a Ray package, such as site-packages/ray."
@@ -87,7 +91,7 @@ def _find_ray(ray_dir: str | None) -> RayPackage:
 _ray_dir_option = click.option(
     "--ray-dir",
     type=click.Path(exists=True, file_okay=False),
-    help="The folder of the `ray` package. Default: the one in this environment.",
+    help="The folder of the `ray` package. Default: the one beside lean-gcs, or else on PATH.",
 )
 
 

@@ -118,8 +118,6 @@ def _vitals(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
     memory, store, slots = status["memory"], status["store"], status["slots"]
     rss, budget = memory["rss_bytes"], memory["budget_bytes"]
     line = f"{format_size(rss)} of {format_size(budget)} ({rss / budget:.0%})"
-    if memory["is_near_budget"] and (reserve := memory.get("surge_reserve_bytes")):
-        line += f", with {format_size(reserve)} kept for surges"
     if memory["is_refusing"]:
         yield "Memory", display.text(f"{line}: REFUSING new work", "bold red")
     elif memory["is_near_budget"]:
@@ -146,9 +144,8 @@ def _vitals(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
     depths = (f"{name} {queue['depth']:,}" for name, queue in status["queues"].items())
     yield "Queues", ", ".join(depths)
     drops = status["drops"] | {"calls": slots["refused"], "refusals": memory["refusals"]}
+    drops["slow_requests"] = memory.get("surges", {}).get("requests_cancelled", 0)
     yield "Dropped", _counts({name: count for name, count in drops.items() if count}) or "nothing"
-    if measures := {name: count for name, count in memory.get("surges", {}).items() if count}:
-        yield "Held back", _counts(measures)
     worst = duration(status["worst_loop_lag_seconds"])
     yield "Loop lag", f"{duration(status['loop_lag_seconds'])}; at worst {worst} in the last minute"
     yield "CPU", cpu

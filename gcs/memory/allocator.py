@@ -2,6 +2,8 @@
 
 import ctypes
 
+from gcs.memory.ledger import Usage
+
 _ALL_JEMALLOC_ARENAS = 4096
 _M_MMAP_THRESHOLD = -3
 _READ_BUFFER_BYTES = 64 << 10
@@ -16,10 +18,24 @@ class Allocator:
         if not self._mallctl and hasattr(process, "mallopt"):
             # Otherwise large requests stay in the heaps of gRPC's threads, out of our reach.
             process.mallopt(_M_MMAP_THRESHOLD, _READ_BUFFER_BYTES)
+        self._metadata_bytes = self._metadata_at_start = self._read_metadata()
+
+    def usage(self) -> Usage:
+        """jemalloc's own records grow to about 3% of the highest RSS, and never shrink."""
+        return Usage(1, self._metadata_bytes - self._metadata_at_start)
 
     def release(self) -> None:
         if self._mallctl:
             for action in (b"thread.tcache.flush", b"arena.%d.purge" % _ALL_JEMALLOC_ARENAS):
                 self._mallctl(action, None, None, None, ctypes.c_size_t(0))
+            self._metadata_bytes = self._read_metadata()
         elif self._malloc_trim:
             self._malloc_trim(ctypes.c_size_t(0))
+
+    def _read_metadata(self) -> int:
+        if not self._mallctl:
+            return 0
+        value, size = ctypes.c_uint64(), ctypes.c_size_t(8)
+        self._mallctl(b"epoch", None, None, ctypes.byref(value), size)  # Refreshes its statistics.
+        self._mallctl(b"stats.metadata", ctypes.byref(value), ctypes.byref(size), None, None)
+        return value.value

@@ -1,8 +1,7 @@
-"""Keeps resident memory under the budget.
+"""Keeps what the server holds under the budget, at three levels of it.
 
-Near the ceiling it gives up caches, old logs and old task events, in that order. If that is not
-enough it refuses new work. The rest is for calls that must never be refused, and above that lies a
-reserve for the copies that grpcio makes of a large request.
+At the first it gives up caches, old logs and old task events, in that order. At the second it
+refuses new work. At the third it delays what may not be refused but takes much memory.
 """
 
 import logging
@@ -13,15 +12,9 @@ from gcs.settings.quantities import format_size
 
 log = logging.getLogger(__name__)
 
-_COPIES_IN_HANDOVER = 2
-# Shares of the usable part of the budget.
-_SHED_SHARE = 0.78
-_REFUSE_SHARE = 0.84
-_RESUME_SHARE = 0.81
-_DELAY_SHARE = 0.87
-_LAST_SHARE = 0.90
-_CEILING_SHARE = 0.94
-_FULL_SHARE = 0.97
+_SHED_SHARE = 0.70
+_REFUSE_SHARE = 0.75
+_DELAY_SHARE = 0.85
 # Freed memory that the allocator cannot hand back is still there for new work, but not all of it.
 _REUSABLE_SHARE = 0.6
 _CHECKS_PER_BUDGET = 256
@@ -32,11 +25,6 @@ Shedder = Callable[[int], int]
 """Asked to free that many bytes; returns how many it did."""
 
 
-def surge_reserve(budget: int, largest_message: int) -> int:
-    """grpcio copies a request twice to hand it over, before its size can be known."""
-    return min(_COPIES_IN_HANDOVER * largest_message, budget // 8)
-
-
 class Governor:
     def __init__(
         self,
@@ -45,11 +33,8 @@ class Governor:
         read_rss: Callable[[], int],
         release_caches: Callable[[], object],
         shedders: list[Shedder],
-        largest_message: int,
     ) -> None:
         self.budget = budget
-        self.reserve = surge_reserve(budget, largest_message)
-        self.usable = budget - self.reserve
         self._spare_bytes = budget // 100
         """As much as may stay resident for nothing."""
         self._ledger = ledger
@@ -75,15 +60,10 @@ class Governor:
         if self._unchecked_bytes * _CHECKS_PER_BUDGET > self.budget:
             self.check()
 
-    def notice(self, rss: int) -> None:
-        """The same for calls that pile up unread."""
-        if (rss - self.rss) * _CHECKS_PER_BUDGET > self.budget:
-            self.check()
-
     def check(self) -> None:
         self._unchecked_bytes = 0
         self._measure()
-        was_near, self.is_near = self.is_near, self._in_use > _SHED_SHARE * self.usable
+        was_near, self.is_near = self.is_near, self._in_use > _SHED_SHARE * self.budget
         if self.is_near and not was_near:
             for listener in self.on_near:
                 listener()
@@ -93,7 +73,7 @@ class Governor:
             self._shed()
         was_refusing = self.is_refusing
         self.is_refusing = (
-            self._in_use > (_RESUME_SHARE if was_refusing else _REFUSE_SHARE) * self.usable
+            self._in_use > (_SHED_SHARE if was_refusing else _REFUSE_SHARE) * self.budget
         )
         if self.is_refusing and not was_refusing:
             self._holder = ""
@@ -108,7 +88,7 @@ class Governor:
         freed = self._accounted_at_release - accounted
         self._accounted_at_release = max(accounted, self._accounted_at_release)
         is_due = max(freed, self.rss - self._rss_after_release) > _RELEASE_AFTER_BYTES
-        if is_due or self._needs_second_release:
+        if is_due or self._needs_second_release or self.is_near:
             self.release()
         self._needs_second_release = is_due
 
@@ -120,34 +100,29 @@ class Governor:
 
     def refusal(self, size: int) -> str | None:
         """`size` is the most that the work takes at any moment."""
-        if not self.is_refusing and self._in_use + size <= _FULL_SHARE * self.usable:
+        if not self.is_refusing and self._in_use + size <= _DELAY_SHARE * self.budget:
             return None
         self.refusals += 1
         return f"The Ray control store (lean-gcs) refuses new work. {self._explain()}"
 
-    def delay(self) -> str | None:
-        """Why work that was admitted earlier must wait, or None if it need not."""
-        return self._explain() if self._in_use > _DELAY_SHARE * self.usable else None
-
-    def objection_to(self, size: int) -> str | None:
+    def delay(self, size: int = 0) -> str | None:
         """Why something that is never refused must wait for `size` more bytes, if it must."""
-        self._measure()
-        return self._explain() if self._in_use + size > _LAST_SHARE * self.usable else None
+        if size:
+            self._measure()
+        return self._explain() if self._in_use + size > _DELAY_SHARE * self.budget else None
 
-    def objection_in_passing(self, size: int) -> str | None:
-        """The same for bytes that are freed again at once, which may use all of the budget."""
-        self._measure()
-        if self.rss + size > self.budget:
-            self.release()
+    def overrun(self, size: int = 0) -> str | None:
+        """The same for what may use all of the budget: it is freed at once, or it is what an
+        operator needs in order to end the work that holds the memory."""
+        if size:
+            self._measure()
+            if self.rss + size > self.budget:
+                self.release()
         return self._explain() if self._in_use + size > self.budget else None
-
-    def last_objection(self) -> str | None:
-        """Until then a driver can still connect, and end what holds the memory."""
-        return self._explain() if self._in_use > _FULL_SHARE * self.usable else None
 
     def _measure(self) -> None:
         self.rss = self._in_use = rss = self._read_rss()
-        if rss <= _SHED_SHARE * self.usable:
+        if rss <= _SHED_SHARE * self.budget:
             self._high_water = None
             return
         accounted = self._ledger.total()
@@ -155,12 +130,12 @@ class Governor:
             self._high_water = rss, accounted
         highest_rss, accounted_then = self._high_water
         reusable = int(_REUSABLE_SHARE * (accounted_then - accounted)) - (highest_rss - rss)
-        if reusable > 0 and rss < _CEILING_SHARE * self.usable:
+        if reusable > 0 and rss < _DELAY_SHARE * self.budget:
             self._in_use = rss - reusable
 
     def _shed(self) -> None:
         for shedder in self._shedders:
-            if (excess := self._in_use - int(_SHED_SHARE * self.usable)) <= 0:
+            if (excess := self._in_use - int(_SHED_SHARE * self.budget)) <= 0:
                 return
             if freed := shedder(excess + self.budget // 50):
                 self.shed_bytes += freed
@@ -169,10 +144,9 @@ class Governor:
     def _explain(self) -> str:
         # Finding the job walks a table, so a flood of refusals shares one answer.
         self._holder = self._holder or self._largest_holder()
-        kept = f", of which {format_size(self.reserve)} is kept for surges" if self.reserve else ""
         return (
             f"It holds {format_size(self.rss)} of its MEMORY_BUDGET of "
-            f"{format_size(self.budget)}{kept}. "
+            f"{format_size(self.budget)}, of which {_REFUSE_SHARE:.0%} is open to new work. "
             f"The largest holder is {self._holder}. End some work, or raise the budget."
         )
 

@@ -48,7 +48,7 @@ _COUNTERS = (
     ("cpu_seconds", "CPU time of the server", "cpu_seconds"),
     ("shed_bytes", "Logs and task events given up for the budget", "memory.shed_bytes"),
     ("refusals", "New work refused for the budget", "memory.refusals"),
-    ("surges measure", "What was done to hold clients back", "memory.surges.*"),
+    ("surges measure", "Slow requests that were cancelled", "memory.surges.*"),
     ("commits", "Commits of the store", "store.commits"),
     ("calls method", "Calls accepted", "methods.*.calls"),
     ("call_errors method", "Calls that ended with a gRPC error", "methods.*.errors"),

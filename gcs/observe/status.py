@@ -45,7 +45,7 @@ def describe_rss(app: "App", vitals: Vitals) -> dict[str, Any]:
     return {
         "rss_bytes": governor.rss,
         "budget_bytes": governor.budget,
-        "surge_reserve_bytes": governor.reserve,
+        "surge_reserve_bytes": 0,
         "accounted_bytes": accounted,
         "baseline_bytes": vitals.baseline_bytes,
         "unexplained_bytes": governor.rss - vitals.baseline_bytes - accounted,
@@ -53,7 +53,11 @@ def describe_rss(app: "App", vitals: Vitals) -> dict[str, Any]:
         "is_near_budget": governor.is_near,
         "is_refusing": governor.is_refusing,
         "refusals": governor.refusals,
-        "surges": dict(app.surges.counts),
+        "surges": {
+            "pauses_in_accepting": 0,
+            "pauses_in_reading": 0,
+            "requests_cancelled": app.dispatcher.slots.cancelled,
+        },
         "allocator": app.allocator.name,
     }
 
@@ -77,12 +81,12 @@ def _slots(app: "App") -> dict[str, int]:
     slots = app.dispatcher.slots
     return {
         "total": slots.total,
-        "posted": slots.posted,
+        "posted": slots.total - slots.busy,
         "busy": slots.busy,
         "most_busy": slots.most_busy,
         "waiting": slots.waiting,
         "slow": slots.slow,
-        "parked": app.dispatcher.parked,
+        "parked": app.dispatcher.parked.total,
         "refused": slots.refused,
     }
 
@@ -128,7 +132,7 @@ def _methods(app: "App", buckets: bool) -> dict[str, dict[str, Any]]:
         route.name: {
             "calls": route.calls,
             "errors": route.errors,
-            "parked": route.parked,
+            "parked": app.dispatcher.parked.by_method[route.name],
             "seconds": route.latency.total_seconds,
             "p50_seconds": route.latency.percentile(50),
             "p99_seconds": route.latency.percentile(99),

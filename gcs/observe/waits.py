@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gcs.observe.owners import name_job, name_node
 from gcs.observe.steps import Json, Steps
+from gcs.rpc.peers import carries_outgoing_call
 from gcs.tables.cluster import Cluster
 
 if TYPE_CHECKING:
@@ -32,10 +33,10 @@ def describe_waits(app: "App", top: int) -> Steps:
     names = _OwnerNames(app.cluster)
     yield
     # What is counted is listed in one step, so that the sums agree. Only the naming is spread out.
-    parked = {route.name: route.parked for route in app.dispatcher.routes.values() if route.parked}
+    parked = +app.dispatcher.parked.by_method
     callers = list(_parked_callers(app.cluster))
     outgoing = list(app.peers.open_calls)
-    tasks = asyncio.all_tasks()
+    tasks = [task for task in asyncio.all_tasks() if not carries_outgoing_call(task)]
 
     of_calls: _Owners = defaultdict(Counter)
     for method, owner_id in callers:

@@ -3,8 +3,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -14,7 +13,7 @@ class NodeAffinitySchedulingStrategy(_message.Message):
     SOFT_FIELD_NUMBER: _ClassVar[int]
     node_id: bytes
     soft: bool
-    def __init__(self, node_id: _Optional[bytes] = ..., soft: _Optional[bool] = ...) -> None: ...
+    def __init__(self, node_id: _Optional[bytes] = ..., soft: bool = ...) -> None: ...
 
 class PlacementGroupSchedulingStrategy(_message.Message):
     __slots__ = ("placement_group_id", "placement_group_bundle_index")
@@ -38,7 +37,7 @@ class TaskArg(_message.Message):
     IS_INLINED_FIELD_NUMBER: _ClassVar[int]
     object_ref: bytes
     is_inlined: bool
-    def __init__(self, object_ref: _Optional[bytes] = ..., is_inlined: _Optional[bool] = ...) -> None: ...
+    def __init__(self, object_ref: _Optional[bytes] = ..., is_inlined: bool = ...) -> None: ...
 
 class ActorCreationTaskSpec(_message.Message):
     __slots__ = ("actor_id", "max_actor_restarts", "dynamic_worker_options", "is_detached", "name", "ray_namespace")
@@ -54,7 +53,7 @@ class ActorCreationTaskSpec(_message.Message):
     is_detached: bool
     name: str
     ray_namespace: str
-    def __init__(self, actor_id: _Optional[bytes] = ..., max_actor_restarts: _Optional[int] = ..., dynamic_worker_options: _Optional[_Iterable[str]] = ..., is_detached: _Optional[bool] = ..., name: _Optional[str] = ..., ray_namespace: _Optional[str] = ...) -> None: ...
+    def __init__(self, actor_id: _Optional[bytes] = ..., max_actor_restarts: _Optional[int] = ..., dynamic_worker_options: _Optional[_Iterable[str]] = ..., is_detached: bool = ..., name: _Optional[str] = ..., ray_namespace: _Optional[str] = ...) -> None: ...
 
 class TaskSpec(_message.Message):
     __slots__ = ("type", "name", "language", "function_descriptor", "job_id", "task_id", "parent_task_id", "caller_address", "args", "required_resources", "required_placement_resources", "actor_creation_task_spec", "runtime_env_info", "depth", "scheduling_strategy", "attempt_number", "dependency_resolution_timestamp_ms", "lease_grant_timestamp_ms", "root_detached_actor_id", "labels", "call_site", "label_selector", "fallback_strategy")
@@ -250,7 +249,7 @@ class ActorTableData(_message.Message):
     labels: _containers.ScalarMap[str, str]
     fallback_strategy: _common_pb2.FallbackStrategy
     previous_incarnations: _containers.RepeatedCompositeFieldContainer[PreviousActorIncarnation]
-    def __init__(self, actor_id: _Optional[bytes] = ..., parent_id: _Optional[bytes] = ..., job_id: _Optional[bytes] = ..., state: _Optional[_Union[ActorTableData.ActorState, str]] = ..., max_restarts: _Optional[int] = ..., num_restarts: _Optional[int] = ..., address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., owner_address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., is_detached: _Optional[bool] = ..., name: _Optional[str] = ..., timestamp: _Optional[float] = ..., resource_mapping: _Optional[_Iterable[_Union[ResourceMapEntry, _Mapping]]] = ..., pid: _Optional[int] = ..., function_descriptor: _Optional[_Union[_common_pb2.FunctionDescriptor, _Mapping]] = ..., ray_namespace: _Optional[str] = ..., start_time: _Optional[int] = ..., end_time: _Optional[int] = ..., serialized_runtime_env: _Optional[str] = ..., class_name: _Optional[str] = ..., death_cause: _Optional[_Union[_common_pb2.ActorDeathCause, _Mapping]] = ..., required_resources: _Optional[_Mapping[str, float]] = ..., node_id: _Optional[bytes] = ..., placement_group_id: _Optional[bytes] = ..., repr_name: _Optional[str] = ..., preempted: _Optional[bool] = ..., num_restarts_due_to_lineage_reconstruction: _Optional[int] = ..., call_site: _Optional[str] = ..., label_selector: _Optional[_Mapping[str, str]] = ..., num_restarts_due_to_node_preemption: _Optional[int] = ..., labels: _Optional[_Mapping[str, str]] = ..., fallback_strategy: _Optional[_Union[_common_pb2.FallbackStrategy, _Mapping]] = ..., previous_incarnations: _Optional[_Iterable[_Union[PreviousActorIncarnation, _Mapping]]] = ...) -> None: ...
+    def __init__(self, actor_id: _Optional[bytes] = ..., parent_id: _Optional[bytes] = ..., job_id: _Optional[bytes] = ..., state: _Optional[_Union[ActorTableData.ActorState, str]] = ..., max_restarts: _Optional[int] = ..., num_restarts: _Optional[int] = ..., address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., owner_address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., is_detached: bool = ..., name: _Optional[str] = ..., timestamp: _Optional[float] = ..., resource_mapping: _Optional[_Iterable[_Union[ResourceMapEntry, _Mapping]]] = ..., pid: _Optional[int] = ..., function_descriptor: _Optional[_Union[_common_pb2.FunctionDescriptor, _Mapping]] = ..., ray_namespace: _Optional[str] = ..., start_time: _Optional[int] = ..., end_time: _Optional[int] = ..., serialized_runtime_env: _Optional[str] = ..., class_name: _Optional[str] = ..., death_cause: _Optional[_Union[_common_pb2.ActorDeathCause, _Mapping]] = ..., required_resources: _Optional[_Mapping[str, float]] = ..., node_id: _Optional[bytes] = ..., placement_group_id: _Optional[bytes] = ..., repr_name: _Optional[str] = ..., preempted: bool = ..., num_restarts_due_to_lineage_reconstruction: _Optional[int] = ..., call_site: _Optional[str] = ..., label_selector: _Optional[_Mapping[str, str]] = ..., num_restarts_due_to_node_preemption: _Optional[int] = ..., labels: _Optional[_Mapping[str, str]] = ..., fallback_strategy: _Optional[_Union[_common_pb2.FallbackStrategy, _Mapping]] = ..., previous_incarnations: _Optional[_Iterable[_Union[PreviousActorIncarnation, _Mapping]]] = ...) -> None: ...
 
 class NamedActorInfo(_message.Message):
     __slots__ = ("ray_namespace", "name")
@@ -274,7 +273,7 @@ class KillActorViaGcsRequest(_message.Message):
     actor_id: bytes
     force_kill: bool
     no_restart: bool
-    def __init__(self, actor_id: _Optional[bytes] = ..., force_kill: _Optional[bool] = ..., no_restart: _Optional[bool] = ...) -> None: ...
+    def __init__(self, actor_id: _Optional[bytes] = ..., force_kill: bool = ..., no_restart: bool = ...) -> None: ...
 
 class ReportActorOutOfScopeRequest(_message.Message):
     __slots__ = ("actor_id", "num_restarts_due_to_lineage_reconstruction")
@@ -348,7 +347,7 @@ class ListNamedActorsRequest(_message.Message):
     RAY_NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     all_namespaces: bool
     ray_namespace: str
-    def __init__(self, all_namespaces: _Optional[bool] = ..., ray_namespace: _Optional[str] = ...) -> None: ...
+    def __init__(self, all_namespaces: bool = ..., ray_namespace: _Optional[str] = ...) -> None: ...
 
 class ListNamedActorsReply(_message.Message):
     __slots__ = ("status", "named_actors_list")
@@ -375,7 +374,7 @@ class GetAllActorInfoRequest(_message.Message):
     show_dead_jobs: bool
     limit: int
     filters: GetAllActorInfoRequest.Filters
-    def __init__(self, show_dead_jobs: _Optional[bool] = ..., limit: _Optional[int] = ..., filters: _Optional[_Union[GetAllActorInfoRequest.Filters, _Mapping]] = ...) -> None: ...
+    def __init__(self, show_dead_jobs: bool = ..., limit: _Optional[int] = ..., filters: _Optional[_Union[GetAllActorInfoRequest.Filters, _Mapping]] = ...) -> None: ...
 
 class GetAllActorInfoReply(_message.Message):
     __slots__ = ("status", "actor_table_data", "total", "num_filtered")

@@ -2,8 +2,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -185,7 +184,7 @@ class RuntimeEnvConfig(_message.Message):
     setup_timeout_seconds: int
     eager_install: bool
     log_files: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, setup_timeout_seconds: _Optional[int] = ..., eager_install: _Optional[bool] = ..., log_files: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, setup_timeout_seconds: _Optional[int] = ..., eager_install: bool = ..., log_files: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RuntimeEnvInfo(_message.Message):
     __slots__ = ("serialized_runtime_env", "uris", "runtime_env_config")
@@ -309,7 +308,7 @@ class ActorDiedErrorContext(_message.Message):
     never_started: bool
     node_death_info: NodeDeathInfo
     reason: ActorDiedErrorContext.Reason
-    def __init__(self, error_message: _Optional[str] = ..., owner_id: _Optional[bytes] = ..., owner_ip_address: _Optional[str] = ..., node_ip_address: _Optional[str] = ..., pid: _Optional[int] = ..., name: _Optional[str] = ..., ray_namespace: _Optional[str] = ..., class_name: _Optional[str] = ..., actor_id: _Optional[bytes] = ..., never_started: _Optional[bool] = ..., node_death_info: _Optional[_Union[NodeDeathInfo, _Mapping]] = ..., reason: _Optional[_Union[ActorDiedErrorContext.Reason, str]] = ...) -> None: ...
+    def __init__(self, error_message: _Optional[str] = ..., owner_id: _Optional[bytes] = ..., owner_ip_address: _Optional[str] = ..., node_ip_address: _Optional[str] = ..., pid: _Optional[int] = ..., name: _Optional[str] = ..., ray_namespace: _Optional[str] = ..., class_name: _Optional[str] = ..., actor_id: _Optional[bytes] = ..., never_started: bool = ..., node_death_info: _Optional[_Union[NodeDeathInfo, _Mapping]] = ..., reason: _Optional[_Union[ActorDiedErrorContext.Reason, str]] = ...) -> None: ...
 
 class OomContext(_message.Message):
     __slots__ = ("error_message", "fail_immediately")
@@ -317,7 +316,7 @@ class OomContext(_message.Message):
     FAIL_IMMEDIATELY_FIELD_NUMBER: _ClassVar[int]
     error_message: str
     fail_immediately: bool
-    def __init__(self, error_message: _Optional[str] = ..., fail_immediately: _Optional[bool] = ...) -> None: ...
+    def __init__(self, error_message: _Optional[str] = ..., fail_immediately: bool = ...) -> None: ...
 
 class ActorDeathCause(_message.Message):
     __slots__ = ("creation_task_failure_context", "runtime_env_failed_context", "actor_died_error_context", "actor_unschedulable_context", "oom_context")

@@ -2,8 +2,7 @@ from gcs.protos import common_pb2 as _common_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -57,7 +56,7 @@ class InternalKVPutRequest(_message.Message):
     value: bytes
     overwrite: bool
     namespace: bytes
-    def __init__(self, key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., overwrite: _Optional[bool] = ..., namespace: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., overwrite: bool = ..., namespace: _Optional[bytes] = ...) -> None: ...
 
 class InternalKVPutReply(_message.Message):
     __slots__ = ("status", "added")
@@ -65,7 +64,7 @@ class InternalKVPutReply(_message.Message):
     ADDED_FIELD_NUMBER: _ClassVar[int]
     status: _common_pb2.GcsStatus
     added: bool
-    def __init__(self, status: _Optional[_Union[_common_pb2.GcsStatus, _Mapping]] = ..., added: _Optional[bool] = ...) -> None: ...
+    def __init__(self, status: _Optional[_Union[_common_pb2.GcsStatus, _Mapping]] = ..., added: bool = ...) -> None: ...
 
 class InternalKVDelRequest(_message.Message):
     __slots__ = ("key", "namespace", "del_by_prefix")
@@ -75,7 +74,7 @@ class InternalKVDelRequest(_message.Message):
     key: bytes
     namespace: bytes
     del_by_prefix: bool
-    def __init__(self, key: _Optional[bytes] = ..., namespace: _Optional[bytes] = ..., del_by_prefix: _Optional[bool] = ...) -> None: ...
+    def __init__(self, key: _Optional[bytes] = ..., namespace: _Optional[bytes] = ..., del_by_prefix: bool = ...) -> None: ...
 
 class InternalKVDelReply(_message.Message):
     __slots__ = ("status", "deleted_num")
@@ -99,7 +98,7 @@ class InternalKVExistsReply(_message.Message):
     EXISTS_FIELD_NUMBER: _ClassVar[int]
     status: _common_pb2.GcsStatus
     exists: bool
-    def __init__(self, status: _Optional[_Union[_common_pb2.GcsStatus, _Mapping]] = ..., exists: _Optional[bool] = ...) -> None: ...
+    def __init__(self, status: _Optional[_Union[_common_pb2.GcsStatus, _Mapping]] = ..., exists: bool = ...) -> None: ...
 
 class InternalKVKeysRequest(_message.Message):
     __slots__ = ("prefix", "namespace")

@@ -7,8 +7,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -74,7 +73,7 @@ class LeaseSpec(_message.Message):
     attempt_number: int
     task_name: str
     fallback_strategy: _common_pb2.FallbackStrategy
-    def __init__(self, lease_id: _Optional[bytes] = ..., job_id: _Optional[bytes] = ..., caller_address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., type: _Optional[_Union[_common_pb2.TaskType, str]] = ..., actor_id: _Optional[bytes] = ..., is_detached_actor: _Optional[bool] = ..., root_detached_actor_id: _Optional[bytes] = ..., max_actor_restarts: _Optional[int] = ..., required_resources: _Optional[_Mapping[str, float]] = ..., required_placement_resources: _Optional[_Mapping[str, float]] = ..., scheduling_strategy: _Optional[_Union[_actors_pb2.SchedulingStrategy, _Mapping]] = ..., label_selector: _Optional[_Union[_common_pb2.LabelSelector, _Mapping]] = ..., depth: _Optional[int] = ..., runtime_env_info: _Optional[_Union[_common_pb2.RuntimeEnvInfo, _Mapping]] = ..., dependencies: _Optional[_Iterable[bytes]] = ..., parent_task_id: _Optional[bytes] = ..., language: _Optional[_Union[_common_pb2.Language, str]] = ..., function_descriptor: _Optional[_Union[_common_pb2.FunctionDescriptor, _Mapping]] = ..., dynamic_worker_options: _Optional[_Iterable[str]] = ..., max_retries: _Optional[int] = ..., attempt_number: _Optional[int] = ..., task_name: _Optional[str] = ..., fallback_strategy: _Optional[_Union[_common_pb2.FallbackStrategy, _Mapping]] = ...) -> None: ...
+    def __init__(self, lease_id: _Optional[bytes] = ..., job_id: _Optional[bytes] = ..., caller_address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., type: _Optional[_Union[_common_pb2.TaskType, str]] = ..., actor_id: _Optional[bytes] = ..., is_detached_actor: bool = ..., root_detached_actor_id: _Optional[bytes] = ..., max_actor_restarts: _Optional[int] = ..., required_resources: _Optional[_Mapping[str, float]] = ..., required_placement_resources: _Optional[_Mapping[str, float]] = ..., scheduling_strategy: _Optional[_Union[_actors_pb2.SchedulingStrategy, _Mapping]] = ..., label_selector: _Optional[_Union[_common_pb2.LabelSelector, _Mapping]] = ..., depth: _Optional[int] = ..., runtime_env_info: _Optional[_Union[_common_pb2.RuntimeEnvInfo, _Mapping]] = ..., dependencies: _Optional[_Iterable[bytes]] = ..., parent_task_id: _Optional[bytes] = ..., language: _Optional[_Union[_common_pb2.Language, str]] = ..., function_descriptor: _Optional[_Union[_common_pb2.FunctionDescriptor, _Mapping]] = ..., dynamic_worker_options: _Optional[_Iterable[str]] = ..., max_retries: _Optional[int] = ..., attempt_number: _Optional[int] = ..., task_name: _Optional[str] = ..., fallback_strategy: _Optional[_Union[_common_pb2.FallbackStrategy, _Mapping]] = ...) -> None: ...
 
 class CancelWorkerLeaseRequest(_message.Message):
     __slots__ = ("lease_id",)
@@ -92,7 +91,7 @@ class KillLocalActorRequest(_message.Message):
     worker_id: bytes
     force_kill: bool
     death_cause: _common_pb2.ActorDeathCause
-    def __init__(self, intended_actor_id: _Optional[bytes] = ..., worker_id: _Optional[bytes] = ..., force_kill: _Optional[bool] = ..., death_cause: _Optional[_Union[_common_pb2.ActorDeathCause, _Mapping]] = ...) -> None: ...
+    def __init__(self, intended_actor_id: _Optional[bytes] = ..., worker_id: _Optional[bytes] = ..., force_kill: bool = ..., death_cause: _Optional[_Union[_common_pb2.ActorDeathCause, _Mapping]] = ...) -> None: ...
 
 class WaitForActorRefDeletedRequest(_message.Message):
     __slots__ = ("intended_worker_id", "actor_id")
@@ -138,7 +137,7 @@ class ShutdownRayletRequest(_message.Message):
     __slots__ = ("graceful",)
     GRACEFUL_FIELD_NUMBER: _ClassVar[int]
     graceful: bool
-    def __init__(self, graceful: _Optional[bool] = ...) -> None: ...
+    def __init__(self, graceful: bool = ...) -> None: ...
 
 class GetResourceLoadReply(_message.Message):
     __slots__ = ("resources",)
@@ -170,7 +169,7 @@ class RequestWorkerLeaseRequest(_message.Message):
     GRANT_OR_REJECT_FIELD_NUMBER: _ClassVar[int]
     lease_spec: LeaseSpec
     grant_or_reject: bool
-    def __init__(self, lease_spec: _Optional[_Union[LeaseSpec, _Mapping]] = ..., grant_or_reject: _Optional[bool] = ...) -> None: ...
+    def __init__(self, lease_spec: _Optional[_Union[LeaseSpec, _Mapping]] = ..., grant_or_reject: bool = ...) -> None: ...
 
 class RequestWorkerLeaseReply(_message.Message):
     __slots__ = ("worker_address", "retry_at_raylet_address", "resource_mapping", "canceled", "worker_pid", "rejected", "failure_type", "scheduling_failure_message")
@@ -206,7 +205,7 @@ class RequestWorkerLeaseReply(_message.Message):
     rejected: bool
     failure_type: RequestWorkerLeaseReply.SchedulingFailureType
     scheduling_failure_message: str
-    def __init__(self, worker_address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., retry_at_raylet_address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., resource_mapping: _Optional[_Iterable[_Union[_actors_pb2.ResourceMapEntry, _Mapping]]] = ..., canceled: _Optional[bool] = ..., worker_pid: _Optional[int] = ..., rejected: _Optional[bool] = ..., failure_type: _Optional[_Union[RequestWorkerLeaseReply.SchedulingFailureType, str]] = ..., scheduling_failure_message: _Optional[str] = ...) -> None: ...
+    def __init__(self, worker_address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., retry_at_raylet_address: _Optional[_Union[_common_pb2.Address, _Mapping]] = ..., resource_mapping: _Optional[_Iterable[_Union[_actors_pb2.ResourceMapEntry, _Mapping]]] = ..., canceled: bool = ..., worker_pid: _Optional[int] = ..., rejected: bool = ..., failure_type: _Optional[_Union[RequestWorkerLeaseReply.SchedulingFailureType, str]] = ..., scheduling_failure_message: _Optional[str] = ...) -> None: ...
 
 class PushTaskRequest(_message.Message):
     __slots__ = ("intended_worker_id", "task_spec", "sequence_number", "client_processed_up_to", "resource_mapping")
@@ -232,7 +231,7 @@ class PushTaskReply(_message.Message):
     is_application_error: bool
     actor_repr_name: str
     task_execution_error: str
-    def __init__(self, borrowed_refs: _Optional[_Iterable[bytes]] = ..., is_application_error: _Optional[bool] = ..., actor_repr_name: _Optional[str] = ..., task_execution_error: _Optional[str] = ...) -> None: ...
+    def __init__(self, borrowed_refs: _Optional[_Iterable[bytes]] = ..., is_application_error: bool = ..., actor_repr_name: _Optional[str] = ..., task_execution_error: _Optional[str] = ...) -> None: ...
 
 class PrepareBundleResourcesRequest(_message.Message):
     __slots__ = ("bundle_specs",)
@@ -244,7 +243,7 @@ class PrepareBundleResourcesReply(_message.Message):
     __slots__ = ("success",)
     SUCCESS_FIELD_NUMBER: _ClassVar[int]
     success: bool
-    def __init__(self, success: _Optional[bool] = ...) -> None: ...
+    def __init__(self, success: bool = ...) -> None: ...
 
 class DrainRayletRequest(_message.Message):
     __slots__ = ("reason", "reason_message", "deadline_timestamp_ms")
@@ -262,7 +261,7 @@ class DrainRayletReply(_message.Message):
     REJECTION_REASON_MESSAGE_FIELD_NUMBER: _ClassVar[int]
     is_accepted: bool
     rejection_reason_message: str
-    def __init__(self, is_accepted: _Optional[bool] = ..., rejection_reason_message: _Optional[str] = ...) -> None: ...
+    def __init__(self, is_accepted: bool = ..., rejection_reason_message: _Optional[str] = ...) -> None: ...
 
 class IsLocalWorkerDeadRequest(_message.Message):
     __slots__ = ("worker_id",)
@@ -274,7 +273,7 @@ class IsLocalWorkerDeadReply(_message.Message):
     __slots__ = ("is_dead",)
     IS_DEAD_FIELD_NUMBER: _ClassVar[int]
     is_dead: bool
-    def __init__(self, is_dead: _Optional[bool] = ...) -> None: ...
+    def __init__(self, is_dead: bool = ...) -> None: ...
 
 class ResizeLocalResourceInstancesRequest(_message.Message):
     __slots__ = ("resources",)
@@ -310,4 +309,4 @@ class ReturnWorkerLeaseRequest(_message.Message):
     lease_id: bytes
     disconnect_worker: bool
     disconnect_worker_error_detail: str
-    def __init__(self, lease_id: _Optional[bytes] = ..., disconnect_worker: _Optional[bool] = ..., disconnect_worker_error_detail: _Optional[str] = ...) -> None: ...
+    def __init__(self, lease_id: _Optional[bytes] = ..., disconnect_worker: bool = ..., disconnect_worker_error_detail: _Optional[str] = ...) -> None: ...

@@ -7,8 +7,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -63,7 +62,7 @@ class LogBatch(_message.Message):
     lines: _containers.RepeatedScalarFieldContainer[str]
     actor_name: str
     task_name: str
-    def __init__(self, ip: _Optional[str] = ..., pid: _Optional[str] = ..., job_id: _Optional[str] = ..., is_error: _Optional[bool] = ..., lines: _Optional[_Iterable[str]] = ..., actor_name: _Optional[str] = ..., task_name: _Optional[str] = ...) -> None: ...
+    def __init__(self, ip: _Optional[str] = ..., pid: _Optional[str] = ..., job_id: _Optional[str] = ..., is_error: bool = ..., lines: _Optional[_Iterable[str]] = ..., actor_name: _Optional[str] = ..., task_name: _Optional[str] = ...) -> None: ...
 
 class NodeResourceUsage(_message.Message):
     __slots__ = ("json",)

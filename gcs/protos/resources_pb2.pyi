@@ -3,8 +3,7 @@ from gcs.protos import groups_pb2 as _groups_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -104,7 +103,7 @@ class ResourcesData(_message.Message):
     idle_duration_ms: int
     is_draining: bool
     labels: _containers.ScalarMap[str, str]
-    def __init__(self, node_id: _Optional[bytes] = ..., resources_available: _Optional[_Mapping[str, float]] = ..., resources_total: _Optional[_Mapping[str, float]] = ..., resource_load_by_shape: _Optional[_Union[ResourceLoad, _Mapping]] = ..., node_manager_address: _Optional[str] = ..., idle_duration_ms: _Optional[int] = ..., is_draining: _Optional[bool] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    def __init__(self, node_id: _Optional[bytes] = ..., resources_available: _Optional[_Mapping[str, float]] = ..., resources_total: _Optional[_Mapping[str, float]] = ..., resource_load_by_shape: _Optional[_Union[ResourceLoad, _Mapping]] = ..., node_manager_address: _Optional[str] = ..., idle_duration_ms: _Optional[int] = ..., is_draining: bool = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class ResourceUsageBatchData(_message.Message):
     __slots__ = ("batch", "resource_load_by_shape", "placement_group_load")

@@ -3,8 +3,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -85,7 +84,7 @@ class TaskInfoEntry(_message.Message):
     label_selector: _containers.ScalarMap[str, str]
     fallback_strategy: _common_pb2.FallbackStrategy
     is_detached_actor: bool
-    def __init__(self, type: _Optional[_Union[_common_pb2.TaskType, str]] = ..., name: _Optional[str] = ..., language: _Optional[_Union[_common_pb2.Language, str]] = ..., func_or_class_name: _Optional[str] = ..., scheduling_state: _Optional[_Union[_common_pb2.TaskStatus, str]] = ..., job_id: _Optional[bytes] = ..., task_id: _Optional[bytes] = ..., parent_task_id: _Optional[bytes] = ..., required_resources: _Optional[_Mapping[str, float]] = ..., runtime_env_info: _Optional[_Union[_common_pb2.RuntimeEnvInfo, _Mapping]] = ..., node_id: _Optional[bytes] = ..., actor_id: _Optional[bytes] = ..., placement_group_id: _Optional[bytes] = ..., call_site: _Optional[str] = ..., label_selector: _Optional[_Mapping[str, str]] = ..., fallback_strategy: _Optional[_Union[_common_pb2.FallbackStrategy, _Mapping]] = ..., is_detached_actor: _Optional[bool] = ...) -> None: ...
+    def __init__(self, type: _Optional[_Union[_common_pb2.TaskType, str]] = ..., name: _Optional[str] = ..., language: _Optional[_Union[_common_pb2.Language, str]] = ..., func_or_class_name: _Optional[str] = ..., scheduling_state: _Optional[_Union[_common_pb2.TaskStatus, str]] = ..., job_id: _Optional[bytes] = ..., task_id: _Optional[bytes] = ..., parent_task_id: _Optional[bytes] = ..., required_resources: _Optional[_Mapping[str, float]] = ..., runtime_env_info: _Optional[_Union[_common_pb2.RuntimeEnvInfo, _Mapping]] = ..., node_id: _Optional[bytes] = ..., actor_id: _Optional[bytes] = ..., placement_group_id: _Optional[bytes] = ..., call_site: _Optional[str] = ..., label_selector: _Optional[_Mapping[str, str]] = ..., fallback_strategy: _Optional[_Union[_common_pb2.FallbackStrategy, _Mapping]] = ..., is_detached_actor: bool = ...) -> None: ...
 
 class TaskLogInfo(_message.Message):
     __slots__ = ("stdout_file", "stderr_file", "stdout_start", "stdout_end", "stderr_start", "stderr_end")
@@ -128,7 +127,7 @@ class TaskStateUpdate(_message.Message):
     worker_pid: int
     is_debugger_paused: bool
     state_ts_ns: _containers.ScalarMap[int, int]
-    def __init__(self, node_id: _Optional[bytes] = ..., worker_id: _Optional[bytes] = ..., error_info: _Optional[_Union[RayErrorInfo, _Mapping]] = ..., task_log_info: _Optional[_Union[TaskLogInfo, _Mapping]] = ..., actor_repr_name: _Optional[str] = ..., worker_pid: _Optional[int] = ..., is_debugger_paused: _Optional[bool] = ..., state_ts_ns: _Optional[_Mapping[int, int]] = ...) -> None: ...
+    def __init__(self, node_id: _Optional[bytes] = ..., worker_id: _Optional[bytes] = ..., error_info: _Optional[_Union[RayErrorInfo, _Mapping]] = ..., task_log_info: _Optional[_Union[TaskLogInfo, _Mapping]] = ..., actor_repr_name: _Optional[str] = ..., worker_pid: _Optional[int] = ..., is_debugger_paused: bool = ..., state_ts_ns: _Optional[_Mapping[int, int]] = ...) -> None: ...
 
 class ProfileEventEntry(_message.Message):
     __slots__ = ("start_time", "end_time", "extra_data", "event_name")
@@ -247,7 +246,7 @@ class GetTaskEventsRequest(_message.Message):
         task_name_filters: _containers.RepeatedCompositeFieldContainer[GetTaskEventsRequest.Filters.TaskNameFilter]
         exclude_driver: bool
         state_filters: _containers.RepeatedCompositeFieldContainer[GetTaskEventsRequest.Filters.StateFilter]
-        def __init__(self, job_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.JobIdFilter, _Mapping]]] = ..., task_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.TaskIdFilter, _Mapping]]] = ..., actor_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.ActorIdFilter, _Mapping]]] = ..., task_name_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.TaskNameFilter, _Mapping]]] = ..., exclude_driver: _Optional[bool] = ..., state_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.StateFilter, _Mapping]]] = ...) -> None: ...
+        def __init__(self, job_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.JobIdFilter, _Mapping]]] = ..., task_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.TaskIdFilter, _Mapping]]] = ..., actor_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.ActorIdFilter, _Mapping]]] = ..., task_name_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.TaskNameFilter, _Mapping]]] = ..., exclude_driver: bool = ..., state_filters: _Optional[_Iterable[_Union[GetTaskEventsRequest.Filters.StateFilter, _Mapping]]] = ...) -> None: ...
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     FILTERS_FIELD_NUMBER: _ClassVar[int]
     limit: int

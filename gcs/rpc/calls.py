@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError, Message
 
 from gcs.errors import CallError, GrpcCode, RayStatusError, status_field
 from gcs.rpc import core
+from gcs.rpc.options import Metadata
 
 if TYPE_CHECKING:
     from gcs.rpc.dispatch import Dispatcher, Route
@@ -46,16 +47,19 @@ class UnaryCall:
 
     def park(self, abandoned: Callable[[], object] | None = None) -> None:
         if not self._parked and not self.finished:
-            self._server.count_parked(self._route)
+            waits_for_cluster = self._route.method.waits_for_cluster
+            if waits_for_cluster:
+                self.require_room(0)
+            self._server.parked.add(self._route.name, exempt=self._route.is_operators)
             self._parked = True
             core.watch_close(self._raw, self._closed)
-            if self._route.method.waits_for_cluster:
-                self._server.waits.add(self.peer(), self)
+            if waits_for_cluster:
+                self._server.parked.add_wait(self)
         self._abandoned = abandoned
 
     def require_room(self, size: int) -> None:
-        if objection := self._server.room_objection(size):
-            raise CallError(GrpcCode.UNAVAILABLE, objection)  # Ray's clients come back later.
+        if reason := self._server.budget.delay(size):
+            raise CallError(GrpcCode.UNAVAILABLE, reason)  # Ray's clients come back later.
 
     def send(self, payload: bytes = b"") -> None:
         if not self._finish():
@@ -71,7 +75,7 @@ class UnaryCall:
     def fail(self, error: Exception) -> None:
         """The one place where an exception becomes a status. None becomes UNKNOWN: Ray would
         repeat such a call for ever."""
-        trailers: core.Metadata = ()
+        trailers: Metadata = ()
         if isinstance(error, RayStatusError):
             if self._route.method.has_status_field:
                 self.send(status_field(error.code, str(error)))
@@ -103,13 +107,13 @@ class UnaryCall:
                 self.send_in_turn(result)
         except Exception as error:
             self.fail(error)
-        self._server.slots.release(self)
+        self._server.slots.release(self, large=method.uploads)
 
     def _parse(self, message: bytes | None) -> Message | bytes | None:
         """None for a report that is dropped."""
         if message is None:
             raise CallError(GrpcCode.INVALID_ARGUMENT, "The call carried no request.")
-        self._server.received(len(message))
+        self._server.budget.received(len(message))
         large = self._server.large_requests
         if len(message) > large.least_bytes and not large.admit(self._route.method, message):
             return None
@@ -128,8 +132,8 @@ class UnaryCall:
         self.finished = True
         self._abandoned = None
         if self._parked:
-            self._server.count_unparked(self._route)
-            self._server.waits.discard(self)
+            self._server.parked.remove(self._route.name)
+            self._server.parked.discard_wait(self)
         return True
 
     def _transmit(self) -> None:

@@ -7,13 +7,16 @@ from gcs.memory.ledger import Usage
 from gcs.memory.system import open_descriptors
 
 _CONNECTION_BYTES = 21 << 10
+TLS_BYTES = 46 << 10
+"""What TLS adds to a connection, in either direction."""
 _REST_PER_SECOND_OF_COUNTING = 500
 
 
 class Connections:
     """Takes every descriptor that is neither a channel's nor open from the start for one."""
 
-    def __init__(self, channels: Callable[[], Usage]) -> None:
+    def __init__(self, channels: Callable[[], Usage], *, tls: bool) -> None:
+        self._bytes_each = _CONNECTION_BYTES + (TLS_BYTES if tls else 0)
         self._channels = channels
         self._own_descriptors = open_descriptors()
         self._usage = Usage(0, 0)
@@ -22,7 +25,7 @@ class Connections:
     def usage(self) -> Usage:
         if (started := time.monotonic()) >= self._valid_until:
             count = max(0, open_descriptors() - self._own_descriptors - self._channels().entries)
-            self._usage = Usage(count, count * _CONNECTION_BYTES)
+            self._usage = Usage(count, count * self._bytes_each)
             took = time.monotonic() - started
             self._valid_until = started + min(2.0, _REST_PER_SECOND_OF_COUNTING * took)
         return self._usage

@@ -1,4 +1,4 @@
-"""The only module that touches grpcio's private Python API.
+"""The only module that touches grpcio's private API, and it does so through Python calls alone.
 
 `grpc.aio.server` accepts one call at a time and costs three times the CPU. Here we post call
 slots on gRPC core's completion queue ourselves. Every operation ends in an event, whose tag is
@@ -9,38 +9,62 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, SupportsInt
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+from typing import Any
 
 import grpc
-from grpc._cython import cygrpc
 
-from gcs.errors import GrpcCode
-from gcs.rpc import layout
+from gcs.errors import GrpcCode, StartupError
+from gcs.rpc.options import Metadata, Options
 
 log = logging.getLogger(__name__)
 
 Event = Any
 RawCall = Any
 Done = Callable[[Event], object]
-Metadata = tuple[tuple[str, str | bytes], ...]
-Options = dict[str, SupportsInt | str]
 
-LIBRARY: str = cygrpc.__file__
-_TIMEOUT = cygrpc.CompletionType.queue_timeout
+_TESTED_GRPCIO = "grpcio>=1.66,<1.87"
 _EVENTS_PER_STEP = 256
 _SECONDS_PER_STEP = 0.005
-_LINGER_SECONDS = 0.001
 
 
-class Core:
-    """A listening gRPC server whose events are handled on an asyncio loop. A process has one."""
+@contextmanager
+def _private_api() -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, AttributeError, TypeError) as error:
+        raise StartupError(
+            f"grpcio {grpc.__version__} lacks something that lean-gcs uses ({error}). "
+            f"Install '{_TESTED_GRPCIO}' beside it, or upgrade lean-gcs."
+        ) from None
 
+
+# What is only used once calls come is tried here, so that a change in it stops the start.
+with _private_api():
+    from grpc._cython import cygrpc
+
+    _TIMEOUT = cygrpc.CompletionType.queue_timeout
+    attrgetter("cancel", "peer", "start_server_batch")(cygrpc.Call)
+    attrgetter("call", "call_details", "invocation_metadata", "success")(cygrpc.RequestCallEvent)
+    attrgetter("batch_operations", "success", "tag")(cygrpc.BatchOperationEvent)
+    attrgetter("message")(cygrpc.ReceiveMessageOperation(0))
+    cygrpc.CompletionQueue().poll(0)
+    cygrpc.ReceiveCloseOnServerOperation(0)
+    cygrpc.SendInitialMetadataOperation(None, 0)
+    cygrpc.SendMessageOperation(b"", 0)
+    cygrpc.SendStatusFromServerOperation(None, 0, b"", 0)
+
+
+class GrpcServer:
+    """A listening gRPC server whose events are handled on an asyncio loop."""
+
+    @_private_api()
     def __init__(
         self, address: str, options: Options, credentials: grpc.ServerCredentials | None
     ) -> None:
         self._queue = cygrpc.CompletionQueue()
-        layout.bind_outgoing_calls(cygrpc, self._queue)
         self._server = cygrpc.Server(tuple(options.items()), False)
         self._server.register_completion_queue(self._queue)
         secure = (credentials._credentials,) if credentials else ()
@@ -48,19 +72,14 @@ class Core:
         """0 if the address could not be bound."""
         self._drained = threading.Lock()
         self._drained.acquire()
-        self.idle_since = 0.0
-        """When the loop had last taken every event."""
-        self._is_brisk = False
-        self.is_behind = False
-        """Whether the last step left events for the next."""
-        self.loop_has_work: Callable[[], bool] = lambda: True
-        """Whether the loop has, or soon will have, anything to do but serve calls."""
 
+    @_private_api()
     def start(self, loop: asyncio.AbstractEventLoop, end_step: Callable[[], object]) -> None:
-        """`end_step` runs after each batch of events."""
+        """`end_step` runs now and after each batch of events. It must keep slots posted."""
         self._loop = loop
         self._end_step = end_step
         self._server.start()
+        end_step()
         threading.Thread(target=self._wake_loop_for_events, name="poller", daemon=True).start()
 
     def post_call_slots(self, count: int, accepted: Done) -> None:
@@ -71,12 +90,8 @@ class Core:
         # The thread only waits for the first event. The loop fetches the rest itself, so under
         # load the two never fight over the interpreter lock.
         while True:
-            self._loop.call_soon_threadsafe(self._wake, self._queue.poll())
+            self._loop.call_soon_threadsafe(self._drain, self._queue.poll())
             self._drained.acquire()
-
-    def _wake(self, event: Event) -> None:
-        self._is_brisk = time.monotonic() - self.idle_since < _LINGER_SECONDS
-        self._drain(event)
 
     def _drain(self, event: Event) -> None:
         poll = self._queue.poll
@@ -90,25 +105,16 @@ class Core:
             if event.completion_type == _TIMEOUT or time.monotonic() > deadline:
                 break
         self._end_step()
-        self.is_behind = event.completion_type != _TIMEOUT
-        if self.is_behind:
-            self._loop.call_soon(self._drain, event)
-        else:
-            self._loop.call_soon(self._look_again)  # After what this step has asked the loop to do.
-
-    def _look_again(self) -> None:
-        """Waking the poller, and the loop in turn, costs a third of a lone call. So we take the
-        ends of our replies here and, while calls follow each other closely, wait for the next."""
-        self._end_step()
-        lingers = self._is_brisk and not self.loop_has_work()
-        deadline = time.time() + _LINGER_SECONDS if lingers else 0
-        self.idle_since = time.monotonic()
-        while (event := self._queue.poll(deadline)).tag is ignore:
-            pass
+        # The replies that just went out have usually completed already. Taking those events here
+        # spares a wake-up of the poller and a turn of the loop.
+        if event.completion_type == _TIMEOUT:
+            event = poll(0)
+        while event.tag is ignore:
+            event = poll(0)
         if event.completion_type == _TIMEOUT:
             self._drained.release()
         else:
-            self._drain(event)
+            self._loop.call_soon(self._drain, event)
 
 
 def accepted_call(event: Event) -> tuple[RawCall, bytes, Metadata]:
@@ -173,48 +179,3 @@ def cancel(call: RawCall, code: GrpcCode, details: str) -> None:
 
 def ignore(event: Event) -> None:
     """For an operation whose end needs no action."""
-
-
-class Channel:
-    """An outgoing connection. Its calls end in events on the server's queue."""
-
-    __slots__ = ("_channel",)
-
-    def __init__(
-        self, address: str, options: Options, credentials: grpc.ChannelCredentials | None
-    ) -> None:
-        self._channel = cygrpc.AioChannel(
-            address.encode(),
-            tuple(options.items()),
-            credentials._credentials if credentials else None,
-            None,
-        )
-
-    def call(
-        self, method: str, request: bytes, metadata: Metadata, timeout: float | None, done: Done
-    ) -> RawCall:
-        deadline = None if timeout is None else time.time() + timeout
-        call = cygrpc.Call()
-        layout.move_call(self._channel.call(method.encode(), deadline, None, None), call)
-        operations = (
-            cygrpc.ReceiveMessageOperation(0),
-            cygrpc.ReceiveStatusOnClientOperation(0),
-            cygrpc.ReceiveInitialMetadataOperation(0),
-            cygrpc.SendInitialMetadataOperation(metadata, 0),
-            cygrpc.SendMessageOperation(request, 0),
-            cygrpc.SendCloseFromClientOperation(0),
-        )
-        if error := call.start_server_batch(operations, done):  # It keeps the call until its end.
-            raise ValueError(f"gRPC would not start {method}: call error {error}.")
-        return call
-
-    def close(self) -> None:
-        self._channel.close()
-
-
-def outcome_of(event: Event) -> tuple[int, bytes, str]:
-    """The code, reply and details of a `Channel.call`."""
-    reply, status = event.batch_operations[:2]
-    if code := status.code():
-        return code, b"", status.details()
-    return 0, reply.message() or b"", ""

@@ -6,14 +6,13 @@ from google.protobuf.message import Message
 
 from gcs import wire
 from gcs.errors import CallError, GrpcCode
-from gcs.rpc.methods import Lane, Method
+from gcs.rpc.methods import Method
 from gcs.settings.quantities import format_size
 
 _COPIES = 5  # Parsed, as a handler's values, serialized again, and in the store's page buffers.
 _FIELD_BYTES = 200  # In protobuf's arena, and as the object that a handler makes of it.
 _MOST_FIELDS_SEEN = 20_000
 _DEEPEST = 16
-_LOSSY_LANES = (Lane.LOGS, Lane.TASK_EVENTS)
 
 
 def least_large_bytes(budget: int) -> int:
@@ -22,12 +21,11 @@ def least_large_bytes(budget: int) -> int:
 
 
 class LargeRequests:
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, over_budget: Callable[[int], str | None]) -> None:
         self.least_bytes = least_large_bytes(budget)
         self._budget = budget
         self.reports_dropped = 0
-        self.objection: Callable[[int], str | None] = lambda size: None
-        """Why there is no room for so many more bytes."""
+        self._over_budget = over_budget
 
     def admit(self, method: Method, request: bytes) -> bool:
         """False for logs or task events that must be dropped. Other calls get an error."""
@@ -38,11 +36,11 @@ class LargeRequests:
                 f"This request of {format_size(len(request))} would take {format_size(cost)} to "
                 f"serve, over a third of the MEMORY_BUDGET of {format_size(self._budget)}.",
             )
-        elif cost and (objection := self.objection(cost)):
-            error = CallError(GrpcCode.UNAVAILABLE, objection)
+        elif cost and (reason := self._over_budget(cost)):
+            error = CallError(GrpcCode.UNAVAILABLE, reason)
         else:
             return True
-        if method.lane not in _LOSSY_LANES:
+        if not method.lossy:
             raise error
         self.reports_dropped += 1
         return False

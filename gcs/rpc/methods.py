@@ -2,21 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 from google.protobuf.message import Message
 
 Result = bytes | Message | Iterator[bytes] | None
 """A reply; or a listing to build in turn; or None if the handler answers the call itself."""
-
-
-class Lane(Enum):
-    """Methods whose requests can be large or many share a lane, and a part of the slots."""
-
-    UPLOADS = auto()
-    TASK_EVENTS = auto()
-    LOGS = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,12 +19,15 @@ class Method:
     reads_only: bool = False
     """It changes no row that Ray's server would store, so it is served while Redis is down."""
     adds_live_state: bool = False
-    """It cannot be refused, so at the very top of the memory budget it is delayed."""
+    """It cannot be refused, so past the memory budget it is delayed."""
     waits_for_cluster: bool = False
     """It stays parked until raylets have done new work, so it is delayed when memory is short."""
     downloads: bool = False
     """Its replies are stored values, which may be large."""
-    lane: Lane | None = None
+    uploads: bool = False
+    """Its requests may be large, so it takes the narrow lane of the slots."""
+    lossy: bool = False
+    """A request that there is no room for is dropped, counted and answered OK."""
     cost: Callable[[bytes], int] | None = None
     """The memory that serving a large request takes, if it is less than usual."""
     has_status_field: bool = True

@@ -1,8 +1,10 @@
 """gRPC core's settings, for the server and for outgoing channels."""
 
-from gcs.rpc.core import Options
 from gcs.settings.definition import Settings
 from gcs.settings.ray_config import RayConfig
+
+Options = dict[str, int | str]
+Metadata = tuple[tuple[str, str | bytes], ...]
 
 _LEAN: Options = {
     "grpc.enable_channelz": 0,
@@ -14,6 +16,7 @@ _LEAN: Options = {
     "grpc.experimental.tcp_max_read_buffer_size": 64 << 10,
 }
 _UNACCEPTED_CALLS = 1_000_000
+_HANDSHAKE_TIMEOUT_MS = 10_000
 OPEN_CALL_BYTES = 16 << 10
 _NARROWEST_WINDOW_BYTES, _WIDEST_WINDOW_BYTES = 16 << 10, 64 << 10
 
@@ -24,6 +27,8 @@ def server_options(settings: Settings, ray: RayConfig) -> Options:
         # A compressed request could grow to the largest size in every slot. Ray sends none.
         "grpc.compression_enabled_algorithms_bitset": 1,
         "grpc.max_allowed_incoming_connections": settings.max_connections,
+        # Until then a connection that says nothing counts towards that limit.
+        "grpc.server_handshake_timeout_ms": _HANDSHAKE_TIMEOUT_MS,
         # Core holds a call from the moment that it arrives, so only its client can hold it back.
         "grpc.max_concurrent_streams": settings.max_calls_per_connection,
         # This counts answered calls that are not yet freed, and refuses a client within its limit.

@@ -55,10 +55,6 @@ class Outflow:
         # Python and gRPC each hold a copy of what is being sent.
         return Usage(len(self._sending), 2 * self._sending_bytes + self._built_bytes)
 
-    @property
-    def is_building(self) -> bool:
-        return self._building
-
     def build(self, call: Outgoing, pieces: Iterator[bytes]) -> None:
         self._queue.push(call.peer(), (call, pieces))
         self._start_next()

@@ -1,17 +1,22 @@
 """Outgoing calls. A channel lasts while it has calls, or while someone keeps it."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import Callable
+from typing import Any
 
 import grpc
 
 from gcs.errors import GrpcCode
 from gcs.memory.ledger import Usage
-from gcs.rpc import core
+from gcs.rpc.connections import TLS_BYTES
+from gcs.rpc.options import Metadata, Options
 from gcs.rpc.throttle import THROTTLED_METHODS, Throttle
 from gcs.runtime.committer import Committer
 from gcs.tables.ports import PeerReply
+
+log = logging.getLogger(__name__)
 
 _CHANNEL_BYTES = 40 << 10
 _CALL_BYTES = 24 << 10
@@ -23,12 +28,12 @@ class _Connection:
     __slots__ = ("channel", "users")
 
     def __init__(self) -> None:
-        self.channel: core.Channel | None = None
+        self.channel: grpc.aio.Channel | None = None
         self.users = 0
 
 
 class _OutgoingCall:
-    __slots__ = ("_done", "_peers", "_raw", "_request", "_timeout", "address", "method")
+    __slots__ = ("_done", "_peers", "_request", "_rpc", "_timeout", "address", "method")
 
     def __init__(
         self,
@@ -45,12 +50,12 @@ class _OutgoingCall:
         self._request = request
         self._done: Callable[[PeerReply], None] | None = done
         self._timeout = timeout
-        self._raw: core.RawCall = None
+        self._rpc: grpc.aio.UnaryUnaryCall | None = None
 
     def cancel(self) -> None:
         self._done = None
-        if self._raw is not None:
-            core.cancel(self._raw, GrpcCode.CANCELLED, "no longer needed")
+        if self._rpc is not None:
+            self._rpc.cancel()
 
     def start(self) -> None:
         if self.method.endswith(THROTTLED_METHODS):
@@ -62,30 +67,39 @@ class _OutgoingCall:
         if self._done is None:
             return False
         peers = self._peers
-        peers.open_calls.add(self)
+        peers.open_calls[self] = peers.loop.create_task(self._run())
         peers.keep(self.address)
         peers.request_bytes += len(self._request)
-        try:
-            self._raw = peers.channel(self.address).call(
-                self.method, self._request, peers.metadata, self._timeout, self._answered
-            )
-        except Exception as error:
-            peers.loop.call_soon(self._end, PeerReply(GrpcCode.UNAVAILABLE, details=repr(error)))
         return True
 
-    def _answered(self, event: core.Event) -> None:
-        self._end(PeerReply(*core.outcome_of(event)))
-
-    def _end(self, reply: PeerReply) -> None:
+    async def _run(self) -> None:
+        reply = await self._exchange() if self._done else None
         peers, done = self._peers, self._done
-        self._raw = self._done = None
-        peers.open_calls.remove(self)
+        self._rpc = self._done = None
+        del peers.open_calls[self]
         peers.request_bytes -= len(self._request)
         peers.release(self.address)
         if self.method.endswith(THROTTLED_METHODS):
             peers.throttle.ended(self.address.encode())
-        if done is not None:
-            done(reply)
+        if done and reply:
+            try:
+                done(reply)
+            except Exception:
+                log.exception("Failed to handle the reply to %s.", self.method)
+
+    async def _exchange(self) -> PeerReply:
+        peers = self._peers
+        try:
+            self._rpc = peers.channel(self.address).unary_unary(self.method)(
+                self._request, metadata=peers.metadata, timeout=self._timeout
+            )
+            return PeerReply(GrpcCode.OK, await self._rpc or b"")
+        except grpc.aio.AioRpcError as error:
+            return PeerReply(error.code().value[0], details=error.details() or "")
+        except asyncio.CancelledError:
+            return PeerReply(GrpcCode.CANCELLED)
+        except Exception as error:  # Such as an address that gRPC cannot take.
+            return PeerReply(GrpcCode.UNAVAILABLE, details=repr(error))
 
 
 class GrpcPeers:
@@ -93,20 +107,21 @@ class GrpcPeers:
         self,
         loop: asyncio.AbstractEventLoop,
         committer: Committer,
-        options: core.Options,
+        options: Options,
         credentials: grpc.ChannelCredentials | None,
-        metadata: core.Metadata,
+        metadata: Metadata,
         memory_budget: int,
     ) -> None:
         self.throttle = Throttle(min(_MOST_CLEANUP_CALLS, memory_budget // 32 // _CALL_BYTES))
         self.loop = loop
-        self.metadata = metadata
-        self.open_calls: set[_OutgoingCall] = set()
+        self.metadata = grpc.aio.Metadata(*metadata)
+        self.open_calls: dict[_OutgoingCall, asyncio.Task[None]] = {}
         self.request_bytes = 0
         self._committer = committer
-        self._options = options
+        self._options = tuple(options.items())
         self._credentials = credentials
         self._connections: dict[str, _Connection] = {}
+        grpc.aio.init_grpc_aio()  # Or its poller thread would end with each last channel.
 
     def call(
         self,
@@ -133,22 +148,32 @@ class GrpcPeers:
         connection = self._connections[address]
         connection.users -= 1
         if not connection.users:
+            # This closes the channel. Before grpcio 1.84, its `close` inspects every task.
             del self._connections[address]
-            if connection.channel:
-                connection.channel.close()
 
-    def channel(self, address: str) -> core.Channel:
+    def channel(self, address: str) -> grpc.aio.Channel:
         connection = self._connections[address]
         if connection.channel is None:
-            connection.channel = core.Channel(_target(address), self._options, self._credentials)
+            connection.channel = (
+                grpc.aio.secure_channel(_target(address), self._credentials, self._options)
+                if self._credentials
+                else grpc.aio.insecure_channel(_target(address), self._options)
+            )
         return connection.channel
 
     def channel_usage(self) -> Usage:
-        return Usage(len(self._connections), len(self._connections) * _CHANNEL_BYTES)
+        each = _CHANNEL_BYTES + (TLS_BYTES if self._credentials else 0)
+        return Usage(len(self._connections), len(self._connections) * each)
 
     def call_usage(self) -> Usage:
         size = len(self.open_calls) * _CALL_BYTES + self.throttle.waiting * _WAITING_CALL_BYTES
         return Usage(len(self.open_calls) + self.throttle.waiting, size + self.request_bytes)
+
+
+def carries_outgoing_call(task: "asyncio.Task[Any]") -> bool:
+    """Each open call has two tasks: ours, and grpcio's."""
+    name = getattr(task.get_coro(), "__qualname__", "")
+    return name in ("_OutgoingCall._run", "UnaryUnaryCall._invoke")
 
 
 def _target(address: str) -> str:

@@ -9,7 +9,7 @@ import grpc
 
 from gcs import ids
 from gcs.errors import StartupError
-from gcs.rpc.core import Metadata
+from gcs.rpc.options import Metadata
 from gcs.settings.ray_config import RayConfig
 
 NIL_CLUSTER_ID = ids.nil(ids.CLUSTER).hex()

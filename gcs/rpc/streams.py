@@ -1,11 +1,11 @@
 """One incoming call that streams both ways."""
 
 import logging
-import time
 from typing import TYPE_CHECKING, Protocol
 
 from gcs.errors import CallError, GrpcCode
 from gcs.rpc import core
+from gcs.rpc.options import Metadata
 
 if TYPE_CHECKING:
     from gcs.rpc.dispatch import Dispatcher, Route
@@ -22,7 +22,7 @@ class StreamListener(Protocol):
 class Stream:
     """It counts as a parked call from `open` on."""
 
-    __slots__ = ("_listener", "_raw", "_route", "_server", "reading_since")
+    __slots__ = ("_listener", "_raw", "_route", "_server")
 
     def __init__(self, server: "Dispatcher", route: "Route", raw: core.RawCall) -> None:
         self._server = server
@@ -30,15 +30,11 @@ class Stream:
         self._raw = raw
         self._listener: StreamListener | None = None
 
-    def open(self, headers: core.Metadata, listener: StreamListener) -> None:
-        self._server.count_parked(self._route)
-        self._server.streams.add(self)
+    def open(self, headers: Metadata, listener: StreamListener) -> None:
+        self._server.parked.add(self._route.name)
         self._listener = listener
         core.send_headers(self._raw, headers, core.ignore)
-        self._read_next()
-
-    def peer(self) -> bytes:
-        return core.peer_of(self._raw)
+        core.read(self._raw, self._read)
 
     def write(self, message: bytes) -> None:
         """Only one write may be in flight: wait for the listener's `written`."""
@@ -48,17 +44,12 @@ class Stream:
         listener, self._listener = self._listener, None
         if listener is None:
             return
-        self._server.count_unparked(self._route)
-        self._server.streams.remove(self)
+        self._server.parked.remove(self._route.name)
         if code == GrpcCode.OK:
             core.end(self._raw, code, details, headers=False)
         else:
             core.cancel(self._raw, code, details)
         listener.closed()
-
-    def _read_next(self) -> None:
-        self.reading_since = time.monotonic()
-        core.read(self._raw, self._read)
 
     def _read(self, event: core.Event) -> None:
         if self._listener is None:
@@ -74,7 +65,7 @@ class Stream:
             log.exception("%s failed.", self._route.name)
             self.close(GrpcCode.INTERNAL, f"{self._route.name} failed; see gcs_server.out.")
         else:
-            self._read_next()
+            core.read(self._raw, self._read)
 
     def _written(self, event: core.Event) -> None:
         if not core.succeeded(event):

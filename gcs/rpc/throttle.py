@@ -28,14 +28,16 @@ class Throttle:
         self._peer_limit = max(1, min(_MOST_PER_PEER, limit // _PEERS_TO_FILL))
         self._open: Counter[bytes] = Counter()
         self._queue: FairQueue[Start] = FairQueue()
-        self.waiting = 0
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
 
     def submit(self, peer: bytes, start: Start) -> None:
         if self._room and self._open[peer] < self._peer_limit:
             self._start(peer, start)
         else:
             self._queue.push(peer, start)
-            self.waiting += 1
 
     def ended(self, peer: bytes) -> None:
         self._room += 1
@@ -46,7 +48,6 @@ class Throttle:
             ready = (each for each in self._queue.clients() if self._open[each] < self._peer_limit)
             if (next_peer := next(ready, None)) is None:
                 return
-            self.waiting -= 1
             self._start(next_peer, self._queue.pop(next_peer))
 
     def _start(self, peer: bytes, start: Start) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 
 from gcs import __version__, ids
 from gcs.errors import StartupError
-from gcs.memory import garbage
 from gcs.memory.allocator import Allocator
 from gcs.memory.governor import Governor
 from gcs.memory.system import ResidentMemory
@@ -17,12 +16,9 @@ from gcs.observe.agent_metrics import export_to_agent
 from gcs.observe.event_log import EventLog
 from gcs.rpc import options, security
 from gcs.rpc.connections import Connections
-from gcs.rpc.core import LIBRARY, Core, Options
+from gcs.rpc.core import GrpcServer
 from gcs.rpc.dispatch import Dispatcher
-from gcs.rpc.door import Door
-from gcs.rpc.gate import Gate
 from gcs.rpc.peers import GrpcPeers
-from gcs.rpc.surges import SurgeGuard
 from gcs.runtime.clock import TICK_SECONDS, LoopClock
 from gcs.runtime.committer import Committer
 from gcs.runtime.process import supervisor_pid
@@ -53,8 +49,7 @@ class App:
         ray = load_ray_config(flags.config_list, environment)
         token = security.load_token(ray.AUTH_MODE, environment)
         tls = security.load_tls(ray)
-        door = Door()
-        self.transport = _listen(flags, options.server_options(settings, ray) | door.option(), tls)
+        self.transport = _listen(flags, options.server_options(settings, ray), tls)
         self.storage = Storage(flags, settings, ray)
         self.committer = Committer(self.storage.store, loop.call_soon)
         self.clock = LoopClock(loop)
@@ -79,15 +74,18 @@ class App:
         authenticator = security.Authenticator(
             token, self.cluster.id if ray.enable_cluster_auth else None
         )
-        self.dispatcher = Dispatcher(loop, self.transport, settings, authenticator, self.committer)
-        self.transport.loop_has_work = self._loop_has_work
         self.allocator = Allocator()
-        read_rss = ResidentMemory([pid for pid in (os.getpid(), supervisor_pid()) if pid])
-        self.governor = self._govern_memory(read_rss)
-        gate = Gate(LIBRARY, self.transport.port)
-        self.surges = SurgeGuard(
-            self.governor, read_rss, self.transport, self.dispatcher, door, gate
+        self.governor = Governor(
+            settings.memory_budget,
+            self.env.ledger,
+            ResidentMemory([pid for pid in (os.getpid(), supervisor_pid()) if pid]),
+            self._release_caches,
+            [self.cluster.publishers.logs.backlog.shed, self.cluster.tasks.shed],
         )
+        self.dispatcher = Dispatcher(
+            loop, self.transport, settings, authenticator, self.committer, self.governor
+        )
+        self._open_accounts(tls=tls.server is not None)
         self._ticks = 0
 
     def start(self) -> None:
@@ -99,7 +97,6 @@ class App:
         self.committer.flush()
         routes = cluster_routes(self.cluster, self.flags.session_name)
         routes |= AdminService(self).routes() | self.storage.routes()
-        self.surges.start(asyncio.get_running_loop())  # After a restart, everyone comes at once.
         self.dispatcher.start(routes)
         self.clock.on_tick.append(self._tend)
         self.clock.start()
@@ -113,33 +110,16 @@ class App:
             self.storage.path,
         )
 
-    def _govern_memory(self, read_rss: ResidentMemory) -> Governor:
+    def _open_accounts(self, *, tls: bool) -> None:
         ledger, dispatcher, disk = self.env.ledger, self.dispatcher, self.storage.disk
+        ledger.open("allocator", self.allocator.usage)
         ledger.open("call_slots", dispatcher.slot_usage)
         ledger.open("incoming_calls", dispatcher.call_usage)
-        ledger.open("incoming_connections", Connections(self.peers.channel_usage).usage)
+        ledger.open("incoming_connections", Connections(self.peers.channel_usage, tls=tls).usage)
         ledger.open("replies", dispatcher.reply_usage)
         ledger.open("outgoing_calls", self.peers.call_usage)
         ledger.open("outgoing_channels", self.peers.channel_usage)
-        governor = Governor(
-            self.settings.memory_budget,
-            ledger,
-            read_rss,
-            self._release_caches,
-            [self.cluster.publishers.logs.backlog.shed, self.cluster.tasks.shed],
-            self.settings.max_message_size,
-        )
-        ledger.refusal = lambda size: governor.refusal(size) or disk.refusal(size)
-        dispatcher.received = governor.received
-        dispatcher.room_objection = governor.objection_to
-        dispatcher.large_requests.objection = governor.objection_in_passing
-        dispatcher.growth_objection = dispatcher.slots.objection = governor.last_objection
-        dispatcher.wait_objection = governor.delay
-        return governor
-
-    def _loop_has_work(self) -> bool:
-        expected = self.committer.held or self.clock.due_now
-        return bool(expected) or self.dispatcher.is_building_reply()
+        ledger.refusal = lambda size: self.governor.refusal(size) or disk.refusal(size)
 
     def _release_caches(self) -> None:
         if self.governor.is_near:
@@ -148,7 +128,6 @@ class App:
         self.allocator.release()
 
     def _tend(self) -> None:
-        garbage.collect_if_due()
         self.governor.check()
         self.dispatcher.tend()
         self._ticks += 1
@@ -156,7 +135,6 @@ class App:
             self.committer.flush()
             self.env.ledger.compact()
             self.governor.tend()
-            self.surges.report()
             self.storage.disk.tend()
             self.cluster.retention.disk_is_full = self.storage.disk.full
             if self.storage.disk.full:
@@ -169,11 +147,11 @@ class App:
         self.cluster.nodes.on_unexpected_death.append(log_death)
 
 
-def _listen(flags: RayFlags, server_options: Options, tls: security.Tls) -> Core:
+def _listen(flags: RayFlags, server_options: options.Options, tls: security.Tls) -> GrpcServer:
     # For "::" gRPC listens on both families, or on whichever the machine has.
     host = _LOOPBACK_HOSTS.get(flags.node_ip_address, "::")
     address = ids.endpoint(host, flags.gcs_server_port)
-    transport = Core(address, server_options, tls.server)
+    transport = GrpcServer(address, server_options, tls.server)
     if not transport.port:
         cause = "the TLS key and certificate do not match, or " if tls.server else ""
         raise StartupError(

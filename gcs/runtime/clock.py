@@ -17,8 +17,6 @@ class LoopClock:
         self._tick_due = time.monotonic()
         self._stalls: deque[tuple[float, float]] = deque(maxlen=256)
         self.lag = 0.0
-        self.due_now = 0
-        """Actions without a delay that have yet to run."""
         self.on_tick: list[Callable[[], object]] = []
 
     def start(self) -> None:
@@ -33,17 +31,12 @@ class LoopClock:
 
     def call_later(self, seconds: float, action: Callable[[], object]) -> Cancellable:
         if seconds <= 0:
-            self.due_now += 1
-            self._loop.call_soon(self._count_down)  # On its own, since the action may be cancelled.
             return self._loop.call_soon(action)
         return self._loop.call_later(seconds, action)
 
     def longest_stall_since(self, moment: float) -> float:
         unnoticed = time.monotonic() - self._tick_due
         return max(0.0, unnoticed, *(length for end, length in self._stalls if end > moment))
-
-    def _count_down(self) -> None:
-        self.due_now -= 1
 
     def _tick(self) -> None:
         now = time.monotonic()

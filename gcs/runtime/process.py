@@ -28,13 +28,23 @@ def prepare_process() -> None:
         prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         if os.getppid() != supervisor:
             raise StartupError("The supervisor ended while the server was starting.")
+    _prefer_own_packages()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Ray shows our stderr to every driver.
-    # Its fork handler waits for threads that may be waiting for the interpreter. We only spawn.
+    # Its fork handler would stop gRPC's threads whenever a profiler is started.
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     # Every raylet and worker holds a connection.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def _prefer_own_packages() -> None:
+    """We inherit Ray's PYTHONPATH, whose packages may be built for another Python."""
+    inherited = {
+        os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(":") if each
+    }
+    sys.path.sort(key=lambda entry: entry in inherited)
+    os.environ["PYTHONPATH"] = ":".join(sys.path)  # For the profilers.
 
 
 def exit_at_once() -> NoReturn:

@@ -8,7 +8,7 @@ from gcs import ids, wire
 from gcs.errors import BadRequestError, RayCode, RayStatusError
 from gcs.protos import actors_pb2 as pb
 from gcs.rpc.large_requests import cost_of_fields
-from gcs.rpc.methods import Lane, Method, Result, Routes, ray_routes
+from gcs.rpc.methods import Method, Result, Routes, ray_routes
 from gcs.tables.actors.record import DEAD
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply, Table
@@ -27,9 +27,9 @@ class ActorService:
     def routes(self) -> Routes:
         return ray_routes(
             "ActorInfoGcsService",
-            RegisterActor=Method(self._register, lane=Lane.UPLOADS, cost=_cost_of_refusing),
+            RegisterActor=Method(self._register, uploads=True, cost=_cost_of_refusing),
             CreateActor=Method(
-                self._create, pb.CreateActorRequest, lane=Lane.UPLOADS, waits_for_cluster=True
+                self._create, pb.CreateActorRequest, uploads=True, waits_for_cluster=True
             ),
             KillActorViaGcs=Method(self._kill, pb.KillActorViaGcsRequest),
             ReportActorOutOfScope=Method(self._out_of_scope, pb.ReportActorOutOfScopeRequest),

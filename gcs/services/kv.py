@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from gcs import wire
 from gcs.errors import BadRequestError, RayCode, RayStatusError, status_field
 from gcs.protos import kv_pb2 as pb
-from gcs.rpc.methods import Lane, Method, Result, Routes, ray_routes
+from gcs.rpc.methods import Method, Result, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.jobs import FUNCTION_NAMESPACE
 from gcs.tables.kv import flat_key
@@ -46,7 +46,7 @@ class KvService:
             InternalKVKeys=Method(self._keys, pb.InternalKVKeysRequest, reads_only=True),
             GetInternalConfig=Method(self._config, reads_only=True),
             # A large one is not parsed, and is priced once it can be refused.
-            InternalKVPut=Method(self._put, lane=Lane.UPLOADS, cost=lambda message: 0),
+            InternalKVPut=Method(self._put, uploads=True, cost=lambda message: 0),
             InternalKVDel=Method(self._delete, pb.InternalKVDelRequest),
         ) | ray_routes(
             "RuntimeEnvGcsService",

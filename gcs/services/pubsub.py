@@ -4,7 +4,7 @@ from gcs import ids
 from gcs.errors import RayCode, RayStatusError
 from gcs.protos import pubsub_pb2 as pb
 from gcs.rpc.calls import UnaryCall
-from gcs.rpc.methods import Lane, Method, Routes, ray_routes
+from gcs.rpc.methods import Method, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply
 from gcs.tables.pubsub.publisher import PAYLOAD_FIELDS, Publisher
@@ -40,7 +40,8 @@ class _PubSubService:
                 self._publish,
                 pb.GcsPublishRequest,
                 reads_only=True,
-                lane=Lane.LOGS,
+                uploads=True,
+                lossy=True,
                 has_status_field=False,
             ),
             "GcsSubscriberCommandBatch": Method(

@@ -2,8 +2,8 @@
 
 from gcs import ids
 from gcs.errors import BadRequestError
-from gcs.rpc.core import Metadata
 from gcs.rpc.methods import Method, Routes, ray_routes
+from gcs.rpc.options import Metadata
 from gcs.rpc.streams import Stream
 from gcs.tables.cluster import Cluster
 from gcs.tables.syncer import Link

@@ -185,4 +185,3 @@ def test_a_cluster_works_through_a_stampede_of_other_clients(sandbox):
         driver.call(start_working)
         assert stampede(cluster.server(), clients) == {"OK"}
         assert driver.call(finish) == ([42], [True])
-    assert cluster.status()["memory"]["surges"]["pauses_in_reading"]

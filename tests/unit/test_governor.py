@@ -9,7 +9,7 @@ MIB = 1 << 20
 class Process:
     """`stuck` is what its allocator cannot hand back."""
 
-    def __init__(self, budget_mib=100, largest_message_mib=0, **held_mib):
+    def __init__(self, **held_mib):
         self.held = dict.fromkeys(("freed", "cache", "logs", "task_events", "actors"), 0)
         self.stuck = 0
         ledger = Ledger()
@@ -20,12 +20,11 @@ class Process:
                 lambda name=name: [(b"\x07\0\0\0", self.held[name])],
             )
         self.governor = Governor(
-            budget_mib * MIB,
+            100 * MIB,
             ledger,
             lambda: max(self.stuck, sum(self.held.values())),
             self.release,
             [lambda size, name=name: self.shed(name, size) for name in ("logs", "task_events")],
-            largest_message_mib * MIB,
         )
         self.hold(**held_mib)
 
@@ -60,9 +59,9 @@ def test_freed_memory_is_handed_back_once_rss_has_grown_by_a_hundredth_of_the_bu
 
 
 def test_caches_go_first_then_logs_then_task_events():
-    caches_suffice = Process(cache=10, logs=10, task_events=10, actors=55).held
-    logs_suffice = Process(cache=10, logs=10, task_events=10, actors=62).held
-    process = Process(cache=10, logs=10, task_events=10, actors=72)
+    caches_suffice = Process(cache=10, logs=10, task_events=10, actors=47).held
+    logs_suffice = Process(cache=10, logs=10, task_events=10, actors=54).held
+    process = Process(cache=10, logs=10, task_events=10, actors=64)
 
     assert (caches_suffice["cache"], caches_suffice["logs"]) == (0, 10 * MIB)
     assert 0 < logs_suffice["logs"] < logs_suffice["task_events"] == 10 * MIB
@@ -82,40 +81,39 @@ def test_only_then_is_work_refused_naming_the_budget_and_the_largest_holder():
 
 
 @pytest.mark.parametrize(
-    ("budget", "largest_message", "reserve"), [(128, 8, 16), (1024, 4, 8), (256, 200, 32)]
+    ("percent", "levels"),
+    [(70, 0), (71, 1), (75, 1), (76, 2), (85, 2), (86, 3), (100, 3), (101, 4)],
 )
-def test_new_work_stops_short_of_the_reserve_for_surges(budget, largest_message, reserve):
-    def refusal_at(percent):
-        actors = (budget - reserve) * percent // 100
-        return Process(budget, largest_message, actors=actors).governor.refusal(1)
+def test_it_sheds_then_refuses_then_delays_and_keeps_operators_out_last(percent, levels):
+    governor = Process(actors=percent).governor
 
-    assert refusal_at(83) is None
-    assert f"of which {reserve} MiB is kept for surges" in refusal_at(85)
+    reached = [governor.is_near, governor.refusal(0), governor.delay(), governor.overrun()]
+
+    assert [bool(each) for each in reached] == [True] * levels + [False] * (4 - levels)
+
+
+def test_it_refuses_until_it_is_below_the_first_level():
+    process = Process(actors=76)
+
+    process.hold(actors=71)
+    assert process.governor.refusal(1)
+    process.hold(actors=70)
+    assert process.governor.refusal(1) is None
 
 
 def test_work_too_large_for_what_is_left_is_refused_while_small_work_is_not():
     governor = Process(actors=70).governor
 
-    assert "MEMORY_BUDGET" in governor.refusal(28 * MIB)
-    assert governor.refusal(26 * MIB) is None
+    assert "MEMORY_BUDGET" in governor.refusal(16 * MIB)
+    assert governor.refusal(14 * MIB) is None
 
 
 def test_memory_used_in_passing_may_take_all_of_the_budget_and_what_was_freed():
     process = Process(actors=70)
     process.held["freed"], governor = 5 * MIB, process.governor
 
-    assert governor.objection_in_passing(30 * MIB) is None
-    assert "MEMORY_BUDGET" in governor.objection_in_passing(31 * MIB)
-
-
-def test_growth_from_calls_that_are_not_yet_read_is_noticed_before_the_next_check():
-    process = Process(actors=10)
-    process.held["actors"] = 98 * MIB
-    assert process.governor.last_objection() is None
-
-    process.governor.notice(98 * MIB)
-
-    assert "MEMORY_BUDGET" in process.governor.last_objection()
+    assert governor.overrun(30 * MIB) is None
+    assert "MEMORY_BUDGET" in governor.overrun(31 * MIB)
 
 
 def test_memory_that_was_in_use_at_a_release_is_handed_back_once_it_is_freed():
@@ -135,12 +133,12 @@ def test_memory_that_was_in_use_at_a_release_is_handed_back_once_it_is_freed():
 
 
 def test_it_recovers_even_if_freed_memory_stays_resident():
-    process = Process(actors=88)
-    process.stuck = 88 * MIB
+    process = Process(actors=80)
+    process.stuck = 80 * MIB
 
     process.hold(actors=20)
     assert process.governor.refusal(1) is None
-    process.hold(actors=87)
+    process.hold(actors=79)
     assert process.governor.refusal(1)
 
 

@@ -3,18 +3,16 @@ from types import SimpleNamespace
 import pytest
 
 from gcs.rpc import slots as slots_module
-from gcs.rpc.methods import Lane
 from gcs.rpc.slots import Slots
 
-LARGEST = 10
-TOTAL = 64
+TICK = 0.25
 
 
-class Upload:
+class Call:
     is_read = is_cancelled = False
 
-    def peer(self):
-        return b"client"
+    def __init__(self, client):
+        self.peer = lambda: client
 
     def read(self):
         self.is_read = True
@@ -23,116 +21,101 @@ class Upload:
         self.is_cancelled = True
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(slots_module, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    return clock
+class Server:
+    def __init__(self, monkeypatch):
+        self.now = 0.0
+        monkeypatch.setattr(slots_module, "time", SimpleNamespace(monotonic=lambda: self.now))
+        self.slots = Slots(64, 20_000, lambda count: None)
+
+    def take(self, *clients, large=True):
+        calls = [Call(client) for client in clients]
+        for call in calls:
+            self.slots.admit(call, large=large)
+        return calls
+
+    def tick(self, seconds=TICK, over_budget=None):
+        self.now += seconds
+        self.slots.tick(over_budget)
 
 
 @pytest.fixture
-def slots(clock):
-    settings = SimpleNamespace(
-        max_concurrent_calls=TOTAL, max_waiting_calls=100, max_message_size=LARGEST
-    )
-    slots = Slots(settings, lambda count: None)
-    slots.fill()
-    return slots
-
-
-def uploads(slots, count=6):
-    calls = [Upload() for _ in range(count)]
-    for call in calls:
-        slots.admit(call, Lane.UPLOADS)
-    return calls
+def server(monkeypatch):
+    return Server(monkeypatch)
 
 
 def read(calls):
     return sum(call.is_read for call in calls)
 
 
-@pytest.mark.parametrize(("messages", "at_once"), [(-1, 1), (3, 1), (4, 2), (6, 4), (100, 4)])
-def test_a_lane_reads_as_many_requests_as_there_is_room_for(slots, messages, at_once):
-    slots.fit_lanes(messages * LARGEST)
+def test_four_large_requests_are_read_at_once_and_clients_take_turns(server):
+    flood, (other,) = server.take(*["flooder"] * 10), server.take("other")
+    assert (read(flood), other.is_read) == (4, False)
 
-    assert read(uploads(slots)) == at_once
+    server.slots.release(flood[0], large=True)
+    server.slots.release(flood[1], large=True)
 
-
-def test_a_lane_that_narrows_lets_its_calls_end_without_heirs(slots):
-    calls = uploads(slots)
-    slots.fit_lanes(0)
-
-    for call in calls[:3]:
-        slots.release(call)
-    assert read(calls) == 4
-    slots.release(calls[3])
-    assert read(calls) == 5
+    assert (read(flood), other.is_read) == (5, True)
 
 
-def test_a_stalled_request_does_not_block_a_narrow_lane(slots, clock):
-    slots.fit_lanes(0)
-    calls = uploads(slots)
+def test_a_full_lane_holds_up_no_call_of_the_other(server):
+    server.take(*range(10))
 
-    clock.now += 1
-    slots.fit_lanes(0)
-    slots.fit_lanes(0)
-
-    assert read(calls) == 2
+    assert read(server.take("reader", large=False)) == 1
 
 
-def test_slots_borrowed_when_a_lane_widens_are_given_back(slots):
-    slots.fit_lanes(0)
-    calls = uploads(slots)
+@pytest.mark.parametrize("large", [True, False])
+@pytest.mark.parametrize("stalled", [50, 10_000])
+def test_one_deadline_gets_past_any_number_of_stalled_clients(server, large, stalled):
+    server.take(*range(stalled), large=large)
+    (call,) = server.take("healthy", large=large)
 
-    slots.fit_lanes(100 * LARGEST)
-    assert read(calls) == 4
+    for _ in range(4):
+        assert not call.is_read
+        server.tick()
+
+    assert call.is_read
+
+
+def test_a_lane_that_moves_stays_narrow_however_long_calls_wait_or_the_server_pauses(server):
+    calls = server.take(*range(20))
+
+    for call in calls[:10]:
+        server.tick(5)
+        server.tick()
+        server.slots.release(call, large=True)
+
+    assert read(calls) == 10 + 4
+
+
+def test_a_client_on_a_slow_link_sends_four_large_requests_at_a_time(server):
+    calls = server.take(*["slow"] * 20)
+    for _ in range(10):
+        server.tick()
+    assert (read(calls), read(server.take("other"))) == (4, 1)
+
     for call in calls:
-        slots.release(call)
+        server.slots.release(call, large=True)
 
-    assert (read(calls), slots.posted, slots.busy, slots.waiting) == (6, TOTAL, 0, 0)
-
-
-@pytest.mark.parametrize("are_slow", [False, True])
-def test_of_the_large_requests_only_the_oldest_goes_on(slots, clock, are_slow):
-    oldest, upload = uploads(slots, 2)
-    other, recent = Upload(), Upload()
-    slots.admit(other, None)
-    clock.now += 1
-    if are_slow:
-        slots.set_slow_requests_aside(lambda size: True)
-    slots.admit(recent, None)
-
-    assert slots.cancel_arriving(clock.now, lambda peer: True, "No room.") == 2
-    assert [each.is_cancelled for each in (oldest, upload, other, recent)] == [0, 1, 1, 0]
+    assert (read(calls), server.slots.slow, server.slots.waiting) == (20, 0, 0)
 
 
-def test_a_small_request_that_waits_for_its_turn_is_spared_and_a_stalled_one_is_not(slots, clock):
-    stalled, small, large = Upload(), Upload(), Upload()
-    large.peer = lambda: b"sender"
-    for call, seconds in ((stalled, 5), (small, 0.1), (large, 0.1)):
-        slots.admit(call, None)
-        clock.now += seconds
+def test_past_the_budget_the_newer_half_of_the_slow_requests_are_cancelled(server):
+    calls = server.take("a", "b", "c")
+    server.tick(2)
+    calls += server.take("on time")
 
-    slots.cancel_arriving(clock.now, lambda peer: peer == b"sender", "No room.")
+    server.tick(0.1, over_budget="No room.")
 
-    assert [each.is_cancelled for each in (stalled, small, large)] == [True, False, False]
-
-
-def test_uploads_that_the_server_itself_holds_back_are_given_longer(slots, clock):
-    calls = uploads(slots, 4)
-    slots.held_back_at = clock.now = 2
-    slots.set_slow_requests_aside(lambda size: False)
-    assert not any(call.is_cancelled for call in calls)
-
-    slots.held_back_at = clock.now = 11
-    slots.set_slow_requests_aside(lambda size: False)
-    assert [call.is_cancelled for call in calls] == [False, True, True, True]
+    assert [call.is_cancelled for call in calls] == [False, False, True, False]
+    assert (server.slots.slow, server.slots.cancelled) == (2, 1)
 
 
-def test_small_requests_can_be_set_aside_at_once_but_uploads_cannot(slots):
-    uploads(slots, 2)
-    small = Upload()
-    slots.admit(small, None)
+def test_a_request_that_never_comes_is_given_up_after_five_minutes(server):
+    (call,) = server.take("stalled")
+    server.tick(299)
+    server.tick()
+    assert not call.is_cancelled
 
-    assert slots.set_small_requests_aside() == 1
-    assert (slots.busy, slots.slow, slots.posted, small.is_cancelled) == (2, 1, TOTAL - 2, False)
+    server.tick(1)
+
+    assert (call.is_cancelled, server.slots.slow) == (True, 0)

@@ -31,6 +31,7 @@ RAY_METHODS = {
     for method in service.methods
 }
 JEMALLOC = str(Path(find_spec("ray").origin).parent / "core/libjemalloc.so")
+AS_UNDER_RAY = {"LD_PRELOAD": JEMALLOC, "MALLOC_CONF": "narenas:1"}
 
 
 def path_of(name):

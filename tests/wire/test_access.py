@@ -6,7 +6,7 @@ import subprocess
 import grpc
 import pytest
 
-from tests.wire.server import CHANNEL_OPTIONS, RAY_METHODS, path_of
+from tests.wire.server import AS_UNDER_RAY, CHANNEL_OPTIONS, RAY_METHODS, path_of
 
 HEALTH = "/grpc.health.v1.Health/Check"
 SYNCER = "/ray.rpc.syncer.RaySyncer/StartSync"
@@ -85,20 +85,47 @@ def self_signed(stem):
     return cert.read_bytes(), key.read_bytes()
 
 
-@pytest.mark.parametrize("budget", ["128MiB", "8GiB"], ids=["metered", "unmetered"])
-def test_under_tls_only_a_trusted_certificate_gets_in(new_server, tmp_path, budget):
-    (cert, key), (other_cert, other_key) = (self_signed(tmp_path / name) for name in "ab")
-    files = {"SERVER_CERT": "a.crt", "SERVER_KEY": "a.key", "CA_CERT": "a.crt"}
-    environment = {f"RAY_TLS_{name}": str(tmp_path / file) for name, file in files.items()}
-    environment |= {"RAY_USE_TLS": "1", "GCS_SERVER_MEMORY_BUDGET": budget}
-    server = new_server(environment=environment).start()
+def start_with_tls(new_server, stem):
+    """Also returns a function that connects with a key pair, or with none."""
+    files = {"SERVER_CERT": ".crt", "SERVER_KEY": ".key", "CA_CERT": ".crt"}
+    environment = {f"RAY_TLS_{name}": str(stem.with_suffix(end)) for name, end in files.items()}
+    server = new_server(environment=environment | {"RAY_USE_TLS": "1", **AS_UNDER_RAY}).start()
 
     def connect(*key_pair):
         client = server.connect()
-        credentials = grpc.ssl_channel_credentials(cert, *key_pair)
+        credentials = grpc.ssl_channel_credentials(stem.with_suffix(".crt").read_bytes(), *key_pair)
         options = [*CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", "localhost")]
         client.channel = grpc.secure_channel(server.address, credentials, options)
         return client
+
+    return server, connect
+
+
+@pytest.mark.parametrize(("tls", "documented_kib"), [(False, 21), (True, 67)])
+def test_a_connection_costs_what_the_docs_and_the_accounts_say(
+    new_server, tmp_path, tls, documented_kib
+):
+    cert, key = self_signed(tmp_path / "a")
+    if tls:
+        server, connect = start_with_tls(new_server, tmp_path / "a")
+    else:
+        server = new_server(environment=AS_UNDER_RAY).start()
+
+    def grow(count):
+        for _ in range(count):
+            (client := connect(key, cert) if tls else server.connect()).call("GetClusterId")
+        return client.status()["accounts"]["incoming_connections"], server.rss
+
+    (_, before), (account, after) = grow(100), grow(500)
+
+    print(f"A connection took {(after - before) / 500 / 1024:.1f} KiB.")
+    assert (after - before) / 500 / 1024 < 1.1 * documented_kib
+    assert account["bytes"] == account["entries"] * documented_kib << 10
+
+
+def test_under_tls_only_a_trusted_certificate_gets_in(new_server, tmp_path):
+    (cert, key), (other_cert, other_key) = (self_signed(tmp_path / name) for name in "ab")
+    server, connect = start_with_tls(new_server, tmp_path / "a")
 
     trusted, value = connect(key, cert), os.urandom(3 << 20)
     trusted.call("InternalKVPut", key=b"k", value=value)

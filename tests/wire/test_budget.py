@@ -102,13 +102,6 @@ def test_many_large_values_at_once_are_taken_and_sent_a_few_at_a_time(server):
     assert all(get.result().value == value for get in gets)
 
 
-def test_slow_uploads_do_not_pile_up(server):
-    with closing(Link(server.port, upload_bytes_per_s=6e6)) as link:
-        clients, value = [Client(link.address, server.token) for _ in range(20)], bytes(7 << 20)
-        puts = [c.start("InternalKVPut", key=os.urandom(8), value=value) for c in clients]
-        assert all(put.result().added for put in puts)
-
-
 def test_a_reader_that_stalls_holds_up_nobody_elses_listing_or_download(server, client):
     client.call("InternalKVPut", key=b"package", value=bytes(7 << 20))
     with closing(Link(server.port)) as link:

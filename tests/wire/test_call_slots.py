@@ -7,7 +7,6 @@ import threading
 import grpc
 import psutil
 import pytest
-from grpc._cython import cygrpc
 
 from tests.real_ray.harness.waiting import wait_until
 from tests.wire.server import path_of
@@ -19,23 +18,6 @@ def start_poll(client):
     return client.start(
         "ControlPlanePubSubGcsService/GcsSubscriberPoll", subscriber_id=os.urandom(28)
     )
-
-
-def test_grpcs_private_api_is_where_the_transport_expects_it():
-    expected = {
-        cygrpc.Server: "register_completion_queue add_http2_port start request_call",
-        cygrpc.CompletionQueue: "poll",
-        cygrpc.Call: "start_server_batch cancel peer",
-        cygrpc.AioChannel: "call close",
-        cygrpc: "_AioState BaseCompletionQueue GrpcCallWrapper CompletionType "
-        "ReceiveMessageOperation SendMessageOperation SendCloseFromClientOperation "
-        "ReceiveInitialMetadataOperation ReceiveStatusOnClientOperation "
-        "ReceiveCloseOnServerOperation SendInitialMetadataOperation SendStatusFromServerOperation",
-    }
-    missing = [
-        n for owner, names in expected.items() for n in names.split() if not hasattr(owner, n)
-    ]
-    assert not missing, f"grpcio {grpc.__version__} has moved what gcs/rpc/core.py uses"
 
 
 @pytest.mark.parametrize("count", [1, 7, 200])

@@ -8,11 +8,12 @@ import socket
 import subprocess
 import sys
 
+import grpc
 import psutil
 import pytest
 
 from tests.real_ray.harness.waiting import wait_until
-from tests.wire.server import Client
+from tests.wire.server import REPOSITORY, Client
 
 LOG_LINE = (
     r"\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} [IWEC] \d+ \d+\] \(gcs_server\) \w+\.py:\d+: .+\n"
@@ -42,6 +43,29 @@ def test_a_start_that_cannot_work_gets_one_line(new_server, options, fragments):
     assert re.fullmatch(LOG_LINE, server.errors)
     assert all(fragment in server.errors for fragment in fragments), server.errors
     assert not (server.folder / "lean_gcs").exists()
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["del cygrpc.SendMessageOperation", "cygrpc.Server = lambda: None", "cygrpc.Call = object"],
+)
+def test_a_grpcio_that_lacks_what_we_use_gets_one_line(new_server, tmp_path, change):
+    (tmp_path / "sitecustomize.py").write_text(f"from grpc._cython import cygrpc\n{change}\n")
+    server = new_server(environment={"PYTHONPATH": f"{REPOSITORY}:{tmp_path}"})
+
+    assert not server.try_start()
+
+    assert re.fullmatch(LOG_LINE, server.errors)
+    assert f"grpcio {grpc.__version__} lacks" in server.errors
+    assert "'grpcio>=1.66," in server.errors
+
+
+def test_packages_on_the_users_pythonpath_do_not_replace_ours(new_server, tmp_path):
+    for name in ("grpc", "uvloop"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError('built for another Python')")
+    server = new_server(environment={"PYTHONPATH": f"{tmp_path}:{REPOSITORY}"}).start()
+
+    assert server.connect().call("GetClusterId").cluster_id
 
 
 def test_a_port_in_use_gets_one_line(new_server):

@@ -2,18 +2,18 @@
 
 import os
 import signal
-import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import grpc
-import hpack
 import pytest
 
+from benchmarks.budgets import promised_peak
 from tests.real_ray.harness.waiting import wait_until
 from tests.wire.ballast import Ballast, stampede
-from tests.wire.server import JEMALLOC, path_of
+from tests.wire.link import Link
+from tests.wire.raw_http2 import greeting, silent_connection, unfinished_calls
+from tests.wire.server import JEMALLOC, Client, path_of
 
 HEALTH = "/grpc.health.v1.Health/Check"
 BUDGET = 128 << 20
@@ -30,71 +30,66 @@ def until_served(client, method, **fields):
                 raise
 
 
-def frame(kind, flags, stream, payload=b""):
-    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
-
-
-def bare_connection(server):
-    connection = socket.create_connection(("127.0.0.1", server.port))
-    connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0) + frame(4, 1, 0))
-    return connection
-
-
-def headers_of_calls(count):
-    """After the first, each takes 15 bytes."""
-    encoder = hpack.Encoder()
-    headers = {":method": "POST", ":scheme": "http", ":path": HEALTH, ":authority": "gcs"}
-    headers |= {"content-type": "application/grpc", "te": "trailers"}
-    return b"".join(frame(1, 4, 2 * n + 1, encoder.encode(headers)) for n in range(count))
-
-
 @pytest.fixture(params=["empty", "full"])
 def small_server(request, new_server):
     server = new_server(settings={"MEMORY_BUDGET": BUDGET}).start()
     if request.param == "full":
         Ballast(server.connect()).fill()
-    yield server
-    assert server.peak_rss < BUDGET + LARGEST
+    return server
 
 
-def test_bursts_that_add_up_to_more_than_the_budget_wait_in_the_kernel(small_server):
+def test_a_burst_is_served_whole_and_costs_what_the_docs_say(small_server):
     clients = [small_server.connect() for _ in range(24)]
 
     assert stampede(small_server.process, clients) == {"OK"}
-    assert clients[0].status()["memory"]["surges"]["pauses_in_reading"]
-    wait_until(lambda: "pauses in reading" in small_server.log, "the log says so")
+    assert small_server.peak_rss < promised_peak(BUDGET, connections=24, calls=24 * 600)
+    wait_until(lambda: small_server.rss < BUDGET, "the burst's memory is handed back")
 
 
-def test_the_shortest_calls_that_never_send_a_request_do_not_pass_the_budget(small_server):
+def test_so_do_calls_that_never_send_a_request(small_server):
     with ExitStack() as stack:
-        connections = [stack.enter_context(bare_connection(small_server)) for _ in range(40)]
+        connections = [stack.enter_context(silent_connection(small_server)) for _ in range(40)]
         small_server.process.send_signal(signal.SIGSTOP)
         for connection in connections:
-            connection.sendall(headers_of_calls(400))
+            connection.sendall(greeting() + unfinished_calls(small_server, HEALTH, 400))
         small_server.process.send_signal(signal.SIGCONT)
-        time.sleep(3)  # Unchecked, core would take in 160 MiB in a tenth of that.
 
-    assert until_served(small_server.connect(), "GetClusterId").cluster_id
+        assert until_served(small_server.connect(), "GetClusterId").cluster_id
+
+    assert small_server.peak_rss < promised_peak(BUDGET, connections=40, calls=40 * 400)
 
 
-def test_large_requests_to_a_method_that_expects_small_ones_do_not_either(small_server):
+def test_and_large_requests_to_a_method_that_expects_small_ones(small_server):
     clients = [small_server.connect() for _ in range(30)]
 
     calls = [client.start("InternalKVExists", key=bytes(LARGEST - 1000)) for client in clients]
 
     assert {call.code().name for call in calls} <= {"OK", "UNAVAILABLE"}
-    assert clients[0].status()["memory"]["surges"]["requests_cancelled"]
+    assert small_server.peak_rss < promised_peak(BUDGET, 30, 30, [LARGEST] * 30)
 
 
-def test_nor_do_large_messages_on_streams(small_server):
-    def start_stream(client):
-        metadata = [*client.metadata, ("node_id", os.urandom(28).hex())]
-        start = client.channel.stream_stream("/ray.rpc.syncer.RaySyncer/StartSync")
-        return start(iter([bytes(LARGEST - 1000)]), metadata=metadata, timeout=120)
+def test_1500_clients_that_connect_at_once_are_all_served(small_server):
+    clients = [small_server.connect() for _ in range(1500)]
 
-    streams = [start_stream(small_server.connect()) for _ in range(24)]
+    calls = [client.start("GetClusterId", timeout_s=120) for client in clients]
 
-    assert any("one large request only" in details for details in [s.details() for s in streams])
+    assert {call.code().name for call in calls} == {"OK"}
+    assert small_server.peak_rss < promised_peak(BUDGET, connections=1500, calls=1500)
+
+
+def test_slow_uploads_that_pile_up_past_the_budget_are_sent_again(new_server):
+    server = new_server(settings={"MEMORY_BUDGET": BUDGET}).start()
+    value = bytes(7 << 20)
+
+    def upload(client):
+        reply = until_served(client, "InternalKVPut", key=os.urandom(8), value=value)
+        return reply.added or "refuses new work" in reply.status.message
+
+    with closing(Link(server.port, upload_bytes_per_s=4e6)) as link, ThreadPoolExecutor(30) as pool:
+        assert all(pool.map(upload, [Client(link.address, server.token) for _ in range(30)]))
+
+    assert server.connect().status()["memory"]["surges"]["requests_cancelled"]
+    assert server.peak_rss < BUDGET + 20 * len(value)
 
 
 def test_a_compressed_request_is_refused_unopened(client):
