@@ -7,6 +7,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/lean-gcs-checkout
 IN_VENV := PATH="$(BIN):$$PATH"
+INSTALL = "$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(1)/bin/python"
 
 MATRIX := $(abspath $(VENV))/matrix
 OLDEST := $(MATRIX)/oldest
@@ -62,7 +63,8 @@ endif
 $(READY): pyproject.toml constraints.txt
 	@test -x "$(BIN)/pip" || test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed." >&2; exit 1; }
 	test -x "$(BIN)/pip" || $(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable '.[ray,dev]'
+	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt uv
+	$(call INSTALL,$(VENV)) --constraint constraints.txt --editable '.[ray,dev]'
 	@echo "$(CURDIR)" > "$@"
 
 .PRECIOUS: $(MATRIX)/python-%/bin/python
@@ -71,21 +73,19 @@ $(MATRIX)/python-%/bin/python:
 
 $(OLDEST)/ready: $(READY) constraints-oldest.txt | $(MATRIX)/python-3.11/bin/python
 	"$(BIN)/uv" venv --quiet --clear --python "$|" "$(@D)"
-	"$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(@D)" \
-		--constraint constraints-oldest.txt --editable '.[ray,test]' grpcio-tools
+	$(call INSTALL,$(@D)) --constraint constraints-oldest.txt --editable '.[ray,test]' grpcio-tools
 	@touch "$@"
 
 $(NEWEST)/ready: $(READY) | $(MATRIX)/python-3.14/bin/python
 	"$(BIN)/uv" venv --quiet --clear --python "$|" "$(@D)"
-	"$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(@D)" \
-		--constraint constraints.txt --editable '.[ray,test]'
+	$(call INSTALL,$(@D)) --constraint constraints.txt --editable '.[ray,test]'
 	@touch "$@"
 
-# The tests of installing use no network: lean-gcs goes on Python 3.14, and the user's Ray on 3.10.
-$(MATRIX)/wheels/ready: $(READY) | $(MATRIX)/python-3.10/bin/python $(MATRIX)/python-3.14/bin/python
+# The tests of installing use no network: lean-gcs goes on Python 3.14, and the user's Ray on 3.11.
+$(MATRIX)/wheels/ready: $(READY) | $(MATRIX)/python-3.11/bin/python $(MATRIX)/python-3.14/bin/python
 	rm -rf "$(@D)"
 	"$(MATRIX)/python-3.14/bin/python" -m pip download --quiet --dest "$(@D)" \
 		--constraint constraints.txt . pip pipx setuptools
-	"$(MATRIX)/python-3.10/bin/python" -m pip download --quiet --dest "$(@D)" \
+	"$(MATRIX)/python-3.11/bin/python" -m pip download --quiet --dest "$(@D)" \
 		"$$(grep '^ray==' constraints.txt)" 'protobuf<4'
 	@touch "$@"

@@ -13,6 +13,7 @@ _LEAN: Options = {
     "grpc.experimental.tcp_read_chunk_size": 1024,
     "grpc.experimental.tcp_min_read_chunk_size": 256,
     # Otherwise a connection keeps megabytes of empty buffers after one large message.
+    # grpcio has this from 1.84 on.
     "grpc.experimental.tcp_max_read_buffer_size": 64 << 10,
 }
 _UNACCEPTED_CALLS = 1_000_000

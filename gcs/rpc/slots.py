@@ -4,8 +4,8 @@ A call holds a slot while its request is read and served. A request's size is un
 the methods whose requests can be large share a narrow lane of the slots, and the rest a wide one. A
 call that finds its lane full waits unread, and clients take turns.
 
-The read deadline keeps stalled clients from blocking a lane. When no request has arrived in it for a
-second, its calls become *slow*: they are all read at once, without slots.
+The read deadline keeps stalled clients from blocking a lane. When no request has arrived in it for
+a second, its calls become *slow*: they are all read at once, without slots.
 """
 
 import math

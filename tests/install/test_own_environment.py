@@ -30,7 +30,7 @@ print("Ray's Python:", ray.get(Actor.remote().python.remote()))
 server = "/proc/%d" % int(_internal_kv_get(b"gcs_pid"))
 print("Server:", open(server + "/cmdline").read().replace("\\0", " "))
 print("User:", subprocess.check_output(["stat", "-c", "%u", server], text=True))
-subprocess.run(["gcs", "status", "--address", ray.get_runtime_context().gcs_address])
+subprocess.run(["gcs", "status", "--json", "--address", ray.get_runtime_context().gcs_address])
 """
 
 
@@ -40,7 +40,7 @@ def machine():
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         folder = Path(name)
         folder.chmod(0o755)
-        for part in ("python-3.10", "python-3.14", "wheels"):
+        for part in ("python-3.11", "python-3.14", "wheels"):
             shutil.copytree(MATRIX / part, folder / part, symlinks=True)
         shutil.copy(Path(sys.prefix, "bin/uv"), folder)
         yield folder
@@ -94,20 +94,20 @@ def test_run_and_install_find_the_users_ray_and_change_no_package(machine, insta
         requirement = package(sandbox, copy_sources(sandbox.home / "sources"))
         (sandbox.home / "app.py").write_text(APP)
         user = User(sandbox, machine)
-        user.run("uv", "venv", "--python", machine / "python-3.10/bin/python", "ray-env")
+        user.run("uv", "venv", "--python", machine / "python-3.11/bin/python", "ray-env")
         user.run("uv", "pip", "install", "--python=ray-env", "ray", "protobuf<4")
         packages = user.run("uv", "pip", "freeze", "--python=ray-env")
 
         install(user, machine / "python-3.14/bin/python", requirement)
 
         def check_served_by_us(output):
-            assert "Ray's Python: 3.10" in output
+            assert "Ray's Python: 3.11" in output
             assert "/lean-gcs/bin/python -P -m gcs.server" in output
             assert f"User: {user.id}" in output
-            assert "RegisterActor" in output  # From `gcs status`.
+            assert '"RegisterActor": 1' in output  # From `gcs status`.
 
         check_served_by_us(user.run("gcs", "run", "--", "python", "app.py"))
-        assert "ray-env/lib/python3.10/site-packages/ray now" in user.run("gcs", "install")
+        assert "ray-env/lib/python3.11/site-packages/ray now" in user.run("gcs", "install")
         check_served_by_us(user.run("python", "app.py"))
         assert "its own server again" in user.run("gcs", "uninstall")
         assert user.run("uv", "pip", "freeze", "--python=ray-env") == packages

@@ -15,6 +15,9 @@ from gcs.cli.main import main
 
 HOSTILE = "<img src=x onerror=alert(1)>[bold red]\x1b[2J:fire:"
 
+# From click 8.2 on they always are.
+_STREAMS_APART = {"mix_stderr": False} if hasattr(CliRunner(), "mix_stderr") else {}
+
 
 class Operator:
     def __init__(self, server, **environment):
@@ -28,7 +31,9 @@ class Operator:
 
     def run(self, *words):
         words = [*map(str, words), "--address", self.server.address]
-        return CliRunner().invoke(main, words, env=self.environment, catch_exceptions=False)
+        return CliRunner(**_STREAMS_APART).invoke(
+            main, words, env=self.environment, catch_exceptions=False
+        )
 
     def text(self, *words):
         """The output, with each run of spaces as one."""

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 
 import grpc
 import pytest
+from packaging.version import Version
 
 from benchmarks.budgets import promised_peak
 from tests.real_ray.harness.waiting import wait_until
@@ -122,4 +123,5 @@ def test_connections_keep_little_of_the_large_requests_that_they_carried(new_ser
         for client in clients:
             client.call("InternalKVPut", key=b"k", value=bytes(1 << 20))
 
-    wait_until(lambda: server.rss - before < len(clients) * (200 << 10), "they hold little", 10)
+    documented = 200 << 10 if Version(grpc.__version__) >= Version("1.84") else 1500 << 10
+    wait_until(lambda: server.rss - before < len(clients) * documented, "they hold little", 10)

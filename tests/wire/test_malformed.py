@@ -1,6 +1,7 @@
 """Bad requests get a status that Ray does not retry, and harm nobody else."""
 
 import random
+from collections.abc import MutableSequence
 
 import grpc
 import pytest
@@ -50,7 +51,7 @@ def fill(message, draw, depth=0):
             key, item = field.message_type.fields
             if not item.message_type:
                 value[odd_value(key, draw)] = odd_value(item, draw)
-        elif field.is_repeated:
+        elif isinstance(value, MutableSequence):
             for _ in range(draw.randrange(3)):
                 if field.message_type:
                     fill(value.add(), draw, depth + 1)
