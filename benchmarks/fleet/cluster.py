@@ -27,6 +27,7 @@ class Cluster:
         self.exits_reported = 0
         self.worker_connections = 0
         self.worker_connections_max: int | None = None
+        self.seconds_to_stop_a_worker = 0.0
         self._last_chosen: Raylet | None = None
         self._room_made = asyncio.Event()
 

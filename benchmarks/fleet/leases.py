@@ -76,7 +76,17 @@ class Leases:
         await lease.worker.start()
         return lease.worker
 
-    def kill_actor(self, data: bytes) -> bytes:
+    def kill_actor(self, data: bytes) -> bytes | asyncio.Task[bytes]:
+        """A real raylet answers once the worker has stopped."""
+
+        async def after(seconds: float) -> bytes:
+            await asyncio.sleep(seconds)
+            return self._kill_actor(data)
+
+        seconds = self._cluster.seconds_to_stop_a_worker
+        return self._raylet.process.spawn(after(seconds)) if seconds else self._kill_actor(data)
+
+    def _kill_actor(self, data: bytes) -> bytes:
         request = protos.node_manager.KillLocalActorRequest.FromString(data)
         if lease := self.by_worker.get(request.worker_id):
             is_named = request.intended_actor_id not in (b"", records.nil_id(16))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from benchmarks.harness.bench import Bench
 from benchmarks.scenarios.aging import aging
 from benchmarks.scenarios.churn import CHURN_RAY_CONFIG, CHURN_SETTINGS, churn
+from benchmarks.scenarios.endings import endings
 from benchmarks.scenarios.group_scaling import group_scaling
 from benchmarks.scenarios.idle import idle
 from benchmarks.scenarios.kv import kv
@@ -52,6 +53,7 @@ SCENARIOS = {
         Scenario(list_storm),
         Scenario(mid_cluster),
         Scenario(mid_cluster_shared),
+        Scenario(endings),
         Scenario(churn, CHURN_SETTINGS, CHURN_RAY_CONFIG, is_ours_only=True),
         Scenario(over_budget, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),
         Scenario(stampede, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True, overloads=True),

@@ -20,6 +20,7 @@ _REUSABLE_SHARE = 0.6
 _CHECKS_PER_BUDGET = 256
 _LEAST_CALL_BYTES = 16 << 10
 _RELEASE_AFTER_BYTES = 2 << 20
+_DRIFT_BYTES = 1 << 20
 
 Shedder = Callable[[int], int]
 """Asked to free that many bytes; returns how many it did."""
@@ -44,9 +45,7 @@ class Governor:
         self.rss = self._in_use = self._rss_after_release = read_rss()
         self._high_water: tuple[int, int] | None = None
         """RSS at its highest since it neared the budget, and the accounted bytes at that time."""
-        self._accounted_at_release = 0
-        self._needs_second_release = False
-        """A request that was in flight at a release frees its memory later, with no sign in RSS."""
+        self._usual_unexplained = self.rss - ledger.total()
         self._unchecked_bytes = 0
         self._holder = ""
         self.is_near = False
@@ -82,21 +81,21 @@ class Governor:
             log.info("Taking new work again: %s is in use.", format_size(self._in_use))
 
     def tend(self) -> None:
-        """Call about once a second: hands back what was freed, or only used in passing."""
+        """Call about once a second: hands back what was freed, or only used in passing.
+
+        gRPC frees a burst's memory with no sign in RSS, so this goes on while more than usual is
+        unexplained. What stays so becomes the usual.
+        """
         self._holder = ""
         accounted = self._ledger.total()
-        freed = self._accounted_at_release - accounted
-        self._accounted_at_release = max(accounted, self._accounted_at_release)
-        is_due = max(freed, self.rss - self._rss_after_release) > _RELEASE_AFTER_BYTES
-        if is_due or self._needs_second_release or self.is_near:
+        if self.rss - accounted > self._usual_unexplained + _RELEASE_AFTER_BYTES:
             self.release()
-        self._needs_second_release = is_due
+        self._usual_unexplained = min(self.rss - accounted, self._usual_unexplained + _DRIFT_BYTES)
 
     def release(self) -> None:
-        self._needs_second_release = True
         self._release_caches()
         self._measure()
-        self._rss_after_release, self._accounted_at_release = self.rss, self._ledger.total()
+        self._rss_after_release = self.rss
 
     def refusal(self, size: int) -> str | None:
         """`size` is the most that the work takes at any moment."""
