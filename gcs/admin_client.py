@@ -8,7 +8,7 @@ import grpc
 
 from gcs.errors import StartupError
 from gcs.protos.own_pb2 import Document
-from gcs.rpc.security import bearer_metadata, load_tls, load_token
+from gcs.rpc.security import bearer_metadata, load_tls, load_token, read_tls_files
 from gcs.settings.ray_config import load_ray_config
 
 _OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
@@ -25,7 +25,7 @@ class AdminClient:
             self._metadata = bearer_metadata(load_token(config.AUTH_MODE, os.environ))
         except StartupError as error:
             self._metadata, self.missing_token = (), str(error)
-        credentials = load_tls(config).client
+        credentials = load_tls(read_tls_files(config)).client
         self._channel = (
             grpc.secure_channel(address, credentials, _OPTIONS)
             if credentials

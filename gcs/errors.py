@@ -68,3 +68,16 @@ class BadRequestError(CallError):
 
 class IllegalMoveError(Exception):
     """Our own bug: a record was asked to make a move that its lifecycle does not have."""
+
+
+_SUSPECT = "Suspect: "
+
+
+def blame(error: Exception, subject: str) -> None:
+    """Name the request or the sweep that an unexpected error came from."""
+    error.add_note(_SUSPECT + subject)
+
+
+def blamed(error: BaseException) -> list[str]:
+    notes = getattr(error, "__notes__", ())
+    return [note.removeprefix(_SUSPECT) for note in notes if note.startswith(_SUSPECT)]

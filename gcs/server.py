@@ -9,7 +9,7 @@ import sys
 from gcs.errors import StartupError
 from gcs.observe.log import configure_logging, fatal
 from gcs.runtime import process
-from gcs.settings.loading import load_settings
+from gcs.runtime.last_start import choose_settings, take_last_start
 from gcs.settings.ray_flags import RayFlags, parse_ray_flags
 
 log = logging.getLogger("gcs.server")
@@ -18,7 +18,10 @@ _ALLOCATIONS_PER_COLLECTION = 20_000  # The tables make many small objects, and 
 
 
 def main() -> None:
-    configure_logging(os.environ.get("RAY_BACKEND_LOG_LEVEL", "info"))
+    configure_logging(
+        os.environ.get("RAY_BACKEND_LOG_LEVEL", "info"),
+        as_json=os.environ.get("RAY_BACKEND_LOG_JSON") == "1",
+    )
     try:
         process.prepare_process()
         _run(parse_ray_flags(sys.argv[1:]))
@@ -28,7 +31,9 @@ def main() -> None:
 
 
 def _run(flags: RayFlags) -> None:
-    if load_settings(os.environ).profile_from_start:
+    last = take_last_start()
+    settings = choose_settings(os.environ, last)
+    if settings.profile_from_start:
         _track_allocations()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     # These come after `prepare_process`, which decides how gRPC is loaded.
@@ -39,13 +44,14 @@ def _run(flags: RayFlags) -> None:
     from gcs.runtime.app import App
 
     async def serve() -> None:
-        app = App(flags, os.environ)
+        app = App(flags, settings, os.environ, last)
         app.start()
         gc.freeze()
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        process.announce_port(flags, app.transport.port)
+        process.write_port_file(flags, app.transport.port)
+        app.heartbeat.start(app.transport.port, app.this_start.encode())
         await stopping.wait()
         app.committer.flush()
         log.info("Stopping.")

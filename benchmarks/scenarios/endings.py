@@ -16,8 +16,10 @@ async def endings(bench: Bench) -> None:
     async with bench.phase("the job ends", count):
         await driver.exit()
         await until(lambda: cluster.exits_reported > count, "every worker has exited")
-        while (status := await bench.server_status()) and _is_stopping_workers(status):
+        status = await bench.server_status()
+        while status and _is_stopping_workers(status):
             await asyncio.sleep(0.1)
+            status = await bench.server_status()
     await check_actor_listing(bench, alive=0, dead=count)
 
 

@@ -15,8 +15,10 @@ else:
     import _signal as signal  # `signal` imports `enum`, which costs 0.8 MiB.
 
 SAVED_PRELOAD_VARIABLE = "LEAN_GCS_SERVER_LD_PRELOAD"
-RESTARTED_VARIABLE = "LEAN_GCS_RESTARTED"
-"""Set for a server whose predecessor under this supervisor came to serve."""
+LAST_START_VARIABLE = "LEAN_GCS_LAST_START"
+"""What the last server that came to serve under this supervisor left for the next."""
+FALL_BACK_VARIABLE = "LEAN_GCS_FALL_BACK"
+"""Set after a restart that did not come to serve: use the settings of the last start."""
 REPLACED_EXIT_CODE = 75
 """Another server has taken over the cluster, so this one must stay down."""
 
@@ -25,6 +27,11 @@ STABLE_AFTER_S = 10.0
 # One entry per restart without recovery; then we give up. Ray's clients wait 60 s in all.
 RESTART_DELAYS_S = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 2.0)
 
+# These count the seconds in which we ran ourselves, so a pause of the machine counts as one.
+FROZEN_AFTER_TICKS = 20
+STOP_WITHIN_TICKS = 5
+
+DUMP_STACKS_SIGNAL = signal.SIGRTMIN
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
 FORWARDED_SIGNALS = STOP_SIGNALS | {signal.SIGUSR1, signal.SIGUSR2}
 
@@ -38,9 +45,34 @@ def server_environment() -> dict[str, str]:
     environment.setdefault("PYTHONMALLOC", "malloc")
     # Likewise, with an arena each, what one thread frees is of no use to the others.
     environment.setdefault("MALLOC_CONF", "narenas:1")
-    environment.pop(RESTARTED_VARIABLE, None)
+    for name in (LAST_START_VARIABLE, FALL_BACK_VARIABLE):
+        environment.pop(name, None)
     environment["LEAN_GCS_SUPERVISOR_PID"] = str(os.getpid())
     return environment
+
+
+class _Pipe:
+    """From the server: one line once it serves, and then a byte every second."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self._descriptor = descriptor
+        self._line = b""
+        self.port: int | None = None
+        self.for_next_server = ""
+
+    def has_news(self) -> bool:
+        try:
+            data = os.read(self._descriptor, 1 << 16)
+        except BlockingIOError:
+            return False
+        if self.port is None:
+            self._line += data
+            line, ended, _ = self._line.decode().partition("\n")
+            if ended:
+                port, _, self.for_next_server = line.partition(" ")
+                self.port, self._line = int(port), b""
+        return bool(data)
 
 
 class Supervisor:
@@ -49,6 +81,7 @@ class Supervisor:
     def __init__(self, flags: list[str]) -> None:
         self._flags = flags
         self._stop_requested = False
+        self._for_next_server: dict[str, str] = {}
         self._inherited_mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         # Ray blocks SIGINT to shield us from a driver's Ctrl-C, and nohup ignores SIGHUP.
         self._awaited = {
@@ -84,7 +117,11 @@ class Supervisor:
                     f"restarts in a row served for {STABLE_AFTER_S:.0f} s. Giving up."
                 )
                 return _as_exit_code(code)
-            _log_warning(f"The server {_describe(code)}; restarting it on port {port}.")
+            settings = ""
+            if not served_port:
+                self._for_next_server[FALL_BACK_VARIABLE] = "1"
+                settings = ", with the settings of its last good start"
+            _log_warning(f"The server {_describe(code)}; restarting it on port {port}{settings}.")
             if self._stop_arrives_within(RESTART_DELAYS_S[restarts]):
                 return 0
             restarts += 1
@@ -97,40 +134,76 @@ class Supervisor:
         environment = server_environment() | {"LEAN_GCS_READY_FD": str(ready_writer)}
         if port is not None:
             command.append(f"--gcs_server_port={port}")
-            environment[RESTARTED_VARIABLE] = "1"
+            environment |= self._for_next_server
         try:
             pid = os.posix_spawn(command[0], command, environment, setsigmask=self._inherited_mask)
         except OSError as error:
             log_error(f"Cannot start the server with {command[0]}: {error.strerror}.")
             return 1, None
         else:
-            return self._forward_signals_until_exit(pid), _reported_port(ready_reader)
+            code = self._watch_until_exit(pid, pipe := _Pipe(ready_reader))
+            if pipe.port:
+                self._for_next_server = {LAST_START_VARIABLE: pipe.for_next_server}
+            return code, pipe.port
         finally:
             os.close(ready_reader)
             os.close(ready_writer)
 
-    def _forward_signals_until_exit(self, pid: int) -> int:
+    def _watch_until_exit(self, pid: int, pipe: _Pipe) -> int:
+        silent_ticks = stopping_ticks = 0
+        cgroup = _own_cgroup()
         while True:
-            number = signal.sigwait(self._awaited)
-            if number != signal.SIGCHLD:
+            received = signal.sigtimedwait(self._awaited, 1)
+            has_news = pipe.has_news()
+            exited, status = os.waitpid(pid, os.WNOHANG)
+            if exited:
+                pipe.has_news()
+                return os.waitstatus_to_exitcode(status)
+            number = received.si_signo if received else None
+            if number in FORWARDED_SIGNALS:
                 # The server may survive SIGHUP or SIGQUIT, so only these two settle its fate.
                 self._stop_requested |= number in (signal.SIGTERM, signal.SIGINT)
                 os.kill(pid, number)
-                continue
-            exited, status = os.waitpid(pid, os.WNOHANG)
-            if exited:
-                return os.waitstatus_to_exitcode(status)
+            is_tick = received is None
+            # A start takes as long as its store, or as Redis, does.
+            silent_ticks = 0 if has_news or pipe.port is None else silent_ticks + is_tick
+            stopping_ticks += self._stop_requested and is_tick
+            if is_tick and silent_ticks == FROZEN_AFTER_TICKS:
+                _log_warning(
+                    f"The server has been frozen for {FROZEN_AFTER_TICKS} s, and is replaced. "
+                    "Its stacks follow, unless it is stopped."
+                )
+                os.kill(pid, DUMP_STACKS_SIGNAL)
+            if silent_ticks > FROZEN_AFTER_TICKS or stopping_ticks >= STOP_WITHIN_TICKS:
+                os.kill(pid, signal.SIGKILL)
+            if cgroup != (cgroup := _own_cgroup()):
+                _move_to_cgroup(pid, cgroup)
 
     def _stop_arrives_within(self, seconds: float) -> bool:
         return signal.sigtimedwait(self._awaited & STOP_SIGNALS, seconds) is not None
 
 
-def _reported_port(ready_reader: int) -> int | None:
-    os.set_blocking(ready_reader, False)
+def _own_cgroup() -> str:
     try:
-        return int(os.read(ready_reader, 16))
-    except (BlockingIOError, ValueError):
-        return None
+        with open("/proc/self/cgroup", "rb") as file:
+            return os.fsdecode(file.read()).partition("0::")[2].strip()
+    except OSError:
+        return ""
+
+
+def _move_to_cgroup(pid: int, cgroup: str) -> None:
+    """With resource isolation, Ray moves the pid that it started, which is ours, to its protected
+    cgroup. A later server is born there."""
+    try:
+        with open("/proc/self/mountinfo", "rb") as file:
+            mounts = [os.fsdecode(line).split()[3:5] for line in file if b" - cgroup2 " in line]
+        for root, folder in mounts:
+            if cgroup.startswith(root):
+                with open(f"{folder}/{cgroup.removeprefix(root)}/cgroup.procs", "wb", 0) as members:
+                    members.write(b"%d" % pid)
+                return
+    except OSError as error:
+        _log_warning(f"Cannot move the server to our cgroup {cgroup}: {error.strerror}.")
 
 
 def _as_exit_code(code: int) -> int:
@@ -195,9 +268,16 @@ def _log(fd: int, level: str, text: str) -> None:
     now, pid = time.time(), os.getpid()
     stamp = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(now))},{int(now % 1 * 1000):03}"
     caller = sys._getframe(2)
-    place = f"{os.path.basename(caller.f_code.co_filename)}:{caller.f_lineno}"
+    file, number = os.path.basename(caller.f_code.co_filename), caller.f_lineno
+    line = f"[{stamp} {level} {pid} {pid}] (gcs_server) {file}:{number}: {text}"
+    if os.environ.get("RAY_BACKEND_LOG_JSON") == "1":
+        escaped = "".join(f"\\u{ord(c):04x}" if c < " " or c in '"\\' else c for c in text)
+        line = (
+            f'{{"asctime":"{stamp}","levelname":"{level}","message":"{escaped}",'
+            f'"component":"gcs_server","filename":"{file}","lineno":{number}}}'
+        )
     try:
-        os.write(fd, os.fsencode(f"[{stamp} {level} {pid} {pid}] (gcs_server) {place}: {text}\n"))
+        os.write(fd, os.fsencode(line + "\n"))
     except OSError:
         return  # A full disk or a closed pipe must not prevent a restart.
 

@@ -1,5 +1,6 @@
 """Things that end with their owner."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 
@@ -21,6 +22,8 @@ class OwnerScope:
     def discard(self, thing: Owned) -> None:
         self._things.pop(thing, None)
 
-    def end(self) -> None:
+    def end(self) -> Iterator[None]:
+        """Yields after each thing."""
         while self._things:
             self._things.popitem()[0].owner_ended()
+            yield

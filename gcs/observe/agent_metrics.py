@@ -6,11 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from gcs import ids
+from gcs.observe.log import logging_failure
 from gcs.observe.ray_metrics import Labels, Metric, cluster_metrics
 from gcs.protos import otlp_pb2 as pb
 from gcs.settings.ray_flags import RayFlags
 from gcs.tables.cluster import Cluster
-from gcs.tables.ports import PeerReply
+from gcs.tables.ports import CallKind, PeerReply
 from gcs.versions import SUPPORTED_RAY_VERSION
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class AgentExporter:
         period = max(_SHORTEST_PERIOD_SECONDS, self._env.ray.metrics_report_interval_ms / 1000)
         self._env.clock.call_later(period, self._export)
 
+    @logging_failure("export the metrics")
     def _export(self) -> None:
         self.schedule()
         if self._under_way or (address := self._agent_address()) is None:
@@ -76,7 +78,9 @@ class AgentExporter:
         request = pb.ExportMetricsServiceRequest()
         request.resource_metrics.add().scope_metrics.add(metrics=map(self._encode, metrics))
         done = partial(self._answered, address, {each.name: each.values for each in metrics})
-        self._env.peers.call(address, _EXPORT, request.SerializeToString(), done, _TIMEOUT_SECONDS)
+        self._env.peers.call(
+            address, _EXPORT, request.SerializeToString(), done, CallKind.PROBE, _TIMEOUT_SECONDS
+        )
         self._under_way = True
 
     def _agent_address(self) -> str | None:

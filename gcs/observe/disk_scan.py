@@ -10,6 +10,7 @@ from itertools import accumulate
 
 from gcs import ids
 from gcs.observe.steps import Json
+from gcs.storage.sqlite_store import SqliteStore
 from gcs.tables.jobs import FUNCTION_NAMESPACE, job_of_function_key
 from gcs.tables.kv import flat_key
 from gcs.tables.ports import Table
@@ -27,22 +28,22 @@ _LAST_ROW_IDS = "SELECT " + ", ".join(f"(SELECT max(rowid) FROM {table})" for ta
 _PICKLED_NAME = re.compile(rb"(?:function|class)_name\x94\x8c(.)", re.DOTALL)
 
 
-def last_row_ids(connection: sqlite3.Connection) -> dict[str, int]:
+def last_row_ids(store: SqliteStore) -> dict[str, int]:
     """A new row gets a higher id than any in its table, so these date the rows for free."""
-    (found,) = connection.execute(_LAST_ROW_IDS).fetchall()
+    (found,) = store.query(_LAST_ROW_IDS)
     return {table: row_id or 0 for table, row_id in zip(Table, found, strict=True)}
 
 
 class DiskScan:
     def __init__(
         self,
-        connection: sqlite3.Connection,
+        store: SqliteStore,
         earlier_row_ids: Mapping[str, list[int]],
         job_of_package: Mapping[bytes, bytes],
         top: int,
     ) -> None:
         """`earlier_row_ids` has each table's last row id at some moments, the last being now."""
-        self._connection = connection
+        self._store = store
         self._earlier_row_ids = earlier_row_ids
         self._job_of_package = job_of_package
         self._top = top
@@ -62,7 +63,7 @@ class DiskScan:
                 f"WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT {_PAGE_ROWS}"
             )
             position = 0
-            while page := self._connection.execute(sql, (position, marks[-1])).fetchall():
+            while page := self._store.query(sql, (position, marks[-1])):
                 position = page[-1][0]
                 self._count(table, page, marks)
                 if len(self.holders) > _MAX_HOLDERS:
@@ -139,9 +140,12 @@ class DiskScan:
         return _text(key) if name.startswith(Table.KV) else key[: _LONGEST_LABEL // 2].hex()
 
     def _function_name(self, row_id: int) -> str:
+        def read_head() -> bytes:
+            with self._store.connection.blobopen(Table.KV, "row", row_id, readonly=True) as blob:
+                return blob.read(512)
+
         try:
-            with self._connection.blobopen(Table.KV, "row", row_id, readonly=True) as blob:
-                head = blob.read(512)
+            head = self._store.read(read_head)
         except sqlite3.OperationalError:  # It was deleted during the scan.
             return ""
         match = _PICKLED_NAME.search(head)

@@ -30,9 +30,7 @@ def describe_holdings(app: "App", vitals: Vitals, window_seconds: float, top: in
             holders.append(_holder(job_id, name, "ram", None, size, None))
         yield
 
-    scan = DiskScan(
-        app.storage.store.connection, _named(series, ROW_ID_PREFIX), _job_of_package(app), top
-    )
+    scan = DiskScan(app.storage.store, _named(series, ROW_ID_PREFIX), _job_of_package(app), top)
     yield from scan.run()
     of_jobs = (item for item in scan.holders.items() if item[0][0])
     for (job_id, name), sums in heapq.nlargest(top, of_jobs, key=lambda item: item[1][1]):

@@ -1,8 +1,11 @@
 """Log lines in the format of Ray's own processes, which its launcher and `ray logs` read."""
 
+import json
 import logging
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _LEVELS = {
     "trace": logging.DEBUG,
@@ -37,10 +40,43 @@ class _RepeatLimit(logging.Filter):
         return count < _LINES_PER_WINDOW
 
 
-def configure_logging(level_name: str) -> None:
+class _Formatter(logging.Formatter):
+    as_json = False
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = super().format(record)
+        if not self.as_json:
+            return line
+        return json.dumps(
+            {
+                "asctime": record.asctime,
+                "levelname": record.levelname[0],
+                "message": "\n".join(filter(None, (record.message, record.exc_text))),
+                "component": "gcs_server",
+                "filename": record.filename,
+                "lineno": record.lineno,
+            },
+            separators=(",", ":"),
+        )
+
+
+_FORMATTER = _Formatter(_FORMAT)
+
+
+@contextmanager
+def logging_failure(what: str) -> Iterator[None]:
+    """For diagnostics. They change no table, so their failure need not stop the server."""
+    try:
+        yield
+    except Exception:
+        logging.getLogger(__name__).exception("Failed to %s.", what)
+
+
+def configure_logging(level_name: str, *, as_json: bool = False) -> None:
     """Log to stdout. Ray shows stderr to every driver, so only `fatal` writes there."""
     handler = logging.StreamHandler(sys.stdout)
-    handler.setFormatter(logging.Formatter(_FORMAT))
+    _FORMATTER.as_json = as_json
+    handler.setFormatter(_FORMATTER)
     handler.addFilter(_RepeatLimit())
     logging.raiseExceptions = False  # A full disk must not spill tracebacks onto stderr.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
@@ -56,5 +92,5 @@ def fatal(message: str) -> None:
         "gcs", logging.ERROR, caller.f_code.co_filename, caller.f_lineno, one_line, None, None
     )
     logging.StreamHandler(sys.stderr).emit(
-        logging.makeLogRecord({"msg": logging.Formatter(_FORMAT).format(record)})
+        logging.makeLogRecord({"msg": _FORMATTER.format(record)})
     )

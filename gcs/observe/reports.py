@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gcs.observe.holdings import describe_holdings
+from gcs.observe.log import logging_failure
 from gcs.observe.report_folder import ReportFolder
 from gcs.observe.status import describe_status
 from gcs.observe.steps import Json, run_in_slices
@@ -61,6 +62,7 @@ class Reports:
         if self._open_stall or self._app.clock.lag >= self._app.settings.stall_report_after:
             self._stalled(self._app.clock.lag, self._cpu_at_tick - cpu_before)
 
+    @logging_failure("report on memory")
     def _near_budget(self) -> None:
         last_near, self._last_near = self._last_near, time.monotonic()
         if self._last_near - last_near < _CALM_SECONDS:
@@ -98,6 +100,7 @@ class Reports:
             summary = f"The event loop has been stalled for {seconds:.1f} s, and still is."
             self._folder.write(path, {"summary": summary, "stack": stack})
 
+    @logging_failure("report a stall")
     def _stalled(self, seconds: float, cpu_seconds: float) -> None:
         with self._stall_lock:
             path, stack = self._open_stall or (self._folder.new_path("stall"), [])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from gcs.observe.disk_scan import last_row_ids
 from gcs.observe.history import SAMPLE_SECONDS, History
 from gcs.observe.latency import Latency
+from gcs.observe.log import logging_failure
 from gcs.runtime.clock import TICK_SECONDS
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Vitals:
             **{RAM_PREFIX + name: usage.bytes for name, usage in app.env.ledger.usage().items()},
             **{
                 ROW_ID_PREFIX + table: row_id
-                for table, row_id in last_row_ids(app.storage.store.connection).items()
+                for table, row_id in last_row_ids(app.storage.store).items()
             },
         }
 
@@ -51,5 +52,6 @@ class Vitals:
         if self._ticks % round(SAMPLE_SECONDS / TICK_SECONDS) == 0:
             self._sample()
 
+    @logging_failure("sample the memory")
     def _sample(self) -> None:
         self.history.add(self._app.clock.now_ms(), self.figures())

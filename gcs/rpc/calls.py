@@ -2,13 +2,15 @@
 
 import logging
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from google.protobuf.message import DecodeError, Message
 
-from gcs.errors import CallError, GrpcCode, RayStatusError, status_field
+from gcs.errors import CallError, GrpcCode, RayStatusError, blame, status_field
 from gcs.rpc import core
+from gcs.rpc.methods import Access, Result
 from gcs.rpc.options import Metadata
 
 if TYPE_CHECKING:
@@ -16,10 +18,15 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_TELLING_BYTES = 256
+_LONGEST_TIMEOUT_SECONDS = 1e7
+
 
 class UnaryCall:
     __slots__ = (
         "_abandoned",
+        "_deadline",
+        "_message",
         "_parked",
         "_payload",
         "_raw",
@@ -30,7 +37,12 @@ class UnaryCall:
         "finished",
     )
 
-    def __init__(self, server: "Dispatcher", route: "Route", raw: core.RawCall) -> None:
+    def __init__(
+        self, server: "Dispatcher", route: "Route", raw: core.RawCall, deadline: float
+    ) -> None:
+        self._deadline = deadline
+        self._message = b""
+        """The request while it is served, and its beginning while it waits for the cluster."""
         self._server = server
         self._route = route
         self._raw = raw
@@ -48,8 +60,8 @@ class UnaryCall:
     def park(self, abandoned: Callable[[], object] | None = None) -> None:
         if not self._parked and not self.finished:
             waits_for_cluster = self._route.method.waits_for_cluster
-            if waits_for_cluster:
-                self.require_room(0)
+            if waits_for_cluster and (reason := self._server.budget.delay()):
+                raise CallError(GrpcCode.UNAVAILABLE, reason)  # Ray's clients come back later.
             self._server.parked.add(self._route.name, exempt=self._route.is_operators)
             self._parked = True
             core.watch_close(self._raw, self._closed)
@@ -57,9 +69,8 @@ class UnaryCall:
                 self._server.parked.add_wait(self)
         self._abandoned = abandoned
 
-    def require_room(self, size: int) -> None:
-        if reason := self._server.budget.delay(size):
-            raise CallError(GrpcCode.UNAVAILABLE, reason)  # Ray's clients come back later.
+    def has_room(self, size: int) -> bool:
+        return self._server.budget.delay(size) is None
 
     def send(self, payload: bytes = b"") -> None:
         if not self._finish():
@@ -83,22 +94,33 @@ class UnaryCall:
             code, details = GrpcCode.ABORTED, error.code.name
             trailers = (("grpc-status-details-bin", str(error).encode()[:2000]),)
         elif isinstance(error, CallError):
-            code, details = error.code, str(error)
+            code, details = self._timed(error.code), str(error)
         else:
             log.error("%s failed.", self._route.name, exc_info=error)
             code, details = GrpcCode.INTERNAL, f"{self._route.name} failed; see gcs_server.out."
         if self._finish():
             self._route.errors += 1
-            self._route.hold(lambda: core.end(self._raw, code, details, trailers))
+            # A refusal acknowledges nothing, so it need not wait for Redis.
+            hold = self._route.hold if trailers else self._server.after_local_commit
+            hold(lambda: core.end(self._raw, code, details, trailers))
 
     def cancel(self, code: GrpcCode, details: str) -> None:
-        core.cancel(self._raw, code, details)
+        core.cancel(self._raw, self._timed(code), details)
+
+    def _timed(self, code: GrpcCode) -> GrpcCode:
+        timeout = self._deadline - time.time() + (time.monotonic() - self._started)
+        if code != GrpcCode.UNAVAILABLE or timeout > _LONGEST_TIMEOUT_SECONDS:
+            return code
+        retries = self.peer(), self._route, hash(self._message[:_TELLING_BYTES]), round(timeout)
+        has_run_out = self._server.first_deadlines.has_run_out(retries, self._deadline)
+        return GrpcCode.DEADLINE_EXCEEDED if has_run_out else code
 
     def _serve(self, event: core.Event) -> None:
-        method = self._route.method
+        """An unexpected error stops the server, unless the method changes nothing."""
+        method, server = self._route.method, self._server
+        changes = server.count_changes()
         try:
-            request = self._parse(core.message_of(event))
-            result = b"" if request is None else method.handler(request, self)
+            result = self._handle(core.message_of(event))
             if isinstance(result, bytes):
                 self.send(result)
             elif isinstance(result, Message):
@@ -106,24 +128,50 @@ class UnaryCall:
             elif result is not None:
                 self.send_in_turn(result)
         except Exception as error:
+            if not self._is_harmless(error, has_changed=server.count_changes() != changes):
+                blame(error, self._suspect())
+                raise
             self.fail(error)
-        self._server.slots.release(self, large=method.uploads)
+        self._message = self._message[:_TELLING_BYTES] if method.waits_for_cluster else b""
+        server.slots.release(self, large=method.uploads)
 
-    def _parse(self, message: bytes | None) -> Message | bytes | None:
-        """None for a report that is dropped."""
+    def _is_harmless(self, error: Exception, *, has_changed: bool) -> bool:
+        method = self._route.method
+        if not isinstance(error, CallError | RayStatusError):
+            return method.access is Access.READS
+        # A call may start its work and then find no room to wait. Reports are taken in parts.
+        is_repeated = isinstance(error, CallError) and error.code == GrpcCode.UNAVAILABLE
+        return not has_changed or is_repeated or method.lossy
+
+    def _suspect(self) -> str:
+        return f"request {self._route.name}/{zlib.crc32(self._message):08x}"
+
+    def _handle(self, message: bytes | None) -> Result:
         if message is None:
             raise CallError(GrpcCode.INVALID_ARGUMENT, "The call carried no request.")
-        self._server.budget.received(len(message))
-        large = self._server.large_requests
-        if len(message) > large.least_bytes and not large.admit(self._route.method, message):
-            return None
-        request_type = self._route.method.request_type
+        method, server, self._message = self._route.method, self._server, message
+        server.budget.received(len(message))
+        if server.quarantined and self._suspect() in server.quarantined:
+            raise CallError(
+                GrpcCode.INTERNAL, "This very request has made the server fail three times."
+            )
+        if self._route.writes and (objection := server.write_objection(method.access)):
+            raise CallError(GrpcCode.UNAVAILABLE, objection)
+        large = server.large_requests
+        if len(message) > large.least_bytes and (error := large.refusal(method, message)):
+            if method.refuse:
+                return method.refuse(message, str(error), self)
+            if not method.lossy:
+                raise error
+            large.reports_dropped += 1
+            return b""
         try:
-            return request_type.FromString(message) if request_type else message
+            request = method.request_type.FromString(message) if method.request_type else message
         except DecodeError:
             raise CallError(
                 GrpcCode.INVALID_ARGUMENT, f"The request to {self._route.name} is malformed."
             ) from None
+        return method.handler(request, self)
 
     def _finish(self) -> bool:
         """True the first time only."""

@@ -6,7 +6,6 @@ the function to call with it.
 """
 
 import asyncio
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -18,8 +17,6 @@ import grpc
 
 from gcs.errors import GrpcCode, StartupError
 from gcs.rpc.options import Metadata, Options
-
-log = logging.getLogger(__name__)
 
 Event = Any
 RawCall = Any
@@ -48,6 +45,7 @@ with _private_api():
     _TIMEOUT = cygrpc.CompletionType.queue_timeout
     attrgetter("cancel", "peer", "start_server_batch")(cygrpc.Call)
     attrgetter("call", "call_details", "invocation_metadata", "success")(cygrpc.RequestCallEvent)
+    attrgetter("deadline", "method")(cygrpc.CallDetails)
     attrgetter("batch_operations", "success", "tag")(cygrpc.BatchOperationEvent)
     attrgetter("message")(cygrpc.ReceiveMessageOperation(0))
     cygrpc.CompletionQueue().poll(0)
@@ -97,10 +95,7 @@ class GrpcServer:
         poll = self._queue.poll
         deadline = time.monotonic() + _SECONDS_PER_STEP
         for _ in range(_EVENTS_PER_STEP):
-            try:
-                event.tag(event)
-            except Exception:
-                log.exception("Failed to handle a transport event.")
+            event.tag(event)
             event = poll(0)
             if event.completion_type == _TIMEOUT or time.monotonic() > deadline:
                 break
@@ -117,8 +112,10 @@ class GrpcServer:
             self._loop.call_soon(self._drain, event)
 
 
-def accepted_call(event: Event) -> tuple[RawCall, bytes, Metadata]:
-    return event.call, event.call_details.method, event.invocation_metadata
+def accepted_call(event: Event) -> tuple[RawCall, bytes, Metadata, float]:
+    """With the call's deadline in wall time, which is far off if it has none."""
+    details = event.call_details
+    return event.call, details.method, event.invocation_metadata, details.deadline
 
 
 def peer_of(call: RawCall) -> bytes:

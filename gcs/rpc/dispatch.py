@@ -1,7 +1,7 @@
 """Takes each accepted call through authentication and admission to its method."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from gcs.errors import CallError, GrpcCode
@@ -9,8 +9,9 @@ from gcs.memory.ledger import Usage
 from gcs.observe.latency import Latency
 from gcs.rpc import core
 from gcs.rpc.calls import UnaryCall
+from gcs.rpc.deadlines import FirstDeadlines
 from gcs.rpc.large_requests import LargeRequests
-from gcs.rpc.methods import Method, Routes
+from gcs.rpc.methods import Access, Method, Routes
 from gcs.rpc.options import OPEN_CALL_BYTES, Metadata
 from gcs.rpc.outflow import Outflow
 from gcs.rpc.parking import ParkedCalls
@@ -44,6 +45,7 @@ class Route:
         "method",
         "name",
         "outflow",
+        "writes",
     )
 
     def __init__(self, path: str, method: Method, committer: Committer, outflow: Outflow) -> None:
@@ -52,7 +54,8 @@ class Route:
         self.method = method
         # Its calls are capped by their own service, and wanted most when a limit is reached.
         self.is_operators = path.startswith("/lean_gcs.Admin/")
-        self.hold = committer.after_local_commit if method.reads_only else committer.after_commit
+        self.writes = method.access in (Access.WRITES, Access.DELETES)
+        self.hold = committer.after_commit if self.writes else committer.after_local_commit
         self.calls = self.errors = 0
         self.latency = Latency()
 
@@ -66,7 +69,12 @@ class Dispatcher:
         authenticator: Authenticator,
         committer: Committer,
         budget: Budget,
+        quarantined: Collection[str],
     ) -> None:
+        self.quarantined = quarantined
+        self.count_changes = committer.count_changes
+        self.after_local_commit = committer.after_local_commit
+        self.first_deadlines = FirstDeadlines()
         self._loop = loop
         self._transport = transport
         self._authenticator = authenticator
@@ -81,13 +89,21 @@ class Dispatcher:
         )
         # Downloads have their own, so that no listing waits behind every node's copy of a package.
         self._outflows = [
-            Outflow(loop, settings.send_buffer // 2, settings.max_message_size, self._has_room)
+            Outflow(
+                loop,
+                settings.send_buffer // 2,
+                settings.max_message_size,
+                settings.memory_budget,
+                self._has_room,
+            )
             for _ in range(2)
         ]
         self.parked = ParkedCalls(settings.max_parked_calls, settings.max_calls_per_connection)
-        self.large_requests = LargeRequests(settings.memory_budget, budget.overrun)
+        self.large_requests = LargeRequests(
+            settings.memory_budget, settings.max_message_size, budget.overrun
+        )
         self.unauthenticated = 0
-        self.write_objection: Callable[[], str | None] = lambda: None
+        self.write_objection: Callable[[Access], str | None] = lambda access: None
         """Why calls that write should come back later."""
 
     def start(self, routes: Routes) -> None:
@@ -99,6 +115,7 @@ class Dispatcher:
 
     def tend(self) -> None:
         self.slots.tick(self.budget.overrun() if self.slots.slow else None)
+        self.first_deadlines.forget_old()
         for outflow in self._outflows:
             outflow.tend()
 
@@ -107,7 +124,7 @@ class Dispatcher:
 
     def call_usage(self) -> Usage:
         count = self.parked.total + self.slots.busy + self.slots.waiting + self.slots.slow
-        return Usage(count, count * OPEN_CALL_BYTES)
+        return Usage(count, count * OPEN_CALL_BYTES + self.first_deadlines.usage().bytes)
 
     def reply_usage(self) -> Usage:
         return Usage(*map(sum, zip(*(each.usage() for each in self._outflows), strict=True)))
@@ -123,14 +140,14 @@ class Dispatcher:
         if not core.succeeded(event):
             return  # Shutting down.
         self.slots.count_accepted()
-        raw, path, metadata = core.accepted_call(event)
+        raw, path, metadata, deadline = core.accepted_call(event)
         try:
             route = self._admissible_route(path, metadata)
             route.calls += 1
             if route.method.streams:
                 route.method.handler(metadata, Stream(self, route, raw))
             else:
-                self.slots.admit(UnaryCall(self, route, raw), large=route.method.uploads)
+                self.slots.admit(UnaryCall(self, route, raw, deadline), large=route.method.uploads)
         except CallError as error:
             core.end(raw, error.code, str(error))
 
@@ -144,8 +161,4 @@ class Dispatcher:
         if route is None:
             name = path[:200].decode(errors="replace")
             raise CallError(GrpcCode.UNIMPLEMENTED, f"lean-gcs has no method {name}.")
-        if not route.method.reads_only and (objection := self.write_objection()):
-            raise CallError(GrpcCode.UNAVAILABLE, objection)
-        if route.method.adds_live_state and (objection := self.budget.overrun()):
-            raise CallError(GrpcCode.UNAVAILABLE, objection)
         return route

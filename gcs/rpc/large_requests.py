@@ -21,29 +21,31 @@ def least_large_bytes(budget: int) -> int:
 
 
 class LargeRequests:
-    def __init__(self, budget: int, over_budget: Callable[[int], str | None]) -> None:
-        self.least_bytes = least_large_bytes(budget)
+    def __init__(
+        self, budget: int, max_size: int, over_budget: Callable[[int], str | None]
+    ) -> None:
+        self.least_bytes = min(max_size, least_large_bytes(budget))
         self._budget = budget
+        self._max_size = max_size
         self.reports_dropped = 0
         self._over_budget = over_budget
 
-    def admit(self, method: Method, request: bytes) -> bool:
-        """False for logs or task events that must be dropped. Other calls get an error."""
+    def refusal(self, method: Method, request: bytes) -> CallError | None:
+        if len(request) > self._max_size:
+            return CallError(
+                GrpcCode.RESOURCE_EXHAUSTED,
+                f"This request is larger than max ({len(request)} vs. {self._max_size} bytes): "
+                "see MAX_MESSAGE_SIZE.",
+            )
         cost = method.cost(request) if method.cost else usual_cost(method.request_type, request)
         if cost > self._budget // 3:
-            error = CallError(
+            return CallError(
                 GrpcCode.RESOURCE_EXHAUSTED,
                 f"This request of {format_size(len(request))} would take {format_size(cost)} to "
                 f"serve, over a third of the MEMORY_BUDGET of {format_size(self._budget)}.",
             )
-        elif cost and (reason := self._over_budget(cost)):
-            error = CallError(GrpcCode.UNAVAILABLE, reason)
-        else:
-            return True
-        if not method.lossy:
-            raise error
-        self.reports_dropped += 1
-        return False
+        reason = self._over_budget(cost) if cost else None
+        return CallError(GrpcCode.UNAVAILABLE, reason) if reason else None
 
 
 def usual_cost(kind: type[Message] | None, message: bytes | memoryview) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from google.protobuf.message import Message
@@ -10,16 +11,23 @@ Result = bytes | Message | Iterator[bytes] | None
 """A reply; or a listing to build in turn; or None if the handler answers the call itself."""
 
 
+class Access(Enum):
+    READS = auto()
+    """It changes nothing, so its failure ends only the call. It is served while Redis is down."""
+    LOCAL = auto()
+    """It changes no row that Ray's server would store, so it is served while Redis is down."""
+    WRITES = auto()
+    DELETES = auto()
+    """As WRITES, but it is what frees a full Redis, so it does not wait for room."""
+
+
 @dataclass(frozen=True, slots=True)
 class Method:
     handler: Callable[[Any, Any], Result]
     """Takes the request and the call."""
     request_type: type[Message] | None = None
     """None hands the handler the request's bytes."""
-    reads_only: bool = False
-    """It changes no row that Ray's server would store, so it is served while Redis is down."""
-    adds_live_state: bool = False
-    """It cannot be refused, so past the memory budget it is delayed."""
+    access: Access = Access.WRITES
     waits_for_cluster: bool = False
     """It stays parked until raylets have done new work, so it is delayed when memory is short."""
     downloads: bool = False
@@ -30,6 +38,9 @@ class Method:
     """A request that there is no room for is dropped, counted and answered OK."""
     cost: Callable[[bytes], int] | None = None
     """The memory that serving a large request takes, if it is less than usual."""
+    refuse: Callable[[bytes, str, Any], Result] | None = None
+    """Takes a request that is too large to serve, the reason and the call. It is for methods whose
+    callers would wait for ever after an error."""
     has_status_field: bool = True
     """Otherwise a Ray status travels as gRPC's ABORTED."""
     public: bool = False

@@ -18,6 +18,8 @@ _LEAN: Options = {
 }
 _UNACCEPTED_CALLS = 1_000_000
 _HANDSHAKE_TIMEOUT_MS = 10_000
+_REST_OF_SPEC_BYTES = 6 << 20
+_NEVER_MS = 2**31 - 1
 OPEN_CALL_BYTES = 16 << 10
 _NARROWEST_WINDOW_BYTES, _WIDEST_WINDOW_BYTES = 16 << 10, 64 << 10
 
@@ -35,7 +37,7 @@ def server_options(settings: Settings, ray: RayConfig) -> Options:
         # This counts answered calls that are not yet freed, and refuses a client within its limit.
         "grpc.http.overload_protection": 0,
         "grpc.max_receive_message_length": min(
-            settings.max_message_size, ray.max_grpc_message_size
+            _largest_read(settings, ray), ray.max_grpc_message_size
         ),
         "grpc.max_send_message_length": ray.max_grpc_message_size,
         "grpc.http2.lookahead_bytes": _stream_window(settings),
@@ -54,6 +56,12 @@ def server_options(settings: Settings, ray: RayConfig) -> Options:
     }
 
 
+def _largest_read(settings: Settings, ray: RayConfig) -> int:
+    """An actor that gRPC refuses never dies, so we read any that Ray sends, to tell it why."""
+    largest_actor = max(0, ray.task_rpc_inlined_bytes_limit) + _REST_OF_SPEC_BYTES
+    return max(settings.max_message_size, largest_actor)
+
+
 def _stream_window(settings: Settings) -> int:
     """What a client may send of a request that we have yet to read. A larger request costs a round
     trip, so this is as wide as keeps all waiting calls within a fifth of the budget."""
@@ -69,12 +77,12 @@ def channel_options(ray: RayConfig) -> Options:
         "grpc.enable_retries": 0,
         "grpc.minimal_stack": 1,  # Not for the server: it would lose its limit on a request's size.
         "grpc.service_config_disable_resolution": 1,
-        "grpc.client_idle_timeout_ms": 2**31 - 1,
+        "grpc.client_idle_timeout_ms": _NEVER_MS,
         # A port is reused by the next worker, which must not inherit the last one's back-off.
         "grpc.use_local_subchannel_pool": 1,
         "grpc.initial_reconnect_backoff_ms": 100,
         "grpc.max_reconnect_backoff_ms": 1000,
-        "grpc.keepalive_time_ms": ray.grpc_client_keepalive_time_ms,
+        "grpc.keepalive_time_ms": max(0, ray.grpc_client_keepalive_time_ms) or _NEVER_MS,
         "grpc.keepalive_timeout_ms": ray.grpc_client_keepalive_timeout_ms,
         "grpc.http2.max_pings_without_data": 0,
     }

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from gcs.errors import GrpcCode
+from gcs.errors import CallError, GrpcCode
 from gcs.memory.ledger import Usage
 from gcs.rpc.fair_queue import FairQueue
 
@@ -18,13 +18,13 @@ _SLICE_SECONDS = 0.0005
 _CLIENTS_TO_FILL = 4
 _STALLED_SECONDS = 10.0
 _SLOWEST_BYTES_PER_SECOND = 1 << 20
+_TOO_LARGE = "The reply would be larger than the MEMORY_BUDGET. Ask for less."
 
 
 class Outgoing(Protocol):
     finished: bool
 
     def peer(self) -> bytes: ...
-    def require_room(self, size: int) -> None: ...
     def send(self, payload: bytes = b"") -> None: ...
     def fail(self, error: Exception) -> None: ...
     def cancel(self, code: GrpcCode, details: str) -> None: ...
@@ -36,9 +36,10 @@ class Outflow:
         loop: asyncio.AbstractEventLoop,
         capacity: int,
         largest_message: int,
+        largest_reply: int,
         has_room: Callable[[int], bool],
     ) -> None:
-        """A reply above `largest_message` is only built if the memory budget has room for it."""
+        self._largest_reply = largest_reply
         self._loop = loop
         self._capacity = capacity
         self._client_share = capacity // _CLIENTS_TO_FILL
@@ -113,8 +114,8 @@ class Outflow:
                 for piece in pieces:
                     built.append(piece)
                     self._built_bytes += len(piece)
-                    if self._built_bytes > self._largest_message:
-                        call.require_room(2 * self._built_bytes)
+                    if self._built_bytes > self._largest_reply:
+                        raise CallError(GrpcCode.RESOURCE_EXHAUSTED, _TOO_LARGE)
                     if time.monotonic() > deadline:
                         self._loop.call_soon(self._build_some, call, pieces, built)
                         return

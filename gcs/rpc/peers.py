@@ -1,7 +1,6 @@
 """Outgoing calls. A channel lasts while it has calls, or while someone keeps it."""
 
 import asyncio
-import logging
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -12,16 +11,15 @@ from gcs.errors import GrpcCode
 from gcs.memory.ledger import Usage
 from gcs.rpc.connections import TLS_BYTES
 from gcs.rpc.options import Metadata, Options
-from gcs.rpc.throttle import THROTTLED_METHODS, Throttle
+from gcs.rpc.throttle import Throttle
 from gcs.runtime.committer import Committer
-from gcs.tables.ports import PeerReply
-
-log = logging.getLogger(__name__)
+from gcs.tables.ports import CallKind, PeerReply
 
 _CHANNEL_BYTES = 40 << 10
 _CALL_BYTES = 24 << 10
 _WAITING_CALL_BYTES = 1 << 10
-_MOST_CLEANUP_CALLS = 1024
+_MOST_THROTTLED_CALLS = 512
+_THROTTLED = (CallKind.CLEANUP, CallKind.FORCED_KILL, CallKind.GRACEFUL_KILL)
 
 
 class _Connection:
@@ -33,7 +31,16 @@ class _Connection:
 
 
 class _OutgoingCall:
-    __slots__ = ("_done", "_peers", "_request", "_rpc", "_timeout", "address", "method")
+    __slots__ = (
+        "_done",
+        "_peers",
+        "_request",
+        "_rpc",
+        "_throttle",
+        "_timeout",
+        "address",
+        "method",
+    )
 
     def __init__(
         self,
@@ -42,8 +49,10 @@ class _OutgoingCall:
         method: str,
         request: bytes,
         done: Callable[[PeerReply], None],
+        throttle: Throttle | None,
         timeout: float | None,
     ) -> None:
+        self._throttle = throttle
         self._peers = peers
         self.address = address
         self.method = method
@@ -58,8 +67,8 @@ class _OutgoingCall:
             self._rpc.cancel()
 
     def start(self) -> None:
-        if self.method.endswith(THROTTLED_METHODS):
-            self._peers.throttle.submit(self.address.encode(), self._open)
+        if self._throttle:
+            self._throttle.submit(self.address.encode(), self._open)
         else:
             self._open()
 
@@ -79,13 +88,13 @@ class _OutgoingCall:
         del peers.open_calls[self]
         peers.request_bytes -= len(self._request)
         peers.release(self.address)
-        if self.method.endswith(THROTTLED_METHODS):
-            peers.throttle.ended(self.address.encode())
+        if self._throttle:
+            self._throttle.ended(self.address.encode())
         if done and reply:
             try:
                 done(reply)
-            except Exception:
-                log.exception("Failed to handle the reply to %s.", self.method)
+            except Exception as error:  # A task would keep it to itself, and the step go on.
+                peers.loop.call_exception_handler({"message": self.method, "exception": error})
 
     async def _exchange(self) -> PeerReply:
         peers = self._peers
@@ -112,7 +121,8 @@ class GrpcPeers:
         metadata: Metadata,
         memory_budget: int,
     ) -> None:
-        self.throttle = Throttle(min(_MOST_CLEANUP_CALLS, memory_budget // 32 // _CALL_BYTES))
+        limit = min(_MOST_THROTTLED_CALLS, memory_budget // 64 // _CALL_BYTES)
+        self._throttles = {kind: Throttle(limit) for kind in _THROTTLED}
         self.loop = loop
         self.metadata = grpc.aio.Metadata(*metadata)
         self.open_calls: dict[_OutgoingCall, asyncio.Task[None]] = {}
@@ -129,14 +139,16 @@ class GrpcPeers:
         method: str,
         request: bytes,
         done: Callable[[PeerReply], None],
+        kind: CallKind,
         timeout: float | None = None,
     ) -> _OutgoingCall:
-        call = _OutgoingCall(self, address, method, request, done, timeout)
-        # Only probes have a deadline. They change nothing, so they need not wait for a mirror.
-        if timeout is None:
-            self._committer.after_replies(call.start)
-        else:
+        call = _OutgoingCall(
+            self, address, method, request, done, self._throttles.get(kind), timeout
+        )
+        if kind is CallKind.PROBE:
             self._committer.after_local_commit(call.start)
+        else:
+            self._committer.after_replies(call.start)
         return call
 
     def keep(self, address: str) -> None:
@@ -166,8 +178,9 @@ class GrpcPeers:
         return Usage(len(self._connections), len(self._connections) * each)
 
     def call_usage(self) -> Usage:
-        size = len(self.open_calls) * _CALL_BYTES + self.throttle.waiting * _WAITING_CALL_BYTES
-        return Usage(len(self.open_calls) + self.throttle.waiting, size + self.request_bytes)
+        waiting = sum(throttle.waiting for throttle in self._throttles.values())
+        size = len(self.open_calls) * _CALL_BYTES + waiting * _WAITING_CALL_BYTES
+        return Usage(len(self.open_calls) + waiting, size + self.request_bytes)
 
 
 def carries_outgoing_call(task: "asyncio.Task[Any]") -> bool:

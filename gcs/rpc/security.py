@@ -79,13 +79,17 @@ class Tls(NamedTuple):
     client: grpc.ChannelCredentials | None = None
 
 
-def load_tls(config: RayConfig) -> Tls:
+def read_tls_files(config: RayConfig) -> list[str]:
+    """The key, its chain and the roots; nothing if TLS is off."""
+    names = ("TLS_SERVER_KEY", "TLS_SERVER_CERT", "TLS_CA_CERT") if config.USE_TLS else ()
+    return [_read_pem(f"RAY_{name}", getattr(config, name)).decode("latin-1") for name in names]
+
+
+def load_tls(files: list[str]) -> Tls:
     """Ray's TLS is mutual, with one key pair for both directions."""
-    if not config.USE_TLS:
+    if not files:
         return Tls()
-    key = _read_pem("RAY_TLS_SERVER_KEY", config.TLS_SERVER_KEY)
-    chain = _read_pem("RAY_TLS_SERVER_CERT", config.TLS_SERVER_CERT)
-    roots = _read_pem("RAY_TLS_CA_CERT", config.TLS_CA_CERT)
+    key, chain, roots = (each.encode("latin-1") for each in files)
     return Tls(
         grpc.ssl_server_credentials([(key, chain)], roots, require_client_auth=True),
         grpc.ssl_channel_credentials(roots, key, chain),

@@ -1,6 +1,5 @@
 """One incoming call that streams both ways."""
 
-import logging
 from typing import TYPE_CHECKING, Protocol
 
 from gcs.errors import CallError, GrpcCode
@@ -9,8 +8,6 @@ from gcs.rpc.options import Metadata
 
 if TYPE_CHECKING:
     from gcs.rpc.dispatch import Dispatcher, Route
-
-log = logging.getLogger(__name__)
 
 
 class StreamListener(Protocol):
@@ -29,6 +26,9 @@ class Stream:
         self._route = route
         self._raw = raw
         self._listener: StreamListener | None = None
+
+    def peer(self) -> bytes:
+        return core.peer_of(self._raw)
 
     def open(self, headers: Metadata, listener: StreamListener) -> None:
         self._server.parked.add(self._route.name)
@@ -61,9 +61,6 @@ class Stream:
             self._listener.received(message)
         except CallError as error:
             self.close(error.code, str(error))
-        except Exception:
-            log.exception("%s failed.", self._route.name)
-            self.close(GrpcCode.INTERNAL, f"{self._route.name} failed; see gcs_server.out.")
         else:
             core.read(self._raw, self._read)
 

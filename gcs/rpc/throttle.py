@@ -9,13 +9,7 @@ from collections.abc import Callable
 
 from gcs.rpc.fair_queue import FairQueue
 
-THROTTLED_METHODS = (
-    "/KillLocalActor",
-    "/CancelWorkerLease",
-    "/ReturnWorkerLease",
-    "/RemovePlacementGroupBundles",
-)
-_PEERS_TO_FILL = 16  # So many frozen raylets would be needed to hold up the others.
+_SHARE_OF_FREE_ROOM = 4  # However many raylets are frozen, they leave room for the others.
 _MOST_PER_PEER = 64
 
 Start = Callable[[], bool]
@@ -25,7 +19,6 @@ Start = Callable[[], bool]
 class Throttle:
     def __init__(self, limit: int) -> None:
         self._room = limit
-        self._peer_limit = max(1, min(_MOST_PER_PEER, limit // _PEERS_TO_FILL))
         self._open: Counter[bytes] = Counter()
         self._queue: FairQueue[Start] = FairQueue()
 
@@ -34,7 +27,7 @@ class Throttle:
         return len(self._queue)
 
     def submit(self, peer: bytes, start: Start) -> None:
-        if self._room and self._open[peer] < self._peer_limit:
+        if self._room and self._may_open(peer):
             self._start(peer, start)
         else:
             self._queue.push(peer, start)
@@ -45,10 +38,12 @@ class Throttle:
         if not self._open[peer]:
             del self._open[peer]
         while self._room:
-            ready = (each for each in self._queue.clients() if self._open[each] < self._peer_limit)
-            if (next_peer := next(ready, None)) is None:
+            if (next_peer := next(filter(self._may_open, self._queue.clients()), None)) is None:
                 return
             self._start(next_peer, self._queue.pop(next_peer))
+
+    def _may_open(self, peer: bytes) -> bool:
+        return self._open[peer] <= min(_MOST_PER_PEER - 1, self._room // _SHARE_OF_FREE_ROOM)
 
     def _start(self, peer: bytes, start: Start) -> None:
         if start():

@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping
+from dataclasses import asdict
 
 from gcs import __version__, ids
 from gcs.errors import StartupError
@@ -21,11 +22,12 @@ from gcs.rpc.dispatch import Dispatcher
 from gcs.rpc.peers import GrpcPeers
 from gcs.runtime.clock import TICK_SECONDS, LoopClock
 from gcs.runtime.committer import Committer
-from gcs.runtime.process import supervisor_pid
+from gcs.runtime.last_start import LastStart
+from gcs.runtime.process import Heartbeat, supervisor_pid
 from gcs.runtime.storage import Storage
 from gcs.services.admin import AdminService
 from gcs.services.catalog import cluster_routes
-from gcs.settings.loading import load_settings
+from gcs.settings.definition import Settings
 from gcs.settings.quantities import format_size
 from gcs.settings.ray_config import load_ray_config
 from gcs.settings.ray_flags import RayFlags
@@ -40,17 +42,29 @@ _TICKS_PER_SECOND = round(1 / TICK_SECONDS)
 
 
 class App:
-    def __init__(self, flags: RayFlags, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        flags: RayFlags,
+        settings: Settings,
+        environment: Mapping[str, str],
+        last: LastStart | None,
+    ) -> None:
         """Whatever can refuse a start comes before anything is written."""
         loop = asyncio.get_running_loop()
         self.flags = flags
         self.started_at = time.time()
-        self.settings = settings = load_settings(environment)
+        self.settings = settings
         ray = load_ray_config(flags.config_list, environment)
-        token = security.load_token(ray.AUTH_MODE, environment)
-        tls = security.load_tls(ray)
+        token = last.token if last else security.load_token(ray.AUTH_MODE, environment)
+        tls_files = (last and last.tls_files) or security.read_tls_files(ray)
+        tls = security.load_tls(tls_files)
         self.transport = _listen(flags, options.server_options(settings, ray), tls)
-        self.storage = Storage(flags, settings, ray)
+        self.storage = storage = Storage(flags, settings, ray, last)
+        self.this_start = LastStart(
+            asdict(settings), storage.folder, token, tls_files, storage.redis_epoch
+        )
+        self.heartbeat = Heartbeat()
+        loop.set_exception_handler(storage.failures.handle_loop_error)
         self.committer = Committer(self.storage.store, loop.call_soon)
         self.clock = LoopClock(loop)
         self.peers = GrpcPeers(
@@ -69,6 +83,7 @@ class App:
             self.peers,
             os.urandom,
             log_spool=self.storage.log_spool,
+            quarantined=storage.failures.quarantined,
         )
         self.cluster = Cluster(self.env)
         authenticator = security.Authenticator(
@@ -83,7 +98,13 @@ class App:
             [self.cluster.publishers.logs.backlog.shed, self.cluster.tasks.shed],
         )
         self.dispatcher = Dispatcher(
-            loop, self.transport, settings, authenticator, self.committer, self.governor
+            loop,
+            self.transport,
+            settings,
+            authenticator,
+            self.committer,
+            self.governor,
+            storage.failures.quarantined,
         )
         self._open_accounts(tls=tls.server is not None)
         self._ticks = 0
@@ -92,7 +113,10 @@ class App:
         if self.flags.log_dir and self.env.ray.event_log_reporter_enabled:
             self._log_node_deaths(EventLog(self.flags.log_dir))
         self.storage.attach(self)
-        self.cluster.start()
+        try:
+            self.cluster.start()
+        except Exception as error:
+            self.storage.failures.stop(error)
         self.cluster.kv.put(b"", b"gcs_pid", b"%d" % os.getpid())
         self.committer.flush()
         routes = cluster_routes(self.cluster, self.flags.session_name)
@@ -111,7 +135,7 @@ class App:
         )
 
     def _open_accounts(self, *, tls: bool) -> None:
-        ledger, dispatcher, disk = self.env.ledger, self.dispatcher, self.storage.disk
+        ledger, dispatcher = self.env.ledger, self.dispatcher
         ledger.open("allocator", self.allocator.usage)
         ledger.open("call_slots", dispatcher.slot_usage)
         ledger.open("incoming_calls", dispatcher.call_usage)
@@ -119,7 +143,7 @@ class App:
         ledger.open("replies", dispatcher.reply_usage)
         ledger.open("outgoing_calls", self.peers.call_usage)
         ledger.open("outgoing_channels", self.peers.channel_usage)
-        ledger.refusal = lambda size: self.governor.refusal(size) or disk.refusal(size)
+        ledger.refusal = lambda size: self.governor.refusal(size) or self.storage.refusal(size)
 
     def _release_caches(self) -> None:
         if self.governor.is_near:
@@ -135,7 +159,8 @@ class App:
             self.committer.flush()
             self.env.ledger.compact()
             self.governor.tend()
-            self.storage.disk.tend()
+            self.heartbeat.beat()
+            self.storage.tend(self.heartbeat.beat)
             self.cluster.retention.disk_is_full = self.storage.disk.full
             if self.storage.disk.full:
                 self.cluster.retention.sweep()

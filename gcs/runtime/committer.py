@@ -1,13 +1,10 @@
 """The one place that orders saving and sending: commit, then let out what the step produced."""
 
-import logging
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
 from gcs.storage.sqlite_store import Change, SqliteStore
-
-log = logging.getLogger(__name__)
 
 Effect = Callable[[], object]
 
@@ -34,7 +31,9 @@ class Committer:
         self.held = 0
         """Replies, calls and publications that wait for the mirror."""
         store.on_first_change = self._schedule
-        store.on_large = self.flush
+
+    def count_changes(self) -> int:
+        return len(self._store.changes)
 
     def after_commit(self, effect: Effect) -> None:
         self._effects.append(effect)
@@ -85,7 +84,4 @@ class Committer:
 
 def _perform(effects: list[Effect]) -> None:
     for effect in effects:
-        try:
-            effect()
-        except Exception:
-            log.exception("Failed to send a reply or a call.")
+        effect()

@@ -3,12 +3,14 @@
 import atexit
 import contextlib
 import ctypes
+import faulthandler
 import os
 import resource
 import signal
 import sys
 from typing import NoReturn
 
+from gcs.cli.supervisor import DUMP_STACKS_SIGNAL
 from gcs.errors import StartupError
 from gcs.settings.ray_flags import RayFlags
 
@@ -28,6 +30,7 @@ def prepare_process() -> None:
         prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         if os.getppid() != supervisor:
             raise StartupError("The supervisor ended while the server was starting.")
+    faulthandler.register(DUMP_STACKS_SIGNAL, sys.stdout)
     _prefer_own_packages()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Ray shows our stderr to every driver.
     # Its fork handler would stop gRPC's threads whenever a profiler is started.
@@ -54,15 +57,30 @@ def exit_at_once() -> NoReturn:
     os._exit(0)
 
 
-def announce_port(flags: RayFlags, port: int) -> None:
-    if flags.session_dir and flags.node_id:
-        _write_port_file(os.path.join(flags.session_dir, f"gcs_server_port_{flags.node_id}"), port)
-    if descriptor := os.environ.get("LEAN_GCS_READY_FD"):
-        with open(int(descriptor), "w") as pipe:
-            pipe.write(f"{port}\n")
+class Heartbeat:
+    """The pipe to the supervisor: one line once we serve, and then a byte every second."""
+
+    def __init__(self) -> None:
+        self._pipe: int | None = None
+
+    def start(self, port: int, for_next_server: str) -> None:
+        if descriptor := os.environ.get("LEAN_GCS_READY_FD"):
+            self._pipe = int(descriptor)
+            with open(self._pipe, "w", closefd=False) as pipe:
+                pipe.write(f"{port} {for_next_server}\n")
+            os.set_blocking(self._pipe, False)
+            os.set_inheritable(self._pipe, False)
+
+    def beat(self) -> None:
+        if self._pipe is not None:
+            with contextlib.suppress(OSError):  # The supervisor is stopped, or gone.
+                os.write(self._pipe, b".")
 
 
-def _write_port_file(path: str, port: int) -> None:
+def write_port_file(flags: RayFlags, port: int) -> None:
+    if not (flags.session_dir and flags.node_id):
+        return
+    path = os.path.join(flags.session_dir, f"gcs_server_port_{flags.node_id}")
     # After a crash the file is already right, and the disk may be too full for another.
     with contextlib.suppress(OSError), open(path) as file:
         if file.read() == str(port):

@@ -3,13 +3,16 @@
 import logging
 import os
 import sqlite3
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from gcs.cli.supervisor import REPLACED_EXIT_CODE, RESTARTED_VARIABLE
+from gcs.cli.supervisor import REPLACED_EXIT_CODE
 from gcs.errors import StartupError
 from gcs.memory.ledger import Usage
 from gcs.observe.log import fatal
-from gcs.rpc.methods import Routes
+from gcs.rpc.methods import Access, Routes
+from gcs.runtime.failures import Failures
+from gcs.runtime.last_start import LastStart
 from gcs.services.backup import BackupService
 from gcs.settings.definition import Settings
 from gcs.settings.quantities import format_size
@@ -19,6 +22,7 @@ from gcs.storage import recent_rows, schema
 from gcs.storage.backup import Backups
 from gcs.storage.disk import Disk
 from gcs.storage.folder import FILE_NAME, claim_folder
+from gcs.storage.presence import Presence, StoreLostError
 from gcs.storage.spool import SpoolFile
 from gcs.storage.sqlite_store import SqliteStore
 
@@ -32,24 +36,32 @@ _HELD_CALL_BYTES = 17 << 10
 
 
 class Storage:
-    def __init__(self, flags: RayFlags, settings: Settings, ray: RayConfig) -> None:
+    def __init__(
+        self, flags: RayFlags, settings: Settings, ray: RayConfig, last: LastStart | None
+    ) -> None:
         self.durable = ray.gcs_storage == "rocksdb"
         """Commits reach the disk itself, and not only the kernel."""
         _require_one_store(flags, ray)
-        folder = os.path.abspath(_folder(flags, settings, ray))
+        self.folder = folder = (
+            last.folder if last else os.path.abspath(_folder(flags, settings, ray))
+        )
         self.path = os.path.join(folder, FILE_NAME)
         self._lock = claim_folder(folder)
         self._mirror: RedisMirror | None = None
         try:
             if flags.redis_address:
-                database = self._open_with_redis(flags, ray)
+                database = self._open_with_redis(flags, ray, last.redis_epoch if last else None)
             else:
-                database = schema.open_database(self.path, durable=self.durable)
+                database = schema.open_database(
+                    self.path, durable=self.durable, must_exist=bool(last)
+                )
                 self._require_same_session(database, flags.session_name)
             self.store = SqliteStore(database)
+            self._presence = Presence(database, self.path)
         except sqlite3.Error as error:
             raise schema.explain_failure(self.path, error) from None
-        self.store.on_failure = self._stop
+        self.failures = Failures(self.path)
+        self.store.on_failure = self.failures.stop
         self.disk = Disk(self.store, self.path, settings.disk_reserve)
         self.log_spool = SpoolFile(folder, lambda: self.disk.full)
         self._backups = Backups(self.path, self.disk)
@@ -62,13 +74,36 @@ class Storage:
         if self._mirror:
             self._attach_mirror(app, self._mirror)
 
+    @property
+    def redis_epoch(self) -> int | None:
+        return self._mirror.epoch if self._mirror else None
+
+    def refusal(self, size: int) -> str | None:
+        """Why new work of `size` bytes cannot be stored, or None if it can."""
+        return self.disk.refusal(size) or (self._mirror.refusal(size) if self._mirror else None)
+
+    def tend(self, alive: Callable[[], object]) -> None:
+        """Call between transactions. `alive` is called while this takes long."""
+        try:
+            if os.path.isdir(self.folder):
+                self.disk.tend()
+            self._presence.check(alive)
+        except StoreLostError as error:
+            fatal(str(error))
+            os._exit(1)
+        except (OSError, StartupError) as error:
+            fatal(f"The store {self.path} is out of reach, so the server stops: {error}")
+            os._exit(1)
+
     def routes(self) -> Routes:
         return BackupService(self._backups).routes()
 
     def redis_status(self) -> dict[str, Any] | None:
         return self._mirror.status() if self._mirror else None
 
-    def _open_with_redis(self, flags: RayFlags, ray: RayConfig) -> sqlite3.Connection:
+    def _open_with_redis(
+        self, flags: RayFlags, ray: RayConfig, last_epoch: int | None
+    ) -> sqlite3.Connection:
         from gcs.storage.redis.mirror import RedisMirror
 
         try:
@@ -80,8 +115,7 @@ class Storage:
                 if os.path.exists(self.path + suffix):
                     os.replace(self.path + suffix, f"{self.path}.damaged{suffix}")
             database = schema.open_database(self.path, durable=False)
-        restarted = RESTARTED_VARIABLE in os.environ
-        self._mirror = RedisMirror(flags, ray, self.path, database, restarted=restarted)
+        self._mirror = RedisMirror(flags, ray, self.path, database, last_epoch=last_epoch)
         return database
 
     def _attach_mirror(self, app: "App", mirror: "RedisMirror") -> None:
@@ -91,7 +125,9 @@ class Storage:
             rows = mirror.usage()
             return Usage(rows.entries, rows.bytes + committer.held * _HELD_CALL_BYTES)
 
-        def objection() -> str | None:
+        def objection(access: Access) -> str | None:
+            if access is Access.DELETES and mirror.is_full and not mirror.has_overflowed:
+                return None
             # While Redis keeps up, a burst of calls is gone again in a moment.
             waiting = usage() if mirror.is_late else mirror.usage()
             if waiting.bytes < capacity and not mirror.has_overflowed:
@@ -115,11 +151,6 @@ class Storage:
                 "in Ray's gcs_storage_path, with the session's name in its file session_name."
             )
 
-    def _stop(self, error: sqlite3.Error) -> NoReturn:
-        """Nothing of the failed commit was acknowledged, and a restart resumes from the last."""
-        fatal(str(schema.explain_failure(self.path, error)))
-        os._exit(1)
-
     def _stop_mirroring(self, error: Exception) -> NoReturn:
         from gcs.storage.redis.writer import ReplacedError
 
@@ -127,7 +158,7 @@ class Storage:
             fatal("Another server has taken over this cluster's Redis, so this one stops.")
             os._exit(REPLACED_EXIT_CODE)
         if isinstance(error, sqlite3.Error):
-            self._stop(error)
+            self.failures.stop(error)
         fatal("Writing to Redis failed for good; see gcs_server.out.")
         os._exit(1)
 

@@ -10,15 +10,16 @@ from gcs.memory.ledger import Usage
 from gcs.protos import peers_pb2 as pb
 from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
 from gcs.protos.common_pb2 import ActorDeathCause
+from gcs.scheduling.lease_queue import LeaseQueue, Line, shape_of
 from gcs.scheduling.requests import WORKER, Request, ask_raylet, parse_reply
 from gcs.scheduling.work_queue import Work, WorkQueue
 from gcs.tables.actors import causes, specs
-from gcs.tables.actors.record import ALIVE, Actor
+from gcs.tables.actors.record import Actor
 from gcs.tables.actors.table import ActorTable
 from gcs.tables.groups.table import GroupTable
-from gcs.tables.lost_workers import LostWorkers
 from gcs.tables.nodes import Node, Nodes
-from gcs.tables.ports import Cancellable, Environment, PeerReply, Table
+from gcs.tables.ports import CallKind, Cancellable, Environment, PeerReply, Table
+from gcs.tables.resumable import Steps
 from gcs.tables.workers import Worker, Workers
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class Outcomes(Protocol):
 class Launch:
     """One try at starting an actor. It is current for as long as `actor.launch` is this."""
 
-    __slots__ = ("actor", "lease_id", "node", "push", "started_ms", "work")
+    __slots__ = ("actor", "lease_id", "line", "node", "push", "started_ms", "work")
 
     def __init__(self, actor: Actor, work: Work, started_ms: int) -> None:
         self.actor = actor
@@ -44,6 +45,8 @@ class Launch:
         self.node: Node | None = None
         self.lease_id = b""
         """Of the request that `node` has yet to answer."""
+        self.line: Line[Launch] | None = None
+        """Where it waits for its first request, or counts while that is open."""
         self.push: Request | None = None
 
 
@@ -55,7 +58,6 @@ class Launcher:
         groups: GroupTable,
         nodes: Nodes,
         workers: Workers,
-        lost_workers: LostWorkers,
         queue: WorkQueue,
         outcomes: Outcomes,
     ) -> None:
@@ -64,35 +66,65 @@ class Launcher:
         self._groups = groups
         self._nodes = nodes
         self._workers = workers
-        self._lost_workers = lost_workers
         self._queue = queue
         self._outcomes = outcomes
         self._starved: dict[bytes, None] = {}
         self._forced_kills: dict[bytes, Cancellable] = {}
-        nodes.on_join.append(lambda node: self.retry_starved())
-        nodes.on_settled.append(lambda node: self.retry_starved())
-        nodes.on_death.append(lambda node, death: self.retry_starved())
-        workers.on_end.append(lambda data: self._cancel_forced_kill(data.worker_address.worker_id))
+        self._leasing: dict[bytes, dict[Launch, None]] = {}
+        self.leases: LeaseQueue[Launch] = LeaseQueue()
+        env.ledger.open("waiting_leases", self.leases.usage)
         env.ledger.open(
             "actor_exits", lambda: Usage(len(self._forced_kills), 1500 * len(self._forced_kills))
         )
 
     def launch(self, actor: Actor, work: Work) -> None:
         launch = actor.launch = Launch(actor, work, self._env.clock.now_ms())
+        self._starved.pop(actor.id, None)
+        group = self._groups.by_id.get(actor.group_id)
+        if group and not actor.worker_id and not group.takes_actors:
+            actor.launch = None
+            work.finish()  # It is queued again when the group is placed or removed.
+            return
         if (spec := self._spec(actor)) is None:
             return
-        self._starved.pop(actor.id, None)
         destination, actor.destination_id = self._nodes.alive.get(actor.destination_id), b""
         if actor.worker_id:  # Granted before our own restart.
             self._push(launch, spec, self._table.row(actor))
-        elif (group := self._groups.by_id.get(actor.group_id)) and group.is_evicted:
-            self._starve(launch)  # A raylet might grant it a bundle that is about to go.
         elif destination and destination.settled:
             self._request_lease(launch, spec, destination, grant_or_reject=True)
-        elif node := self._first_node(actor, spec):
-            self._request_lease(launch, spec, node, grant_or_reject=False)
+        elif node := self._first_node(actor, spec, shape := shape_of(spec)):
+            line = launch.line = self.leases.line(node.id, shape)
+            if node.settled and line.has_room and not line.waiting:
+                line.open += 1
+                self._request_lease(launch, spec, node, grant_or_reject=False)
+            else:
+                self.leases.wait(line, launch, spec)
         else:
             self._starve(launch)
+
+    def leasing_on(self, node: Node) -> list[Actor]:
+        return [launch.actor for launch in self._leasing.get(node.id, ())]
+
+    def node_reconciled(self, node: Node) -> None:
+        def send_all() -> Steps:
+            for line in self.leases.lines_for(node.id):
+                self._send_waiting(line)
+                yield
+
+        self._env.resumable.run(send_all())
+
+    def redirect_from(self, node: Node) -> Steps:
+        """Those that had yet to ask a node that has died ask another, and lose nothing."""
+        for line in self.leases.lines_for(node.id):
+            while line.waiting:
+                self._leave_line(launch := next(iter(line.waiting)))
+                self._starve(launch)
+                yield
+        self.retry_starved()
+
+    def worker_ended(self, worker_id: bytes) -> None:
+        if timer := self._forced_kills.pop(worker_id, None):
+            timer.cancel()
 
     def abandon(self, actor: Actor) -> None:
         """Stop launching. A lease request stays open: it may be granted all the same."""
@@ -103,6 +135,8 @@ class Launcher:
         launch.work.finish()
         if launch.push:
             launch.push.cancel()
+        elif not launch.lease_id:
+            self._leave_line(launch)
         else:
             self._cancel_lease(launch)
 
@@ -113,11 +147,8 @@ class Launcher:
         request = pb.KillLocalActorRequest(
             intended_actor_id=actor.id, worker_id=worker_id, force_kill=force, death_cause=cause
         )
-        if actor.state == ALIVE:
-            self._send_kill(node_id, request)
-        else:
-            self._kill_unconstructed(node_id, request)
-        self._cancel_forced_kill(worker_id)
+        self._send_kill(node_id, request)
+        self.worker_ended(worker_id)
         timeout_ms = self._env.ray.actor_graceful_shutdown_timeout_ms
         if not force and timeout_ms >= 0:
             graceful = request.SerializeToString()
@@ -126,9 +157,13 @@ class Launcher:
             )
 
     def retry_starved(self) -> None:
+        def queue_all(actor_ids: dict[bytes, None]) -> Steps:
+            for actor_id in actor_ids:
+                self._queue.add(actor_id)
+                yield
+
         starved, self._starved = self._starved, {}
-        for actor_id in starved:
-            self._queue.add(actor_id)
+        self._env.resumable.run(queue_all(starved))
 
     def _spec(self, actor: Actor) -> TaskSpec | None:
         try:
@@ -138,23 +173,41 @@ class Launcher:
             self._outcomes.destroy(actor, causes.spec_lost())
             return None
 
-    def _first_node(self, actor: Actor, spec: TaskSpec) -> Node | None:
+    def _first_node(self, actor: Actor, spec: TaskSpec, shape: int) -> Node | None:
         """Raylets choose where an actor runs. We only choose whom to ask first."""
         alive = self._nodes.alive
-        node = alive.get(specs.pinned_node_id(spec) or b"")
-        if node is None and spec.required_resources:
-            node = alive.get(actor.owner.node_id)
-        if node is None:
-            settled = [each for each in alive.values() if each.settled]
-            draw = int.from_bytes(self._env.random_bytes(4))
-            node = settled[draw % len(settled)] if settled else None
-        return node if node and node.settled else None
+        if node := alive.get(specs.pinned_node_id(spec) or b""):
+            return node
+        if spec.required_resources and (node := alive.get(actor.owner.node_id)):
+            return node
+        # An actor that needs nothing stays where it is first asked for. Any other may have to wait,
+        # which costs least in one line with its like.
+        is_waiting_kind = spec.required_resources or spec.label_selector.label_constraints
+        draw = shape if is_waiting_kind else int.from_bytes(self._env.random_bytes(4))
+        nodes = [each for each in alive.values() if each.settled] or list(alive.values())
+        return nodes[draw % len(nodes)] if nodes else None
+
+    def _leave_line(self, launch: Launch) -> None:
+        line, launch.line = launch.line, None
+        if line:
+            self.leases.leave(line, launch)
+            self._send_waiting(line)
+
+    def _send_waiting(self, line: Line[Launch]) -> None:
+        node = self._nodes.alive.get(line.node_id)
+        while node and node.settled and line.has_room and line.waiting:
+            launch = next(iter(line.waiting))
+            if spec := self._spec(launch.actor):
+                line.open += 1
+                self.leases.leave(line, launch)
+                self._request_lease(launch, spec, node, grant_or_reject=False)
 
     def _request_lease(
         self, launch: Launch, spec: TaskSpec, node: Node, *, grant_or_reject: bool
     ) -> None:
         lease_id = self._env.random_bytes(ids.LEASE)
         launch.node, launch.lease_id = node, lease_id
+        self._leasing.setdefault(node.id, {})[launch] = None
         # After a crash this tells us what to cancel; its worker would otherwise be held for ever.
         self._env.store.put(Table.LEASES, lease_id, node.id)
         request = pb.RequestWorkerLeaseRequest(grant_or_reject=grant_or_reject)
@@ -178,17 +231,23 @@ class Launcher:
 
         if launch.lease_id and launch.node and launch.node.id in self._nodes.alive:
             request = pb.CancelWorkerLeaseRequest(lease_id=launch.lease_id)
-            ask_raylet(self._env, launch.node, "CancelWorkerLease", request, answered)
+            ask_raylet(
+                self._env, launch.node, "CancelWorkerLease", request, answered, CallKind.CLEANUP
+            )
 
     def _lease_answered(self, launch: Launch, node: Node, reply: PeerReply) -> None:
         self._env.store.delete(Table.LEASES, launch.lease_id)
         launch.lease_id = b""
+        del self._leasing[node.id][launch]
+        if not self._leasing[node.id]:
+            del self._leasing[node.id]
+        self._leave_line(launch)
         answer = parse_reply(reply, pb.RequestWorkerLeaseReply)
         granted = answer is not None and len(answer.worker_address.worker_id) == ids.WORKER
         if launch.actor.launch is not launch:
             if answer and granted:
                 self._return_worker(node, answer.worker_address.worker_id)
-        elif answer is None or answer.rejected:
+        elif answer is None or answer.rejected or node.id not in self._nodes.alive:
             self._try_again(launch)
         elif answer.canceled:
             if (
@@ -245,7 +304,8 @@ class Launcher:
             WORKER + "PushTask",
             request,
             lambda reply: self._push_answered(launch, worker, reply),
-            unreachable=lambda: self._lost_workers.suspect(worker),
+            self._nodes.alive.get(launch.actor.node_id),
+            unreachable=lambda reply: self._workers.suspect(worker),
         )
 
     def _push_answered(self, launch: Launch, worker: Worker, reply: PeerReply) -> None:
@@ -256,7 +316,7 @@ class Launcher:
             self._outcomes.created(launch.actor, answer)
         else:
             # The worker is exiting, or another has its port. The report of its death settles it.
-            self._lost_workers.suspect(worker)
+            self._workers.suspect(worker)
             self._try_again(launch)
 
     def _try_again(self, launch: Launch) -> None:
@@ -274,11 +334,17 @@ class Launcher:
         request = pb.KillLocalActorRequest(
             intended_actor_id=ids.nil(ids.ACTOR), worker_id=worker_id, force_kill=True
         )
-        self._kill_unconstructed(node.id, request)
+        self._send_kill(node.id, request)
 
-    def _kill_unconstructed(self, node_id: bytes, request: pb.KillLocalActorRequest) -> None:
-        """Stored until it is answered. After our restart a raylet releases the workers that we
-        do not list, but only those whose constructor has returned."""
+    def _kill_by_force(self, node_id: bytes, graceful_request: bytes) -> None:
+        request = pb.KillLocalActorRequest.FromString(graceful_request)
+        request.force_kill = True
+        del self._forced_kills[request.worker_id]
+        self._send_kill(node_id, request)
+
+    def _send_kill(self, node_id: bytes, request: pb.KillLocalActorRequest) -> None:
+        """Stored until it is answered. After our restart a raylet releases only the workers that
+        we do not list, and of those only the ones whose constructor has returned."""
         if node := self._nodes.alive.get(node_id):
             store, worker_id = self._env.store, request.worker_id
             store.put(Table.LEASES, worker_id, node_id)
@@ -288,18 +354,5 @@ class Launcher:
                 "KillLocalActor",
                 request,
                 lambda reply: store.delete(Table.LEASES, worker_id),
+                CallKind.FORCED_KILL if request.force_kill else CallKind.GRACEFUL_KILL,
             )
-
-    def _kill_by_force(self, node_id: bytes, graceful_request: bytes) -> None:
-        request = pb.KillLocalActorRequest.FromString(graceful_request)
-        request.force_kill = True
-        del self._forced_kills[request.worker_id]
-        self._send_kill(node_id, request)
-
-    def _send_kill(self, node_id: bytes, request: pb.KillLocalActorRequest) -> None:
-        if node := self._nodes.alive.get(node_id):
-            ask_raylet(self._env, node, "KillLocalActor", request)
-
-    def _cancel_forced_kill(self, worker_id: bytes) -> None:
-        if timer := self._forced_kills.pop(worker_id, None):
-            timer.cancel()

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from gcs.scheduling import shapes
-from gcs.scheduling.holds import capacity_for
-from gcs.scheduling.labels import matches
+from gcs.scheduling.feasibility import could_host, is_feasible
 from gcs.scheduling.resource_view import NodeResources
 from gcs.scheduling.shapes import Amounts
 from gcs.scheduling.strategies import Demand, place
@@ -28,17 +27,10 @@ def deadlocked(waiting: Iterable[Group], nodes: list[NodeResources]) -> list[Gro
     return stuck
 
 
-def is_feasible(group: Group, demand: Demand, nodes: list[NodeResources]) -> bool:
-    return bool(place(demand, nodes, lambda node: capacity_for(group.id, demand, node)))
-
-
 def rivals_on(node: NodeResources, demand: Demand) -> dict[bytes, None]:
     """The ids of the groups that hold something here which `demand` could use."""
     wanted = {
-        name
-        for need, _ in demand.bundles
-        if matches(need.selector, node.labels) and shapes.fits(need.shape, node.total)
-        for name, _ in need.shape
+        name for need, _ in demand.bundles if could_host(node, need) for name, _ in need.shape
     }
     return {
         group_id: None

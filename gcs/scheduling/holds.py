@@ -25,6 +25,8 @@ class Room:
         self._claimed: Claims = {}
 
     def free(self, node: NodeResources) -> Amounts:
+        if not node.node.settled:  # It may be waited for, but takes nothing yet.
+            return {}
         return self.less_claims(node, node.free) if node in self._claimed else node.free
 
     def less_claims(self, node: NodeResources, amounts: Amounts) -> Amounts:

@@ -15,6 +15,7 @@ from gcs.scheduling.victims import Eviction, VictimSearch
 from gcs.tables.groups.record import REMOVED, Group
 from gcs.tables.groups.table import GroupTable
 from gcs.tables.ports import Environment
+from gcs.tables.resumable import Steps
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class Queue(Protocol):
     def waiting(self) -> Collection[Group]: ...
     @property
     def placing(self) -> Container[bytes]: ...
-    def send_back(self, group: Group, why: str) -> None: ...
+    def send_back(self, group: Group, why: str, ending_actors: Steps) -> Steps: ...
 
 
 class Preemptor:
@@ -44,7 +45,7 @@ class Preemptor:
         self._queue = queue
         self._warn_driver = warn_driver
         self._deadlocked: list[Group] | None = None
-        self.on_evict: list[Callable[[Group, str], object]] = []
+        self.on_evict: list[Callable[[Group, str], Steps]] = []
         """A group is about to lose all its bundles, and why."""
 
     def make_room(self, group: Group, demand: Demand, room: Room) -> None:
@@ -60,7 +61,8 @@ class Preemptor:
         titles = ", ".join(victim.title for victim in eviction.victims[:5])
         self._env.journal.note(group.id, self._env.clock.now_ms(), f"evicts {titles}")
         for victim in eviction.victims:
-            self._evict(victim, group)
+            if victim.state != REMOVED:  # An actor of an earlier victim may have created it.
+                self._env.resumable.run(self._evict(victim, group))
 
     def begin_pass(self) -> None:
         self._deadlocked = None
@@ -110,21 +112,19 @@ class Preemptor:
             )
         )
 
-    def _evict(self, victim: Group, preemptor: Group) -> None:
+    def _evict(self, victim: Group, preemptor: Group) -> Steps:
         if victim.priority < preemptor.priority:
             reason = f"has priority {preemptor.priority:g} against its {victim.priority:g}"
         else:
             reason = "is older, and was in a deadlock with it"
         why = f"Placement group {victim.title} was evicted for {preemptor.title}, which {reason}."
-        for listener in self.on_evict:
-            listener(victim, why)
-        if victim.state == REMOVED:  # An evicted actor had created it.
-            return
         self._deadlocked = None
+        ending_actors = (step for listener in self.on_evict for step in listener(victim, why))
+        yield from self._queue.send_back(victim, why, ending_actors)
+        if victim.state == REMOVED:
+            return
         self._env.counters["groups_evicted"] += 1
         log.info("%s", why)
-        victim.evictions += 1
-        self._queue.send_back(victim, why)
         self._warn_driver(
             "placement_group_evicted",
             f"{why} It is queued again. Its actors restart when it returns, except those with "

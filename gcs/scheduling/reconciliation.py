@@ -1,14 +1,47 @@
 """After our restart, brings each raylet into line with what the store says."""
 
+from collections.abc import Callable
+
 from gcs import ids
 from gcs.protos import peers_pb2 as pb
 from gcs.protos.groups_pb2 import Bundle
-from gcs.scheduling.requests import Countdown, ask_raylet
+from gcs.scheduling.requests import Countdown, ask_raylet, ignore_reply
 from gcs.scheduling.resource_view import ResourceView
 from gcs.scheduling.work_queue import Work, WorkQueue
 from gcs.tables.actors.table import ActorTable
 from gcs.tables.nodes import Node, Nodes
-from gcs.tables.ports import Environment, PeerReply, Table
+from gcs.tables.ports import CallKind, Environment, PeerReply, Table
+
+
+def shut_down(
+    env: Environment, node: Node, done: Callable[[PeerReply], object] = ignore_reply
+) -> None:
+    """The order is stored until the raylet has answered."""
+
+    def answered(reply: PeerReply) -> None:
+        env.store.delete(Table.LEASES, _shutdown_key(node))
+        done(reply)
+
+    env.store.put(Table.LEASES, _shutdown_key(node), node.id)
+    ask_raylet(env, node, "ShutdownRaylet", pb.ShutdownRayletRequest(graceful=True), answered)
+
+
+def _shutdown_key(node: Node) -> bytes:
+    return b"shutdown/" + node.id
+
+
+class _Turn:
+    """A node joins the queue when it connects or, so that its rows are cleared, when it dies."""
+
+    def __init__(self, queue: WorkQueue, node: Node) -> None:
+        self._queue = queue
+        self._node = node
+
+    def take(self) -> None:
+        self._node.scope.discard(self)
+        self._queue.add(self._node.id)
+
+    owner_ended = take
 
 
 class Reconciler:
@@ -22,36 +55,37 @@ class Reconciler:
         self._view = view
         self._actors = actors
         self._leases: dict[bytes, list[bytes]] = {}
-        """By node, what was open: the ids of lease requests, and of workers being killed."""
-        self._workers: dict[bytes, list[bytes]] = {}
+        """By node, what was open: lease requests, workers being killed, and its own shutdown."""
+        self._done: dict[bytes, Callable[[Node], object]] = {}
         self.queue = WorkQueue(env, "nodes", env.settings.node_concurrency, self._reconcile)
 
-    def start(self) -> None:
+    def resume(self) -> None:
         for lease_id, node_id in self._env.store.live(Table.LEASES):
             if node_id in self._nodes.alive:
                 self._leases.setdefault(node_id, []).append(lease_id)
             else:
                 self._env.store.delete(Table.LEASES, lease_id)
-        for worker_id, actor in self._actors.by_worker.items():
-            if actor.node_id in self._nodes.alive:
-                self._workers.setdefault(actor.node_id, []).append(worker_id)
-        for node_id in self._nodes.alive:
-            self.queue.add(node_id)
+
+    def reconcile(self, node: Node, done: Callable[[Node], object]) -> None:
+        """Once it has connected, or died. `done` is only called for a live node."""
+        self._done[node.id] = done
+        node.scope.add(turn := _Turn(self.queue, node))
+        node.when_connected(turn.take)
 
     def _reconcile(self, work: Work) -> None:
-        leases, workers = self._leases.pop(work.key, []), self._workers.pop(work.key, [])
+        leases, done = self._leases.pop(work.key, []), self._done.pop(work.key)
 
         def released() -> None:
             for lease_id in leases:
                 self._env.store.delete(Table.LEASES, lease_id)
             work.finish()
             if node := self._nodes.alive.get(work.key):
-                self._nodes.settle(node)
+                done(node)
 
         def cancelled() -> None:
             if node := self._nodes.alive.get(work.key):
                 countdown = Countdown(2 + len(leases), released)
-                self._release_unused(node, workers, countdown)
+                self._release_unused(node, countdown)
                 for lease_or_worker_id in leases:
                     self._end_worker(node, lease_or_worker_id, countdown)
             else:
@@ -65,7 +99,9 @@ class Reconciler:
         countdown = Countdown(len(requested), cancelled)
         for lease_id in requested:
             request = pb.CancelWorkerLeaseRequest(lease_id=lease_id)
-            ask_raylet(self._env, node, "CancelWorkerLease", request, countdown.tick)
+            ask_raylet(
+                self._env, node, "CancelWorkerLease", request, countdown.tick, CallKind.CLEANUP
+            )
 
     def _end_worker(self, node: Node, lease_or_worker_id: bytes, countdown: Countdown) -> None:
         """A raylet keeps a worker that has run no constructor, even if we do not list it."""
@@ -75,20 +111,29 @@ class Reconciler:
                 disconnect_worker=True,
                 disconnect_worker_error_detail="The control store restarted and leases another.",
             )
-            ask_raylet(self._env, node, "ReturnWorkerLease", lease, countdown.tick)
-        elif len(lease_or_worker_id) == ids.WORKER:
-            kill = pb.KillLocalActorRequest(
-                intended_actor_id=ids.nil(ids.ACTOR), worker_id=lease_or_worker_id, force_kill=True
+            ask_raylet(
+                self._env, node, "ReturnWorkerLease", lease, countdown.tick, CallKind.CLEANUP
             )
-            ask_raylet(self._env, node, "KillLocalActor", kill, countdown.tick)
+        elif len(lease_or_worker_id) == ids.WORKER:
+            actor = self._actors.by_worker.get(lease_or_worker_id)
+            kill = pb.KillLocalActorRequest(
+                intended_actor_id=actor.id if actor else ids.nil(ids.ACTOR),
+                worker_id=lease_or_worker_id,
+                force_kill=True,
+            )
+            ask_raylet(
+                self._env, node, "KillLocalActor", kill, countdown.tick, CallKind.FORCED_KILL
+            )
+        elif lease_or_worker_id == _shutdown_key(node):
+            shut_down(self._env, node, countdown.tick)
         else:
             countdown.tick()
 
-    def _release_unused(self, node: Node, workers: list[bytes], countdown: Countdown) -> None:
+    def _release_unused(self, node: Node, countdown: Countdown) -> None:
         def answered(reply: PeerReply) -> None:
             countdown.tick()
 
-        in_use = [worker_id for worker_id in workers if worker_id in self._actors.by_worker]
+        in_use = [actor.worker_id for actor in self._actors.by_node.get(node.id, ())]
         request = pb.ReleaseUnusedActorWorkersRequest(worker_ids_in_use=in_use)
         ask_raylet(self._env, node, "ReleaseUnusedActorWorkers", request, answered)
         bundles = pb.ReleaseUnusedBundlesRequest(

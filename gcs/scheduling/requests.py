@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError, Message
 from gcs.errors import GrpcCode
 from gcs.memory.scope import OwnerScope
 from gcs.tables.nodes import Node
-from gcs.tables.ports import Cancellable, Environment, PeerReply
+from gcs.tables.ports import CallKind, Cancellable, Environment, PeerReply
 
 RAYLET = "/ray.rpc.NodeManagerService/"
 WORKER = "/ray.rpc.CoreWorkerService/"
@@ -34,13 +34,16 @@ def ignore_reply(reply: PeerReply) -> None:
 
 class Request:
     """`done` is called once, unless the request is cancelled: with the peer's answer, which may
-    be an error, or with `NODE_IS_GONE` if `scope` ends first."""
+    be an error, or with `NODE_IS_GONE` if `scope` ends first. It is not sent before `node`, on
+    which the peer runs, has connected."""
 
     __slots__ = (
         "_address",
         "_done",
         "_env",
         "_failures",
+        "_is_open",
+        "_kind",
         "_method",
         "_payload",
         "_pending",
@@ -55,12 +58,15 @@ class Request:
         method: str,
         message: Message | bytes | None,
         done: Callable[[PeerReply], object],
+        node: Node | None,
+        kind: CallKind = CallKind.COMMAND,
         scope: OwnerScope | None = None,
-        unreachable: Callable[[], object] | None = None,
+        unreachable: Callable[[PeerReply], object] | None = None,
     ) -> None:
         self._env = env
         self._address = address
         self._method = method
+        self._kind = kind
         self._payload = (
             message.SerializeToString() if isinstance(message, Message) else message or b""
         )
@@ -71,7 +77,11 @@ class Request:
         self._pending: Cancellable | None = None
         if scope is not None:
             scope.add(self)
-        self._send()
+        self._is_open = True
+        if node is None:
+            self._send()
+        else:
+            node.when_connected(self._send)
 
     def cancel(self) -> None:
         if self._pending is not None:
@@ -84,9 +94,10 @@ class Request:
         done(NODE_IS_GONE)
 
     def _send(self) -> None:
-        self._pending = self._env.peers.call(
-            self._address, self._method, self._payload, self._answered
-        )
+        if self._is_open:
+            self._pending = self._env.peers.call(
+                self._address, self._method, self._payload, self._answered, self._kind
+            )
 
     def _answered(self, reply: PeerReply) -> None:
         if reply.code not in _NO_ANSWER:
@@ -98,11 +109,12 @@ class Request:
         self._failures += 1
         self._pending = self._env.clock.call_later(delay, self._send)
         if self._unreachable:
-            self._unreachable()
+            self._unreachable(reply)
 
     def _close(self) -> None:
         # Dropping the callbacks breaks the cycle with their owner, which then needs no collector.
         self._pending, self._done, self._unreachable = None, ignore_reply, None
+        self._is_open = False
         if self._scope is not None:
             self._scope.discard(self)
 
@@ -113,9 +125,10 @@ def ask_raylet(
     method: str,
     message: Message | bytes | None,
     done: Callable[[PeerReply], object] = ignore_reply,
+    kind: CallKind = CallKind.COMMAND,
 ) -> Request:
     """The node must be alive."""
-    return Request(env, node.address, RAYLET + method, message, done, node.scope)
+    return Request(env, node.address, RAYLET + method, message, done, node, kind, node.scope)
 
 
 class Countdown:

@@ -4,27 +4,29 @@ Raylets report late, so a node's free amount is the lesser of two figures: its l
 the bundles that the report does not show yet, and its total minus all our bundles on it.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 
 from gcs import ids
 from gcs.memory.ledger import Usage
-from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
 from gcs.scheduling import shapes
 from gcs.scheduling.shapes import Amounts, Shape
-from gcs.tables.nodes import Node, Nodes
+from gcs.tables.nodes import Node
 from gcs.tables.ports import Environment
+from gcs.tables.resumable import Steps
 
 BundleId = tuple[bytes, int]
 
 _NODE_BYTES = 2500
 _BUNDLE_BYTES = 250
 _GROUP_SUFFIX = len("_group_") + 2 * ids.GROUP
+_BUNDLE_SUFFIX = re.compile(r"_group_(\d+_)?[0-9a-f]{36}$")
 
 
 def _is_bundle_resource(name: str) -> bool:
     """Such as `CPU_group_0_<group id>`, which a raylet derives from a committed bundle."""
-    return len(name) > 43 and name[-37] == "_" and "_group_" in name
+    return len(name) > _GROUP_SUFFIX and _BUNDLE_SUFFIX.search(name) is not None
 
 
 def _plain_amounts(resources: Mapping[str, float]) -> Amounts:
@@ -38,6 +40,7 @@ class NodeResources:
         "_outside_bundles",
         "available",
         "bundles",
+        "changed_at",
         "draining",
         "held",
         "labels",
@@ -55,6 +58,8 @@ class NodeResources:
         self.total = self.available = _plain_amounts(info.resources_total)
         self.labels = dict(info.labels)
         self.draining = False
+        self.changed_at = 0
+        """The serial at which it joined, or its totals, labels or draining last changed."""
         self.bundles: dict[BundleId, tuple[Shape, int]] = {}
         """Each with the serial at which it was put here."""
         self.held: Amounts = {}
@@ -118,7 +123,7 @@ class NodeResources:
 class ResourceView:
     """Reports are only read when a placement needs them."""
 
-    def __init__(self, env: Environment, nodes: Nodes) -> None:
+    def __init__(self, env: Environment) -> None:
         self._env = env
         self.by_node: dict[bytes, NodeResources] = {}
         self._unread: dict[NodeResources, None] = {}
@@ -128,9 +133,6 @@ class ResourceView:
         self.layout_serial = 0
         """The serial at which nodes, totals, labels or draining last changed."""
         self.on_change: Callable[[], object] = lambda: None
-        nodes.on_join.append(self._node_joined)
-        nodes.on_settled.append(lambda node: self.layout_changed())
-        nodes.on_death.append(self._node_died)
         env.ledger.open("resource_view", self._usage)
 
     def apply_report(self, node_id: bytes, report: bytes) -> None:
@@ -146,8 +148,11 @@ class ResourceView:
             self._read_report(resources)
 
     def schedulable(self) -> list[NodeResources]:
+        return [each for each in self.staying() if each.node.settled]
+
+    def staying(self) -> list[NodeResources]:
         self.read_reports()
-        return [each for each in self.by_node.values() if each.node.settled and not each.is_leaving]
+        return [each for each in self.by_node.values() if not each.is_leaving]
 
     def hold(self, node_id: bytes, bundle_id: BundleId, shape: Shape) -> None:
         resources = self.by_node[node_id]
@@ -196,9 +201,10 @@ class ResourceView:
         self._gained_at.clear()
         self.on_change()
 
-    def sweep(self) -> None:
+    def sweep(self) -> Steps:
         now = self._env.clock.monotonic()
-        for resources in self.by_node.values():
+        for resources in list(self.by_node.values()):
+            yield
             overdue = [key for key, deadline in resources.unreported.items() if deadline < now]
             self._now_reported(resources, overdue)
 
@@ -211,6 +217,7 @@ class ResourceView:
         if layout != (resources.total, resources.labels, resources.draining):
             resources.total, resources.labels, resources.draining = layout
             self.layout_changed()
+            resources.changed_at = self.serial
         before, resources.available = resources.available, available
         if more := [name for name, amount in available.items() if amount > before.get(name, 0)]:
             self.gained(more)
@@ -228,16 +235,19 @@ class ResourceView:
             resources.changed()
             self.gained(name for name, _ in resources.bundles[bundle_id][0])
 
-    def _node_joined(self, node: Node) -> None:
-        self.by_node[node.id] = NodeResources(node)
+    def add_node(self, node: Node) -> None:
+        resources = self.by_node[node.id] = NodeResources(node)
         self.layout_changed()
+        resources.changed_at = self.serial
 
-    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+    def remove_node(self, node: Node) -> list[bytes]:
+        """Returns the ids of the groups that had bundles there."""
         resources = self.by_node.pop(node.id)
         self._unread.pop(resources, None)
         self._bundle_count -= len(resources.bundles)
         self._report_bytes -= len(resources.report or b"")
         self.layout_changed()
+        return list(dict.fromkeys(group_id for group_id, _ in resources.bundles))
 
     def _usage(self) -> Usage:
         size = len(self.by_node) * _NODE_BYTES + self._bundle_count * _BUNDLE_BYTES

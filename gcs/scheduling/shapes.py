@@ -34,7 +34,14 @@ def to_amounts(resources: Iterable[tuple[str, float]]) -> Amounts:
 
 
 def to_shape(resources: Mapping[str, float]) -> Shape:
-    return tuple(sorted(item for item in to_amounts(resources.items()).items() if item[1]))
+    """Of a request. A raylet cuts it off at the unit, so six sixths of a GPU fit in one. What a
+    raylet reports is whole units already, and `to_amounts` rounds it back."""
+    amounts = (
+        (name, int(amount * UNIT))
+        for name, amount in resources.items()
+        if 0 < amount < _LARGEST_AMOUNT
+    )
+    return tuple(sorted(item for item in amounts if item[1] > 0))
 
 
 def fits(shape: Shape, amounts: Amounts) -> bool:

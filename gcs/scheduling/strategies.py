@@ -45,13 +45,13 @@ def place(
     demand: Demand, nodes: list[NodeResources], capacity: Capacity, rank: Rank = emptiest
 ) -> Assignment | None:
     strategy = _STRATEGIES[demand.strategy]
-    for domain in _domains(demand, nodes):
+    for domain in domains(demand, nodes):
         if assignment := strategy(_Attempt(demand, domain, capacity, rank)):
             return assignment
     return None
 
 
-def _domains(demand: Demand, nodes: list[NodeResources]) -> list[list[NodeResources]]:
+def domains(demand: Demand, nodes: list[NodeResources]) -> list[list[NodeResources]]:
     if not demand.topology_label:
         return [nodes]
     by_value: dict[str, list[NodeResources]] = {}

@@ -5,15 +5,23 @@ from functools import partial
 
 from gcs import wire
 from gcs.protos import peers_pb2 as pb
-from gcs.scheduling.requests import NODE_IS_GONE, Countdown, ask_raylet, parse_reply
+from gcs.scheduling.requests import (
+    NODE_IS_GONE,
+    RAYLET,
+    Countdown,
+    Request,
+    ask_raylet,
+    parse_reply,
+)
 from gcs.scheduling.resource_view import ResourceView
 from gcs.scheduling.strategies import Assignment
 from gcs.tables.groups.record import CREATED, PREPARED, REMOVED, RESCHEDULING, Group, IndexesByNode
 from gcs.tables.groups.table import GroupTable
-from gcs.tables.nodes import Nodes
-from gcs.tables.ports import Environment, PeerReply
+from gcs.tables.nodes import Node, Nodes
+from gcs.tables.ports import CallKind, Environment, PeerReply
 
 _REMOVE_AGAIN_SECONDS = 1.0
+_COMMIT = "CommitBundleResources"
 
 
 def remove_bundles(
@@ -53,7 +61,7 @@ def _remove_from_node(
         env.clock.call_later(_REMOVE_AGAIN_SECONDS, again)
     else:
         request = wire.field(1, group.id) + wire.repeated(2, group.bundle_specs(indexes))
-        ask_raylet(env, node, "RemovePlacementGroupBundles", request, again)
+        ask_raylet(env, node, "RemovePlacementGroupBundles", request, again, CallKind.CLEANUP)
 
 
 class Placement:
@@ -82,6 +90,7 @@ class Placement:
         self._prepared: set[bytes] = set()
         self._in_doubt: set[bytes] = set()
         self._topology_value: str | None = None
+        self._has_changed = False
         for index, resources in sorted(assignment.items()):
             self._bundles.setdefault(resources.node.id, []).append(index)
             self._topology_value = resources.labels.get(group.topology_label)
@@ -111,11 +120,34 @@ class Placement:
             countdown.tick()
 
         for node_id, indexes in bundles.items():
-            if node := self._nodes.alive.get(node_id):
-                request = wire.repeated(1, self.group.bundle_specs(indexes))
-                ask_raylet(self._env, node, method, request, partial(answered, node_id))
-            else:
+            if (node := self._nodes.alive.get(node_id)) is None:
                 answered(node_id, NODE_IS_GONE)
+            else:
+                specs = self.group.bundle_specs(indexes, node_id if method == _COMMIT else b"")
+                self._ask(node, method, wire.repeated(1, specs), partial(answered, node_id))
+
+    def _ask(
+        self, node: Node, method: str, payload: bytes, done: Callable[[PeerReply], None]
+    ) -> None:
+        """A commit that we repeat after our restart takes nothing from a raylet, so it need not
+        wait for it to connect. One that died while we were down is found out at once."""
+
+        def unreachable(reply: PeerReply) -> None:
+            if reply.was_refused and not node.has_connected:
+                for index in self.group.vacate(node.id):
+                    self._view.release(node.id, (self.group.id, index))
+                request.owner_ended()
+
+        request = Request(
+            self._env,
+            node.address,
+            RAYLET + method,
+            payload,
+            done,
+            None,
+            scope=node.scope,
+            unreachable=unreachable,
+        )
 
     def _note_prepare(self, node_id: bytes, reply: PeerReply) -> None:
         answer = parse_reply(reply, pb.PrepareBundleResourcesReply)
@@ -141,9 +173,8 @@ class Placement:
         roll_back: IndexesByNode = {}
         for node_id, indexes in self._bundles.items():
             if node_id in keep:
-                for index in indexes:
-                    group.node_ids[index] = node_id
-            elif node_id in prepared or node_id in self._in_doubt:
+                continue
+            if node_id in prepared or node_id in self._in_doubt:
                 roll_back[node_id] = indexes
             else:
                 for index in indexes:
@@ -151,30 +182,42 @@ class Placement:
         if not keep:
             self._finish(roll_back)
             return
-        group.topology_value = self._topology_value
-        self._table.move(group, PREPARED)
-        self._commit({key: each for key, each in self._bundles.items() if key in keep}, roll_back)
+        kept = {node_id: indexes for node_id, indexes in self._bundles.items() if node_id in keep}
+        # Ray's server cannot load a PREPARED group that has a gap. One that would is stored only
+        # after the commit, as RESCHEDULING.
+        if sum(map(len, kept.values())) == group.node_ids.count(b""):
+            for node_id, indexes in kept.items():
+                self._occupy(node_id, indexes)
+            self._table.move(group, PREPARED)
+        self._commit(kept, roll_back)
+
+    def _occupy(self, node_id: bytes, indexes: list[int]) -> None:
+        if self._bundles:
+            self.group.topology_value = self._topology_value
+        for index in indexes:
+            self.group.node_ids[index] = node_id
 
     def _commit(self, bundles: IndexesByNode, roll_back: IndexesByNode) -> None:
         def note(node_id: bytes, reply: PeerReply) -> None:
-            if reply.ok:
+            if reply.ok and node_id in self._nodes.alive:
+                self._occupy(node_id, bundles[node_id])
+                self._has_changed = True
                 for index in bundles[node_id]:
                     self._view.committed(node_id, (self.group.id, index))
-            elif reply is not NODE_IS_GONE:
+            elif node_id in self._nodes.alive and reply is not NODE_IS_GONE:
                 self.refused_by.add(node_id)
                 roll_back[node_id] = bundles[node_id]
 
-        self._ask_all(bundles, "CommitBundleResources", note, lambda: self._finish(roll_back))
+        self._ask_all(bundles, _COMMIT, note, lambda: self._finish(roll_back))
 
     def _finish(self, roll_back: IndexesByNode) -> None:
         group = self.group
-        lost_bundles = False
         for node_id, indexes in roll_back.items():
             if evicted := group.vacate(node_id):  # Their workers die with the roll-back.
                 roll_back[node_id] = sorted({*indexes, *evicted})
-                lost_bundles = True
+                self._has_changed = True
         if group.state == PREPARED:
             self._table.move(group, CREATED if group.is_whole else RESCHEDULING)
-        elif lost_bundles and group.state != REMOVED:
+        elif self._has_changed and group.state != REMOVED:
             self._table.move(group, RESCHEDULING)
         remove_bundles(self._env, self._nodes, self._view, group, roll_back, self._done)

@@ -1,15 +1,13 @@
 """Named queues of keys. The handler looks at a key's current state, so repeats fold into one."""
 
-import logging
 from collections import OrderedDict
 from collections.abc import Callable
 
 from gcs.memory.ledger import Usage
 from gcs.tables.ports import Cancellable, Environment
 
-log = logging.getLogger(__name__)
-
 _ITEM_BYTES = 200
+_SECONDS_PER_STEP = 0.005
 
 
 class Work:
@@ -38,11 +36,12 @@ class WorkQueue:
         name: str,
         concurrency: int,
         handler: Callable[[Work], object],
-        backoff: tuple[float, float] = (0.1, 1.0),
+        backoff: tuple[float, float, float] = (0.1, 1.0, 1.5),
         patience: float = 1.0,
     ) -> None:
         """Work that takes longer than `patience` seconds goes on without counting against
-        `concurrency`: a frozen node or a lease that waits for room must not block the rest."""
+        `concurrency`: a frozen node or a lease that waits for room must not block the rest.
+        `backoff` is the first delay, the longest, and the factor between delays."""
         self._clock = env.clock
         self.name = name
         self.concurrency = concurrency
@@ -56,8 +55,6 @@ class WorkQueue:
         self._failures: dict[bytes, int] = {}
         self._pump_requested = False
         self._patience_timer: Cancellable | None = None
-        self._when_drained: list[Callable[[], object]] = []
-        self._paused = False
         self.adds = self.retries = self.started = 0
         self.wait_seconds = self.work_seconds = 0.0
         env.ledger.open(f"{name}_queue", lambda: Usage(self.depth, self.depth * _ITEM_BYTES))
@@ -79,12 +76,6 @@ class WorkQueue:
         if timer := self._backing_off.pop(key, None):
             timer.cancel()
 
-    def wait_for(self, upstream: "WorkQueue") -> None:
-        """Start nothing until `upstream` has drained."""
-        self._paused = True
-        upstream._when_drained.append(self._resume)
-        upstream._request_pump()
-
     def end(self, work: Work, *, failed: bool, keep_backoff: bool = False) -> None:
         if work.ended:
             return
@@ -97,8 +88,8 @@ class WorkQueue:
         elif key not in self._backing_off and key not in self._ready:
             self.retries += 1
             failures = self._failures[key] = self._failures.get(key, 0) + 1
-            first, longest = self._backoff
-            delay = min(longest, first * 1.5 ** min(failures - 1, 50))
+            first, longest, factor = self._backoff
+            delay = min(longest, first * min(factor, 1000) ** min(failures - 1, 50))
             self._backing_off[key] = self._clock.call_later(delay, lambda: self._enqueue(key))
 
     def _enqueue(self, key: bytes) -> None:
@@ -118,12 +109,8 @@ class WorkQueue:
         if work.key in self._again:
             self._again.remove(work.key)
             self._enqueue(work.key)
-        if self._ready or self._when_drained:
+        if self._ready:
             self._request_pump()
-
-    def _resume(self) -> None:
-        self._paused = False
-        self._request_pump()
 
     def _request_pump(self) -> None:
         if not self._pump_requested:
@@ -132,8 +119,6 @@ class WorkQueue:
 
     def _pump(self) -> None:
         self._pump_requested = False
-        if self._paused:
-            return
         now = self._clock.monotonic()
         for _ in range(self.concurrency - len(self._running)):
             if not self._ready:
@@ -142,16 +127,12 @@ class WorkQueue:
             self.started += 1
             self.wait_seconds += now - added
             work = self._running[key] = Work(self, key, now)
-            try:
-                self._handler(work)
-            except Exception:
-                log.exception("The %s queue failed on %s.", self.name, key.hex())
-                work.finish()
+            self._handler(work)
+            if self._ready and self._clock.monotonic() - now > _SECONDS_PER_STEP:
+                self._request_pump()
+                break
         if self._running and self._patience_timer is None:
             self._patience_timer = self._clock.call_later(self._patience, self._lose_patience)
-        if not self._ready and not self._running:
-            while self._when_drained:
-                self._when_drained.pop()()
 
     def _lose_patience(self) -> None:
         self._patience_timer = None

@@ -5,16 +5,21 @@ from collections.abc import Iterator
 from google.protobuf.message import DecodeError
 
 from gcs import ids, wire
-from gcs.errors import BadRequestError, RayCode, RayStatusError
+from gcs.errors import BadRequestError, CallError, GrpcCode, RayCode, RayStatusError
 from gcs.protos import actors_pb2 as pb
 from gcs.rpc.large_requests import cost_of_fields
-from gcs.rpc.methods import Method, Result, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Routes, ray_routes
 from gcs.tables.actors.record import DEAD
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply, Table
-from gcs.tables.rows import Listing, as_reply, pages_of
+from gcs.tables.rows import Listing, as_reply
 
 Filters = pb.GetAllActorInfoRequest.Filters
+
+_NAMES_PER_PIECE = 200
+_LARGEST_OUTLINE_BYTES = 1 << 20
+_SPEC_FIELDS = pb.TaskSpec.DESCRIPTOR.fields_by_name
+_BULK_OF_SPEC = (_SPEC_FIELDS["args"].number, _SPEC_FIELDS["runtime_env_info"].number)
 
 
 class ActorService:
@@ -27,19 +32,32 @@ class ActorService:
     def routes(self) -> Routes:
         return ray_routes(
             "ActorInfoGcsService",
-            RegisterActor=Method(self._register, uploads=True, cost=_cost_of_refusing),
+            RegisterActor=Method(
+                self._register,
+                uploads=True,
+                cost=_cost_of_refusing,
+                refuse=self._refuse_registration,
+            ),
             CreateActor=Method(
-                self._create, pb.CreateActorRequest, uploads=True, waits_for_cluster=True
+                self._create,
+                pb.CreateActorRequest,
+                uploads=True,
+                waits_for_cluster=True,
+                refuse=self._refuse_creation,
             ),
             KillActorViaGcs=Method(self._kill, pb.KillActorViaGcsRequest),
             ReportActorOutOfScope=Method(self._out_of_scope, pb.ReportActorOutOfScopeRequest),
             RestartActorForLineageReconstruction=Method(
                 self._restart_for_lineage, pb.RestartActorForLineageReconstructionRequest
             ),
-            GetActorInfo=Method(self._get, pb.GetActorInfoRequest, reads_only=True),
-            GetNamedActorInfo=Method(self._get_named, pb.GetNamedActorInfoRequest, reads_only=True),
-            ListNamedActors=Method(self._list_named, pb.ListNamedActorsRequest, reads_only=True),
-            GetAllActorInfo=Method(self._get_all, pb.GetAllActorInfoRequest, reads_only=True),
+            GetActorInfo=Method(self._get, pb.GetActorInfoRequest, access=Access.READS),
+            GetNamedActorInfo=Method(
+                self._get_named, pb.GetNamedActorInfoRequest, access=Access.READS
+            ),
+            ListNamedActors=Method(
+                self._list_named, pb.ListNamedActorsRequest, access=Access.READS
+            ),
+            GetAllActorInfo=Method(self._get_all, pb.GetAllActorInfoRequest, access=Access.READS),
         )
 
     def _register(self, request: bytes, call: Reply) -> bytes:
@@ -52,6 +70,13 @@ class ActorService:
 
     def _create(self, request: pb.CreateActorRequest, call: Reply) -> None:
         self._actors.create(request.task_spec, call)
+
+    def _refuse_registration(self, request: bytes, reason: str, call: Reply) -> bytes:
+        self._actors.register(_outline_of_spec(request, reason), refusal=reason)
+        return b""
+
+    def _refuse_creation(self, request: bytes, reason: str, call: Reply) -> None:
+        self._actors.refuse_creation(_outline_of_spec(request, reason), reason, call)
 
     def _kill(self, request: pb.KillActorViaGcsRequest, call: Reply) -> bytes:
         self._actors.kill(request.actor_id, force=request.force_kill, no_restart=request.no_restart)
@@ -70,7 +95,8 @@ class ActorService:
         return b""
 
     def _get(self, request: pb.GetActorInfoRequest, call: Reply) -> bytes:
-        return as_reply(self._store, Table.ACTORS, request.actor_id)
+        row = self._actors.row(request.actor_id)
+        return b"" if row is None else wire.field(2, row)
 
     def _get_named(self, request: pb.GetNamedActorInfoRequest, call: Reply) -> bytes:
         if (actor := self._table.by_name.get((request.ray_namespace, request.name))) is None:
@@ -79,13 +105,15 @@ class ActorService:
         spec = self._store.get(Table.ACTOR_SPECS, actor.id) or b""
         return as_reply(self._store, Table.ACTORS, actor.id) + wire.field(3, spec)
 
-    def _list_named(self, request: pb.ListNamedActorsRequest, call: Reply) -> Result:
-        reply = pb.ListNamedActorsReply()
+    def _list_named(self, request: pb.ListNamedActorsRequest, call: Reply) -> Iterator[bytes]:
         everywhere, wanted = request.all_namespaces, request.ray_namespace
-        for (namespace, name), actor in self._table.by_name.items():
-            if actor.state != DEAD and (everywhere or namespace == wanted):
-                reply.named_actors_list.add(ray_namespace=namespace, name=name)
-        return reply
+        named = list(self._table.by_name.values())
+        for start in range(0, len(named), _NAMES_PER_PIECE):
+            piece = pb.ListNamedActorsReply()
+            for actor in named[start : start + _NAMES_PER_PIECE]:
+                if actor.name and actor.state != DEAD and (everywhere or actor.name[0] == wanted):
+                    piece.named_actors_list.add(ray_namespace=actor.name[0], name=actor.name[1])
+            yield piece.SerializeToString()
 
     def _get_all(self, request: pb.GetAllActorInfoRequest, call: Reply) -> Iterator[bytes]:
         filters, store = request.filters, self._store
@@ -103,7 +131,7 @@ class ActorService:
             matched = len(live) + (
                 store.history_count(Table.ACTORS, job_id) if wants_history else 0
             )
-            yield from listing.add(pages_of(store, Table.ACTORS, live))
+            yield from listing.add_live(self._env, Table.ACTORS, live)
             yield from listing.add(history, max_bytes=self._env.settings.history_reply_size)
         yield wire.integer(3, total) + wire.integer(4, total - matched)
 
@@ -130,3 +158,18 @@ def _matches(row: bytes, filters: Filters) -> bool:
 def _cost_of_refusing(request: bytes) -> int:
     """An actor that there is no room for must get far enough to be told so."""
     return len(request) + cost_of_fields(pb.RegisterActorRequest, request)
+
+
+def _outline_of_spec(request: bytes, reason: str) -> pb.TaskSpec:
+    """The spec without its arguments and its runtime env, which are never parsed."""
+    outline = bytearray()
+    try:
+        spec = dict(wire.scan(request)).get(1)
+        for field in wire.slices(spec, 0) if isinstance(spec, memoryview) and spec else ():
+            if next(wire.scan(field))[0] not in _BULK_OF_SPEC:
+                outline += field[:_LARGEST_OUTLINE_BYTES]
+            if len(outline) >= _LARGEST_OUTLINE_BYTES:
+                raise CallError(GrpcCode.RESOURCE_EXHAUSTED, reason)
+        return pb.TaskSpec.FromString(bytes(outline))
+    except (DecodeError, ValueError):
+        raise BadRequestError("The actor's spec is malformed.") from None

@@ -13,7 +13,7 @@ from gcs.observe.steps import Json as Json
 from gcs.observe.steps import Steps as Steps
 from gcs.observe.steps import run_in_slices
 from gcs.protos.own_pb2 import Document
-from gcs.rpc.methods import Method, Routes, routes
+from gcs.rpc.methods import Access, Method, Routes, routes
 from gcs.tables.ports import Reply
 
 A = TypeVar("A")
@@ -35,7 +35,7 @@ def json_method(
     handler: Callable[[A, Reply], Json | Steps | bytes | None],
     arguments: type[A],
     *,
-    reads_only: bool = True,
+    access: Access = Access.READS,
 ) -> Method:
     """`arguments` is a dataclass with fields of bool, int, float or str, lists of those, or
     optional ones. The handler returns the answer or the steps to it; or it parks the call,
@@ -50,7 +50,7 @@ def json_method(
             return None
         return encode(answer) if isinstance(answer, dict) else answer
 
-    return Method(serve, Document, reads_only=reads_only, has_status_field=False)
+    return Method(serve, Document, access=access, has_status_field=False)
 
 
 def encode(answer: Json) -> bytes:

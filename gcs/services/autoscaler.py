@@ -7,7 +7,7 @@ from gcs import ids, wire
 from gcs.errors import RayCode, RayStatusError
 from gcs.protos import autoscaler_pb2 as pb
 from gcs.protos import peers_pb2
-from gcs.rpc.methods import Method, Result, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
 from gcs.scheduling.requests import NODE_IS_GONE, ask_raylet, parse_reply
 from gcs.tables.autoscaler.state import resource_state
 from gcs.tables.cluster import Cluster
@@ -27,11 +27,11 @@ class AutoscalerService:
         return ray_routes(
             "autoscaler.AutoscalerStateService",
             GetClusterResourceState=method(
-                self._get_state, pb.GetClusterResourceStateRequest, reads_only=True
+                self._get_state, pb.GetClusterResourceStateRequest, access=Access.READS
             ),
-            GetClusterStatus=method(self._get_status, reads_only=True),
+            GetClusterStatus=method(self._get_status, access=Access.READS),
             ReportAutoscalingState=method(
-                self._report_state, pb.ReportAutoscalingStateRequest, reads_only=True
+                self._report_state, pb.ReportAutoscalingStateRequest, access=Access.LOCAL
             ),
             ReportClusterConfig=method(self._report_config, pb.ReportClusterConfigRequest),
             RequestClusterResourceConstraint=method(
@@ -93,7 +93,7 @@ class AutoscalerService:
                 call.fail(RayStatusError(RayCode.RpcError, f"The raylet failed: {reply.details}"))
             elif answer.is_accepted:
                 node.drain = request
-                cluster.actors.mark_preempted_on(node.id)
+                cluster.env.resumable.run(cluster.actors.mark_preempted_on(node.id))
                 cluster.view.layout_changed()
                 note = f"draining: {request.reason_message}"
                 cluster.env.journal.note(node.id, cluster.env.clock.now_ms(), note)
@@ -107,7 +107,7 @@ class AutoscalerService:
         call.park()
         # A raylet never refuses a preemption, and may be gone before its answer reaches us.
         if request.reason == pb.DRAIN_NODE_REASON_PREEMPTION:
-            cluster.actors.mark_preempted_on(node.id)
+            cluster.env.resumable.run(cluster.actors.mark_preempted_on(node.id))
         forwarded = peers_pb2.DrainRayletRequest(
             reason=request.reason,
             reason_message=request.reason_message,

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from gcs import wire
 from gcs.protos import groups_pb2 as pb
-from gcs.rpc.methods import Method, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply, Table
-from gcs.tables.rows import Listing, as_reply, pages_of
+from gcs.tables.rows import Listing, as_reply
 
 
 class GroupService:
@@ -21,14 +21,17 @@ class GroupService:
             CreatePlacementGroup=Method(self._create, pb.CreatePlacementGroupRequest),
             RemovePlacementGroup=Method(self._remove, pb.RemovePlacementGroupRequest),
             WaitPlacementGroupUntilReady=Method(
-                self._wait, pb.WaitPlacementGroupUntilReadyRequest, waits_for_cluster=True
+                self._wait,
+                pb.WaitPlacementGroupUntilReadyRequest,
+                access=Access.READS,
+                waits_for_cluster=True,
             ),
-            GetPlacementGroup=Method(self._get, pb.GetPlacementGroupRequest, reads_only=True),
+            GetPlacementGroup=Method(self._get, pb.GetPlacementGroupRequest, access=Access.READS),
             GetNamedPlacementGroup=Method(
-                self._get_named, pb.GetNamedPlacementGroupRequest, reads_only=True
+                self._get_named, pb.GetNamedPlacementGroupRequest, access=Access.READS
             ),
             GetAllPlacementGroup=Method(
-                self._get_all, pb.GetAllPlacementGroupRequest, reads_only=True
+                self._get_all, pb.GetAllPlacementGroupRequest, access=Access.READS
             ),
         )
 
@@ -57,6 +60,6 @@ class GroupService:
         listing = Listing(
             2, request.limit if request.HasField("limit") and request.limit >= 0 else None
         )
-        yield from listing.add(pages_of(store, Table.GROUPS, live))
+        yield from listing.add_live(self._env, Table.GROUPS, live)
         yield from listing.add(history, max_bytes=self._env.settings.history_reply_size)
         yield wire.integer(3, total)

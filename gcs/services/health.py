@@ -2,13 +2,13 @@
 
 from gcs.errors import CallError, GrpcCode
 from gcs.protos.health_pb2 import HealthCheckRequest
-from gcs.rpc.methods import Method, Routes
+from gcs.rpc.methods import Access, Method, Routes
 from gcs.tables.health import HEALTH_METHOD, SERVING
 from gcs.tables.ports import Reply
 
 
 def health_routes() -> Routes:
-    return {HEALTH_METHOD: Method(_check, HealthCheckRequest, reads_only=True, public=True)}
+    return {HEALTH_METHOD: Method(_check, HealthCheckRequest, access=Access.READS, public=True)}
 
 
 def _check(request: HealthCheckRequest, call: Reply) -> bytes:

@@ -9,10 +9,10 @@ from gcs.errors import RayCode, RayStatusError
 from gcs.protos import jobs_pb2 as pb
 from gcs.protos.peers_pb2 import NumPendingTasksReply
 from gcs.protos.pubsub_pb2 import GCS_JOB_CHANNEL
-from gcs.rpc.methods import Method, Result, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
 from gcs.scheduling.requests import WORKER, Countdown, parse_reply
 from gcs.tables.cluster import Cluster
-from gcs.tables.ports import PeerReply, Reply, Table
+from gcs.tables.ports import CallKind, PeerReply, Reply, Table
 from gcs.tables.rows import Listing, pages_of
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ class JobService:
     def __init__(self, cluster: Cluster) -> None:
         self._env = cluster.env
         self._jobs = cluster.jobs
+        self._membership = cluster.membership
         self._kv = cluster.kv
         self._publisher = cluster.publishers.control
 
@@ -33,9 +34,9 @@ class JobService:
         return ray_routes(
             "JobInfoGcsService",
             GetNextJobID=Method(lambda request, call: wire.integer(2, self._jobs.next_number())),
-            AddJob=Method(self._add, pb.AddJobRequest, adds_live_state=True),
+            AddJob=Method(self._add, pb.AddJobRequest),
             MarkJobFinished=Method(self._finish, pb.MarkJobFinishedRequest),
-            GetAllJobInfo=Method(self._get_all, pb.GetAllJobInfoRequest, reads_only=True),
+            GetAllJobInfo=Method(self._get_all, pb.GetAllJobInfoRequest, access=Access.READS),
         )
 
     def _add(self, request: pb.AddJobRequest, call: Reply) -> bytes:
@@ -43,7 +44,7 @@ class JobService:
         return b""
 
     def _finish(self, request: pb.MarkJobFinishedRequest, call: Reply) -> bytes:
-        self._jobs.finish(request.job_id)
+        self._membership.job_finished(request.job_id)
         return b""
 
     def _get_all(self, request: pb.GetAllJobInfoRequest, call: Reply) -> Result:
@@ -70,6 +71,7 @@ class JobService:
                 WORKER + "NumPendingTasks",
                 b"",
                 partial(answered, job.id),
+                CallKind.PROBE,
                 _DRIVER_TIMEOUT_SECONDS,
             )
         return None

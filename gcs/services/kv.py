@@ -8,11 +8,12 @@ from google.protobuf.message import DecodeError
 from gcs import wire
 from gcs.errors import BadRequestError, RayCode, RayStatusError, status_field
 from gcs.protos import kv_pb2 as pb
-from gcs.rpc.methods import Method, Result, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.jobs import FUNCTION_NAMESPACE
 from gcs.tables.kv import flat_key
 from gcs.tables.ports import Reply, Table
+from gcs.tables.resumable import Steps
 
 _LARGE_BYTES = 64 << 10
 _COPIES_OF_KEY = 5
@@ -37,20 +38,20 @@ class KvService:
         return ray_routes(
             "InternalKVGcsService",
             InternalKVGet=Method(
-                self._get, pb.InternalKVGetRequest, reads_only=True, downloads=True
+                self._get, pb.InternalKVGetRequest, access=Access.READS, downloads=True
             ),
             InternalKVMultiGet=Method(
-                self._get_many, pb.InternalKVMultiGetRequest, reads_only=True, downloads=True
+                self._get_many, pb.InternalKVMultiGetRequest, access=Access.READS, downloads=True
             ),
-            InternalKVExists=Method(self._exists, pb.InternalKVExistsRequest, reads_only=True),
-            InternalKVKeys=Method(self._keys, pb.InternalKVKeysRequest, reads_only=True),
-            GetInternalConfig=Method(self._config, reads_only=True),
+            InternalKVExists=Method(self._exists, pb.InternalKVExistsRequest, access=Access.READS),
+            InternalKVKeys=Method(self._keys, pb.InternalKVKeysRequest, access=Access.READS),
+            GetInternalConfig=Method(self._config, access=Access.READS),
             # A large one is not parsed, and is priced once it can be refused.
             InternalKVPut=Method(self._put, uploads=True, cost=lambda message: 0),
-            InternalKVDel=Method(self._delete, pb.InternalKVDelRequest),
+            InternalKVDel=Method(self._delete, pb.InternalKVDelRequest, access=Access.DELETES),
         ) | ray_routes(
             "RuntimeEnvGcsService",
-            PinRuntimeEnvURI=Method(self._pin, pb.PinRuntimeEnvURIRequest, adds_live_state=True),
+            PinRuntimeEnvURI=Method(self._pin, pb.PinRuntimeEnvURIRequest),
         )
 
     def _get(self, request: pb.InternalKVGetRequest, call: Reply) -> Result:
@@ -101,9 +102,17 @@ class KvService:
             return b""
         return _TRUE if self._kv.put(namespace, key, value, overwrite=put.overwrite) else b""
 
-    def _delete(self, request: pb.InternalKVDelRequest, call: Reply) -> bytes:
-        delete = self._kv.delete_prefix if request.del_by_prefix else self._kv.delete
-        return wire.integer(2, delete(request.namespace, request.key))
+    def _delete(self, request: pb.InternalKVDelRequest, call: Reply) -> Result:
+        if not request.del_by_prefix:
+            return wire.integer(2, self._kv.delete(request.namespace, request.key))
+        prefix = flat_key(request.namespace, request.key)
+
+        def delete_and_answer() -> Steps:
+            call.send(wire.integer(2, (yield from self._kv.delete_prefix(prefix))))
+
+        call.park()
+        self._env.resumable.run(delete_and_answer())
+        return None
 
     def _pin(self, request: pb.PinRuntimeEnvURIRequest, call: Reply) -> bytes:
         self._runtime_envs.pin(request.uri, request.expiration_s)

@@ -7,9 +7,8 @@ from gcs import wire
 from gcs.memory.ledger import Usage
 from gcs.protos import nodes_pb2 as pb
 from gcs.protos.nodes_pb2 import GcsNodeInfo, NodeSnapshot
-from gcs.protos.peers_pb2 import ShutdownRayletRequest
-from gcs.rpc.methods import Method, Result, Routes, ray_routes
-from gcs.scheduling.requests import ask_raylet
+from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
+from gcs.scheduling.reconciliation import shut_down
 from gcs.tables.cluster import Cluster
 from gcs.tables.nodes import Node, liveness_row
 from gcs.tables.ports import Reply, Table
@@ -25,6 +24,7 @@ class NodeService:
     def __init__(self, cluster: Cluster) -> None:
         self._env = cluster.env
         self._nodes = cluster.nodes
+        self._membership = cluster.membership
         self._view = cluster.view
         self._cluster_id = wire.field(2, cluster.id)
         self._dead_addresses: tuple[object, bytes] = (None, b"")
@@ -33,30 +33,30 @@ class NodeService:
     def routes(self) -> Routes:
         return ray_routes(
             "NodeInfoGcsService",
-            GetClusterId=Method(lambda request, call: self._cluster_id, reads_only=True),
+            GetClusterId=Method(lambda request, call: self._cluster_id, access=Access.READS),
             RegisterNode=Method(self._register, pb.RegisterNodeRequest),
             UnregisterNode=Method(self._unregister, pb.UnregisterNodeRequest),
             DrainNode=Method(self._drain, pb.DrainNodeRequest),
-            CheckAlive=Method(self._check_alive, pb.CheckAliveRequest, reads_only=True),
-            GetAllNodeInfo=Method(self._infos, pb.GetAllNodeInfoRequest, reads_only=True),
+            CheckAlive=Method(self._check_alive, pb.CheckAliveRequest, access=Access.READS),
+            GetAllNodeInfo=Method(self._infos, pb.GetAllNodeInfoRequest, access=Access.READS),
             GetAllNodeAddressAndLiveness=Method(
-                self._addresses, pb.GetAllNodeAddressAndLivenessRequest, reads_only=True
+                self._addresses, pb.GetAllNodeAddressAndLivenessRequest, access=Access.READS
             ),
         )
 
     def _register(self, request: pb.RegisterNodeRequest, call: Reply) -> bytes:
-        self._nodes.register(request.node_info, call.peer())
+        self._membership.node_registered(request.node_info, call.peer())
         return b""
 
     def _unregister(self, request: pb.UnregisterNodeRequest, call: Reply) -> bytes:
-        self._nodes.remove(request.node_id, request.node_death_info)
+        self._membership.node_died(request.node_id, request.node_death_info)
         return b""
 
     def _drain(self, request: pb.DrainNodeRequest, call: Reply) -> Result:
         reply = pb.DrainNodeReply()
         for target in request.drain_node_data:
             if node := self._nodes.alive.get(target.node_id):
-                ask_raylet(self._env, node, "ShutdownRaylet", ShutdownRayletRequest(graceful=True))
+                shut_down(self._env, node)
             reply.drain_node_status.add(node_id=target.node_id)
         return reply
 

@@ -1,10 +1,12 @@
 """The two publish/subscribe services."""
 
+from collections.abc import Callable
+
 from gcs import ids
 from gcs.errors import RayCode, RayStatusError
 from gcs.protos import pubsub_pb2 as pb
 from gcs.rpc.calls import UnaryCall
-from gcs.rpc.methods import Method, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply
 from gcs.tables.pubsub.publisher import PAYLOAD_FIELDS, Publisher
@@ -18,19 +20,32 @@ _LONGEST_KEY = 256
 
 
 def pubsub_routes(cluster: Cluster) -> Routes:
-    control = _PubSubService(cluster.publishers.control, _CONTROL_CHANNELS)
-    logs = _PubSubService(cluster.publishers.logs, _OBSERVABILITY_CHANNELS)
+    def has_ended(channel: int, key: bytes) -> bool:
+        """The client then looks its subject up, and learns of the end from that."""
+        return channel == pb.GCS_ACTOR_CHANNEL and cluster.actors.table.is_destroyed(key)
+
+    control = _PubSubService(cluster.publishers.control, _CONTROL_CHANNELS, has_ended)
+    logs = _PubSubService(cluster.publishers.logs, _OBSERVABILITY_CHANNELS, has_ended)
     return ray_routes("ControlPlanePubSubGcsService", **control.methods()) | ray_routes(
         "ObservabilityPubSubService",
         **logs.methods(),
         ReportJobError=Method(
-            logs.report_job_error, pb.ReportJobErrorRequest, reads_only=True, has_status_field=False
+            logs.report_job_error,
+            pb.ReportJobErrorRequest,
+            access=Access.LOCAL,
+            has_status_field=False,
         ),
     )
 
 
 class _PubSubService:
-    def __init__(self, publisher: Publisher, channels: frozenset[int]) -> None:
+    def __init__(
+        self,
+        publisher: Publisher,
+        channels: frozenset[int],
+        has_ended: Callable[[int, bytes], bool],
+    ) -> None:
+        self._has_ended = has_ended
         self._publisher = publisher
         self._channels = channels
 
@@ -39,7 +54,7 @@ class _PubSubService:
             "GcsPublish": Method(
                 self._publish,
                 pb.GcsPublishRequest,
-                reads_only=True,
+                access=Access.LOCAL,
                 uploads=True,
                 lossy=True,
                 has_status_field=False,
@@ -47,13 +62,13 @@ class _PubSubService:
             "GcsSubscriberCommandBatch": Method(
                 self._command,
                 pb.GcsSubscriberCommandBatchRequest,
-                reads_only=True,
+                access=Access.LOCAL,
                 has_status_field=False,
             ),
             "GcsSubscriberPoll": Method(
                 self._publisher.poll,
                 pb.GcsSubscriberPollRequest,
-                reads_only=True,
+                access=Access.LOCAL,
                 has_status_field=False,
             ),
         }
@@ -84,14 +99,14 @@ class _PubSubService:
             self._require_ours(command.channel_type, command.key_id)
             if (kind := command.WhichOneof("command_message_one_of")) is None:
                 raise _invalid("A command must subscribe or unsubscribe.")
-            changes.append(
-                (topic(command.channel_type, command.key_id), kind == "subscribe_message")
-            )
-        # Raylets and drivers cannot start without their whole channels, and leaving frees memory.
-        if sum(1 if wanted else -1 for name, wanted in changes if len(name) > 1) > 0:
-            call.require_room(len(changes) * SUBSCRIPTION_BYTES)
+            channel, key = command.channel_type, command.key_id
+            wanted = kind == "subscribe_message" and not self._has_ended(channel, key)
+            changes.append((topic(channel, key), wanted))
         sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
-        self._publisher.command(request.subscriber_id, sender_id, changes, call)
+        has_room = call.has_room(len(changes) * SUBSCRIPTION_BYTES)
+        self._publisher.command(
+            request.subscriber_id, sender_id, changes, call.peer(), has_room=has_room
+        )
         return b""
 
     def _require_ours(self, channel: int, key: bytes) -> None:

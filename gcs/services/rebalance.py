@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gcs import ids
 from gcs.errors import BadRequestError
-from gcs.rpc.methods import Routes
+from gcs.rpc.methods import Access, Routes
 from gcs.scheduling import shapes
 from gcs.scheduling.rebalance import Move, Planner, examine
 from gcs.scheduling.resource_view import NodeResources
@@ -48,7 +48,7 @@ class RebalanceService:
     def routes(self) -> Routes:
         return admin_routes(
             PlanRebalance=json_method(self.plan, PlanArguments),
-            MoveActor=json_method(self.move, MoveArguments, reads_only=False),
+            MoveActor=json_method(self.move, MoveArguments, access=Access.WRITES),
             LocateActor=json_method(self.locate, ActorArguments),
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from gcs import wire
 from gcs.protos import resources_pb2 as pb
 from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
-from gcs.rpc.methods import Method, Result, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
 from gcs.scheduling.resource_view import NodeResources
 from gcs.scheduling.shapes import UNIT, to_amounts
 from gcs.tables.autoscaler.demand import waiting_groups
@@ -21,14 +21,15 @@ class ResourceService:
         self._view = cluster.view
         self._loads = cluster.loads
         self._groups = cluster.groups
+        self._most_groups = cluster.env.ray.max_placement_group_load_report_size
 
     def routes(self) -> Routes:
         return ray_routes(
             "NodeResourceInfoGcsService",
-            GetAllAvailableResources=Method(self._available, reads_only=True),
-            GetAllTotalResources=Method(self._totals, reads_only=True),
-            GetDrainingNodes=Method(self._draining, reads_only=True),
-            GetAllResourceUsage=Method(self._usage, reads_only=True),
+            GetAllAvailableResources=Method(self._available, access=Access.READS),
+            GetAllTotalResources=Method(self._totals, access=Access.READS),
+            GetDrainingNodes=Method(self._draining, access=Access.READS),
+            GetAllResourceUsage=Method(self._usage, access=Access.READS),
         )
 
     def _reports(self) -> Iterator[tuple[NodeResources, ResourceViewSyncMessage]]:
@@ -85,7 +86,9 @@ class ResourceService:
             yield wire.field(2, wire.field(1, data.SerializeToString()))
         batch = pb.ResourceUsageBatchData()
         batch.resource_load_by_shape.resource_demands.extend(totals)
-        batch.placement_group_load.placement_group_data.extend(waiting_groups(self._groups))
+        batch.placement_group_load.placement_group_data.extend(
+            waiting_groups(self._groups, self._most_groups)
+        )
         yield wire.field(2, batch.SerializeToString())
 
 

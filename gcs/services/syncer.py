@@ -2,7 +2,7 @@
 
 from gcs import ids
 from gcs.errors import BadRequestError
-from gcs.rpc.methods import Method, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Routes, ray_routes
 from gcs.rpc.options import Metadata
 from gcs.rpc.streams import Stream
 from gcs.tables.cluster import Cluster
@@ -18,7 +18,7 @@ def syncer_routes(cluster: Cluster) -> Routes:
         cluster.syncer.attach(link)
 
     return ray_routes(
-        "syncer.RaySyncer", StartSync=Method(start_sync, reads_only=True, streams=True)
+        "syncer.RaySyncer", StartSync=Method(start_sync, access=Access.LOCAL, streams=True)
     )
 
 

@@ -10,7 +10,7 @@ from gcs.protos import tasks_pb2 as pb
 from gcs.protos.events_pb2 import AddEventsRequest
 from gcs.protos.own_pb2 import UnparsedTaskEvents
 from gcs.rpc.large_requests import least_large_bytes, usual_cost
-from gcs.rpc.methods import Method, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply
 from gcs.tables.tasks.aggregated import to_task_events
@@ -29,13 +29,17 @@ class TaskService:
         return ray_routes(
             "TaskInfoGcsService",
             AddTaskEventData=Method(
-                self._add, reads_only=True, uploads=True, lossy=True, cost=self._cost_of_report
+                self._add, access=Access.LOCAL, uploads=True, lossy=True, cost=self._cost_of_report
             ),
-            GetTaskEvents=Method(self._get, pb.GetTaskEventsRequest, reads_only=True),
+            GetTaskEvents=Method(self._get, pb.GetTaskEventsRequest, access=Access.READS),
         ) | ray_routes(
             "RayEventExportGcsService",
             AddEvents=Method(
-                self._add_aggregated, AddEventsRequest, reads_only=True, uploads=True, lossy=True
+                self._add_aggregated,
+                AddEventsRequest,
+                access=Access.LOCAL,
+                uploads=True,
+                lossy=True,
             ),
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gcs import wire
 from gcs.protos import workers_pb2 as pb
-from gcs.rpc.methods import Method, Routes, ray_routes
+from gcs.rpc.methods import Access, Method, Routes, ray_routes
 from gcs.tables.cluster import Cluster
 from gcs.tables.ports import Reply, Table
 from gcs.tables.rows import Listing, as_reply, pages_of
@@ -14,18 +14,19 @@ class WorkerService:
     def __init__(self, cluster: Cluster) -> None:
         self._env = cluster.env
         self._workers = cluster.workers
+        self._membership = cluster.membership
 
     def routes(self) -> Routes:
         return ray_routes(
             "WorkerInfoGcsService",
-            AddWorkerInfo=Method(self._add, pb.AddWorkerInfoRequest, adds_live_state=True),
+            AddWorkerInfo=Method(self._add, pb.AddWorkerInfoRequest),
             ReportWorkerFailure=Method(self._report_failure, pb.ReportWorkerFailureRequest),
             UpdateWorkerDebuggerPort=Method(self._set_port, pb.UpdateWorkerDebuggerPortRequest),
             UpdateWorkerNumPausedThreads=Method(
                 self._count_paused, pb.UpdateWorkerNumPausedThreadsRequest
             ),
-            GetWorkerInfo=Method(self._get, pb.GetWorkerInfoRequest, reads_only=True),
-            GetAllWorkerInfo=Method(self._get_all, pb.GetAllWorkerInfoRequest, reads_only=True),
+            GetWorkerInfo=Method(self._get, pb.GetWorkerInfoRequest, access=Access.READS),
+            GetAllWorkerInfo=Method(self._get_all, pb.GetAllWorkerInfoRequest, access=Access.READS),
         )
 
     def _add(self, request: pb.AddWorkerInfoRequest, call: Reply) -> bytes:
@@ -33,7 +34,7 @@ class WorkerService:
         return b""
 
     def _report_failure(self, request: pb.ReportWorkerFailureRequest, call: Reply) -> bytes:
-        self._workers.report_death(request.worker_failure)
+        self._membership.worker_died(request.worker_failure)
         return b""
 
     def _set_port(self, request: pb.UpdateWorkerDebuggerPortRequest, call: Reply) -> bytes:

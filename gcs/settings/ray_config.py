@@ -48,6 +48,9 @@ class RayConfig:
     actor_graceful_shutdown_timeout_ms: int = 30_000
     gcs_create_placement_group_retry_min_interval_ms: int = 100
     gcs_create_placement_group_retry_max_interval_ms: int = 1000
+    gcs_create_placement_group_retry_multiplier: float = 1.5
+    max_placement_group_load_report_size: int = 1000
+    task_rpc_inlined_bytes_limit: int = 10 << 20
 
     task_events_max_num_task_in_gcs: int = 100_000
     task_events_max_num_profile_events_per_task: int = 1000
@@ -81,6 +84,22 @@ UNSUPPORTED = {
     "enable_ray_event": "exporting lifecycle events to the aggregator",
     "enable_export_api_write": "writing export event files",
 }
+_UNSIGNED = {
+    "max_grpc_message_size",
+    "gcs_pull_resource_loads_period_milliseconds",
+    "gcs_resource_broadcast_max_batch_delay_ms",
+    "subscriber_timeout_ms",
+    "maximum_gcs_dead_node_cached_count",
+    "maximum_gcs_dead_worker_cached_count",
+    "maximum_gcs_destroyed_actor_cached_count",
+    "gcs_create_placement_group_retry_min_interval_ms",
+    "gcs_create_placement_group_retry_max_interval_ms",
+    "gcs_mark_task_failed_on_worker_dead_delay_ms",
+    "gcs_mark_task_failed_on_job_done_delay_ms",
+    "metrics_report_interval_ms",
+}
+"""In Ray a negative value of these wraps round to a huge one."""
+_LARGEST = 2**31 - 1  # The most that gRPC takes: 2 GiB, or 24 days.
 _EXPORTS_OF_THE_SERVER = {"EXPORT_ACTOR", "EXPORT_NODE", "EXPORT_DRIVER_JOB"}
 
 
@@ -114,11 +133,13 @@ def _convert(name: str, value: Any, default: object) -> object:
     if isinstance(default, str):
         return ",".join(map(str, value)) if isinstance(value, list) else str(value)
     try:
-        return int(value)
+        number = float(value) if isinstance(default, float) else int(value)
     except (TypeError, ValueError, OverflowError):
+        kind = "a number" if isinstance(default, float) else "a whole number"
         raise StartupError(
-            f"Bad value {value!r} for Ray's setting {name}: expected a whole number."
+            f"Bad value {value!r} for Ray's setting {name}: expected {kind}."
         ) from None
+    return _LARGEST if number < 0 and name in _UNSIGNED else max(-_LARGEST, min(number, _LARGEST))
 
 
 def _refuse_unsupported(config: RayConfig) -> None:

@@ -10,6 +10,7 @@ FILE_NAME = "gcs.sqlite3"
 SESSION_FILE_NAME = "session_name"
 """Ray reads it from a durable folder before it starts the server."""
 _WELCOME_NAMES = (SESSION_FILE_NAME, "lost+found", ".")
+_RAYS_NAMES = {"kv", "tables"}
 _LOCK_PATIENCE_SECONDS = 2.0
 
 
@@ -32,6 +33,11 @@ def claim_folder(folder: str) -> int:
 
 def _refuse_foreign(folder: str, names: list[str]) -> None:
     if FILE_NAME in names:
+        if theirs := sorted(set(names) & _RAYS_NAMES):
+            raise StartupError(
+                f"{folder} has also been used by Ray's own server ({', '.join(theirs)}), so "
+                f"{FILE_NAME} may be out of date. It was left untouched; choose an empty folder."
+            )
         return
     if strangers := sorted(name for name in names if not name.startswith(_WELCOME_NAMES)):
         raise StartupError(

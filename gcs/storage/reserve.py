@@ -45,5 +45,8 @@ class DiskReserve:
 
 
 def free_bytes(folder: str) -> int:
-    disk = os.statvfs(folder)
+    try:
+        disk = os.statvfs(folder)
+    except FileNotFoundError:  # The store's own check sees to that within a second.
+        return 0
     return disk.f_bavail * disk.f_frsize

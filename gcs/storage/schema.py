@@ -16,10 +16,11 @@ class DamagedStoreError(StartupError):
     pass
 
 
-def open_database(path: str, *, durable: bool) -> sqlite3.Connection:
+def open_database(path: str, *, durable: bool, must_exist: bool = False) -> sqlite3.Connection:
     """Open or create the file. One that we cannot use is refused before anything is written."""
     try:
         if path != ":memory:":
+            _refuse_emptied(path, must_exist)
             # SQLite gives its other files the mode of this one.
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
             if os.path.getsize(path):
@@ -51,16 +52,31 @@ def stored_session_name(connection: sqlite3.Connection) -> bytes:
 
 
 def explain_failure(path: str, error: sqlite3.Error) -> StartupError:
-    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
-        sqlite3.SQLITE_CORRUPT,
-        sqlite3.SQLITE_NOTADB,
-        sqlite3.SQLITE_ERROR,  # A table is missing.
-    ):
-        return DamagedStoreError(
-            f"The store {path} is damaged ({error}). It was left untouched: "
-            "restore a backup, or move it away to start empty."
-        )
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "no such table" in str(error):
+        return _damaged(path, str(error))
     return StartupError(f"Cannot use the store {path}: {error}.")
+
+
+def _damaged(path: str, how: str) -> DamagedStoreError:
+    return DamagedStoreError(
+        f"The store {path} is damaged ({how}). It was left untouched: "
+        "restore a backup, or move it away to start empty."
+    )
+
+
+def _refuse_emptied(path: str, must_exist: bool) -> None:
+    """SQLite would take such a file for a new one, and delete the log."""
+    size, log_size = (
+        os.path.getsize(p) if os.path.exists(p) else None for p in (path, path + "-wal")
+    )
+    if size is None and must_exist:
+        raise StartupError(
+            f"The store {path} is gone, and a restart does not create one. Restore a backup, or "
+            "start a new cluster."
+        )
+    if size == 0 and (log_size or must_exist):
+        raise _damaged(path, "it was cut to 0 bytes")
 
 
 def _open_read_only(path: str, mode: str) -> sqlite3.Connection:

@@ -1,15 +1,17 @@
 """The store. Writes gather in one open transaction until `commit`."""
 
+import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, NoReturn
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from gcs.memory.ledger import Usage
 from gcs.storage.recent_rows import RecentRows
 from gcs.tables.ports import HISTORY_TABLES, Table
 
+T = TypeVar("T")
+
 _STREAMED_ROW_BYTES = 1 << 20
-_LARGE_TRANSACTION_BYTES = 1 << 20
 _CHANGE_BYTES = 150
 _PAGE_ROWS = 128
 _PAGE_BYTES = 256 << 10
@@ -61,7 +63,6 @@ class SqliteStore:
         """The open transaction, kept so that it can be mirrored, or tried again."""
         self.uncommitted_bytes = 0
         self.on_first_change: Callable[[], object] = lambda: None
-        self.on_large: Callable[[], object] = lambda: None
         self.make_room: Callable[[], bool] = lambda: False
         """Called when the disk is full and no transaction is open. True if it freed anything."""
         self.on_failure: Callable[[sqlite3.Error], NoReturn] = _raise
@@ -70,19 +71,32 @@ class SqliteStore:
         self._last_stamp = 0
         self._count_history()
 
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        try:
+            return self._execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            return self._read_again(error, lambda: self._execute(sql, parameters).fetchall())
+
+    def read(self, reader: Callable[[], T]) -> T:
+        """For any other read on the connection."""
+        try:
+            return reader()
+        except sqlite3.Error as error:
+            return self._read_again(error, reader)
+
     def get(self, table: Table, key: bytes) -> bytes | None:
         if (row := self._recent_rows[table].get(key)) is not None:
             return row
-        found = self._execute(self._sql[table].get, (key,)).fetchone()
-        return found[0] if found else None
+        found = self.query(self._sql[table].get, (key,))
+        return found[0][0] if found else None
 
     def get_if_small(self, table: Table, key: bytes, max_bytes: int) -> bytes | int | None:
         if (row := self._recent_rows[table].get(key)) is not None:
             return row if len(row) <= max_bytes else len(row)
         sql = self._sql[table]
-        if not (found := self._execute(sql.get_if_small, (key, max_bytes)).fetchone()):
+        if not (found := self.query(sql.get_if_small, (key, max_bytes))):
             return None
-        value: bytes | int = found[0]
+        value: bytes | int = found[0][0]
         if isinstance(value, bytes) and not sql.has_history:
             self._recent.note(table, key, value)
         return value
@@ -93,33 +107,31 @@ class SqliteStore:
         for start in range(0, len(keys), _PAGE_ROWS):
             page = keys[start : start + _PAGE_ROWS]
             page += page[-1:] * (_PAGE_ROWS - len(page))  # One statement serves every length.
-            rows += [row for (row,) in self._execute(sql, page).fetchall()]
+            rows += [row for (row,) in self.query(sql, page)]
         return rows
 
     def size(self, table: Table, key: bytes) -> int | None:
         if (row := self._recent_rows[table].get(key)) is not None:
             return len(row)
-        found = self._execute(self._sql[table].size, (key,)).fetchone()
-        return found[0] if found else None
+        found = self.query(self._sql[table].size, (key,))
+        return found[0][0] if found else None
+
+    def count(self, table: Table, prefix: bytes) -> int:
+        condition, bounds = _key_range(prefix, b"")
+        return int(self.query(f"SELECT count(*) FROM {table} WHERE {condition}", bounds)[0][0])
 
     def keys(
         self, table: Table, prefix: bytes = b"", start: bytes = b"", limit: int = -1
     ) -> list[bytes]:
-        first = max(prefix, start)
-        if stem := prefix.rstrip(b"\xff"):
-            end = stem[:-1] + bytes([stem[-1] + 1])
-            sql = f"SELECT key FROM {table} WHERE key >= ? AND key < ? ORDER BY key LIMIT ?"
-            found = self._execute(sql, (first, end, limit))
-        else:
-            sql = f"SELECT key FROM {table} WHERE key >= ? ORDER BY key LIMIT ?"
-            found = self._execute(sql, (first, limit))
-        return [key for (key,) in found.fetchall()]
+        condition, bounds = _key_range(prefix, start)
+        sql = f"SELECT key FROM {table} WHERE {condition} ORDER BY key LIMIT ?"
+        return [key for (key,) in self.query(sql, (*bounds, limit))]
 
     def live(self, table: Table) -> Iterator[tuple[bytes, bytes]]:
         live = "ended IS NULL AND size = 0 AND" if self._sql[table].has_history else ""
         sql = f"SELECT rowid, key, row FROM {table} WHERE {live} rowid > ? ORDER BY rowid LIMIT 32"
         position = 0
-        while page := self._execute(sql, (position,)).fetchall():
+        while page := self.query(sql, (position,)):
             position = page[-1][0]
             for _, key, row in page:
                 yield key, row
@@ -138,13 +150,13 @@ class SqliteStore:
         if job_id is None:
             return self._history[table].entries
         sql = f"SELECT count(*) FROM {table} WHERE substr(key, -4) = ? AND ended IS NOT NULL"
-        return int(self._execute(sql, (job_id,)).fetchone()[0])
+        return int(self.query(sql, (job_id,))[0][0])
 
     def oldest(self, table: Table, limit: int) -> list[tuple[bytes, int]]:
         sql = (
             f"SELECT key, ended / 1000 FROM {table} WHERE ended IS NOT NULL ORDER BY ended LIMIT ?"
         )
-        return self._execute(sql, (limit,)).fetchall()
+        return self.query(sql, (limit,))
 
     def put(
         self, table: Table, key: bytes, row: bytes | memoryview, ended_ms: int | None = None
@@ -162,10 +174,6 @@ class SqliteStore:
             return False
         self._write(Change(table, key, None))
         return True
-
-    def commit_if_large(self) -> None:
-        if self.uncommitted_bytes > _LARGE_TRANSACTION_BYTES:
-            self.on_large()
 
     def commit(self) -> list[Change]:
         """Make the open transaction permanent, and return what it changed."""
@@ -216,6 +224,16 @@ class SqliteStore:
         with self.connection.blobopen(table, "row", row_id or 0) as blob:
             blob.write(row)
 
+    def _read_again(self, error: sqlite3.Error, reader: Callable[[], T]) -> T:
+        """To make room in its cache a read writes changed pages out, so it can fail as a write."""
+        while self.changes and (_is_disk_full(error) or not self.connection.in_transaction):
+            self._try_again(error, commit=False)
+            try:
+                return reader()
+            except sqlite3.Error as next_error:
+                error = next_error
+        raise error
+
     def _try_again(self, error: sqlite3.Error, *, commit: bool) -> None:
         """SQLite drops the transaction when the disk is full. Make room and write it anew."""
         while _is_disk_full(error):
@@ -243,15 +261,19 @@ class SqliteStore:
             f"SELECT ended, row FROM {table} WHERE {of_job} ended >= :since AND ended < :before "
             f"ORDER BY ended DESC LIMIT {_PAGE_ROWS}"
         )
-        while True:
-            page, size = [], 0
+
+        def read_page() -> tuple[list[bytes], int]:
+            page, size, oldest = [], 0, before
             cursor = self.connection.execute(sql, {"job": job_id, "since": since, "before": before})
-            for ended, row in cursor:
-                page.append(row)
-                before, size = ended, size + len(row)
-                if size > _PAGE_BYTES:
-                    break
-            cursor.close()
+            with contextlib.closing(cursor):
+                for oldest, row in cursor:  # noqa: B007
+                    page.append(row)
+                    if (size := size + len(row)) > _PAGE_BYTES:
+                        break
+            return page, oldest
+
+        while True:
+            page, before = self.read(read_page)
             if not page:
                 return
             yield page
@@ -266,6 +288,13 @@ class SqliteStore:
     def _adjust_history(self, table: Table, count: int, size: int) -> None:
         usage = self._history[table]
         self._history[table] = Usage(usage.entries + count, usage.bytes + size)
+
+
+def _key_range(prefix: bytes, start: bytes) -> tuple[str, tuple[bytes, ...]]:
+    first = max(prefix, start)
+    if stem := prefix.rstrip(b"\xff"):
+        return "key >= ? AND key < ?", (first, stem[:-1] + bytes([stem[-1] + 1]))
+    return "key >= ?", (first,)
 
 
 def _is_disk_full(error: sqlite3.Error) -> bool:

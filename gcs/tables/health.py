@@ -1,25 +1,27 @@
 """Finds nodes that have stopped answering."""
 
+from collections.abc import Callable
+
 from gcs.protos.health_pb2 import HealthCheckRequest, HealthCheckResponse
-from gcs.tables.nodes import Node, Nodes
-from gcs.tables.ports import Cancellable, Environment, PeerReply
+from gcs.tables.nodes import Node
+from gcs.tables.ports import CallKind, Cancellable, Environment, PeerReply
 
 HEALTH_METHOD = "/grpc.health.v1.Health/Check"
 SERVING = HealthCheckResponse(status=HealthCheckResponse.SERVING).SerializeToString()
 
 
-def watch_health(env: Environment, nodes: Nodes) -> None:
-    nodes.on_join.append(lambda node: node.scope.add(_Probe(env, nodes, node)))
+def watch_health(env: Environment, node: Node, failed: Callable[[Node], object]) -> None:
+    node.scope.add(_Probe(env, node, failed))
 
 
 class _Probe:
     """Counts failed probes, not elapsed time, so that a stall of our own kills no node."""
 
-    __slots__ = ("_env", "_failures", "_node", "_nodes", "_pending", "_sent_at")
+    __slots__ = ("_env", "_failed", "_failures", "_node", "_pending", "_sent_at")
 
-    def __init__(self, env: Environment, nodes: Nodes, node: Node) -> None:
+    def __init__(self, env: Environment, node: Node, failed: Callable[[Node], object]) -> None:
         self._env = env
-        self._nodes = nodes
+        self._failed = failed
         self._node = node
         self._failures = 0
         self._sent_at = 0.0
@@ -42,7 +44,7 @@ class _Probe:
         request = HealthCheckRequest(service=self._node.id.hex()).SerializeToString()
         timeout = env.ray.health_check_timeout_ms / 1000
         self._pending = env.peers.call(
-            self._node.address, HEALTH_METHOD, request, self._answered, timeout
+            self._node.address, HEALTH_METHOD, request, self._answered, CallKind.PROBE, timeout
         )
 
     def _answered(self, reply: PeerReply) -> None:
@@ -51,8 +53,8 @@ class _Probe:
             self._failures = 0
         elif not self._stalled_meanwhile():
             self._failures += 1
-            if self._failures >= env.ray.health_check_failure_threshold:
-                self._nodes.fail(self._node.id)
+            if self._failures == env.ray.health_check_failure_threshold:  # With 0, never.
+                self._failed(self._node)
                 return
         self._pending = env.clock.call_later(env.ray.health_check_period_ms / 1000, self._due)
 

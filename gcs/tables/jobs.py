@@ -2,18 +2,18 @@
 functions and its configuration to restart."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from gcs import ids
 from gcs.memory.ledger import Usage
-from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.jobs_pb2 import JobTableData
 from gcs.protos.pubsub_pb2 import GCS_JOB_CHANNEL
 from gcs.tables import rows
-from gcs.tables.kv import KeyValues
-from gcs.tables.nodes import Node, Nodes
+from gcs.tables.kv import KeyValues, flat_key
+from gcs.tables.limits import require_room
 from gcs.tables.ports import Environment, Table
 from gcs.tables.pubsub.publishers import Publishers
+from gcs.tables.resumable import Steps
 from gcs.tables.runtime_envs import RuntimeEnvs, package_uris
 
 JOB_COUNTER_KEY = b"job_counter"
@@ -32,6 +32,7 @@ class Job:
         "driver_address",
         "driver_id",
         "finished",
+        "finished_ms",
         "id",
         "namespace",
         "node_id",
@@ -46,6 +47,7 @@ class Job:
         self.driver_id = ids.allow_empty(driver.worker_id, ids.WORKER, "driver_address.worker_id")
         self.driver_address = ids.endpoint(driver.ip_address, driver.port)
         self.finished = data.is_dead
+        self.finished_ms = data.end_time
         self.namespace = data.config.ray_namespace
         self.uris = () if data.is_dead else package_uris(data.config.runtime_env_info)
         metadata = data.config.metadata
@@ -63,18 +65,14 @@ class Jobs:
         publishers: Publishers,
         kv: KeyValues,
         runtime_envs: RuntimeEnvs,
-        nodes: Nodes,
     ) -> None:
         self._env = env
         self._publishers = publishers
         self._kv = kv
         self._runtime_envs = runtime_envs
-        self._nodes = nodes
         self.live: dict[bytes, Job] = {}
         self._actor_counts: dict[bytes, int] = {}
         self._last_number = 0
-        self.on_finish: list[Callable[[bytes], object]] = []
-        nodes.on_death.append(self._node_died)
         env.ledger.open("jobs", lambda: Usage(len(self.live), len(self.live) * _JOB_BYTES))
 
     def restore(self) -> None:
@@ -101,11 +99,17 @@ class Jobs:
     def is_retired(self, job_id: bytes) -> bool:
         return job_id not in self.live and self.is_finished(job_id)
 
+    def is_gone(self, job_id: bytes) -> bool:
+        """As `is_retired`, but also once its history has expired."""
+        was_given_out = 0 < int.from_bytes(job_id, "little") <= self._last_number
+        return job_id not in self.live and (was_given_out or self.is_finished(job_id))
+
     def add(self, data: JobTableData) -> None:
         data.is_dead = False
         job = Job(data)
         if job.id in self.live or self.is_finished(job.id):
             return  # A repeat.
+        require_room(self._env, self.live, job.id, "jobs")
         data.start_time = data.timestamp = self._env.clock.now_ms()
         self._keep(job)
         row = data.SerializeToString()
@@ -122,14 +126,15 @@ class Jobs:
         job.bad_priority = None
         return job.priority
 
-    def finish(self, job_id: bytes) -> None:
+    def finish(self, job_id: bytes) -> bool:
+        """False for a repeat."""
         job = self.live.get(job_id)
         if job is None or job.finished:
-            return
+            return False
         job.finished = True
         data = JobTableData.FromString(self._env.store.get(Table.JOBS, job_id) or b"")
         data.is_dead = True
-        data.end_time = data.timestamp = self._env.clock.now_ms()
+        job.finished_ms = data.end_time = data.timestamp = self._env.clock.now_ms()
         row = data.SerializeToString()
         self._publishers.control.publish(GCS_JOB_CHANNEL, job_id, row)
         self._runtime_envs.release(job.uris)
@@ -138,8 +143,7 @@ class Jobs:
             self._env.store.put(Table.JOBS, job_id, row)
         else:
             self._retire(job_id, row)
-        for listener in self.on_finish:
-            listener(job_id)
+        return True
 
     def actor_added(self, job_id: bytes) -> None:
         count = self._actor_counts[job_id] = self._actor_counts.get(job_id, 0) + 1
@@ -154,16 +158,14 @@ class Jobs:
             del self._actor_counts[job_id]
             self._retire_if_done(job_id)
 
-    def sweep(self, is_dead_worker: Callable[[bytes], bool]) -> None:
-        for job in list(self.live.values()):
-            self._env.store.commit_if_large()
-            if job.finished:
-                self._retire_if_done(job.id)
-            elif self._nodes.is_dead(job.node_id) or is_dead_worker(job.driver_id):
-                self.finish(job.id)
-        for job_id in list(self._jobs_with_functions()):
-            if self.is_retired(job_id):  # It exported them while it was being shut down.
-                self._delete_functions(job_id)
+    def sweep(self) -> Steps:
+        for job_id in list(self.live):
+            self._retire_if_done(job_id)
+            yield
+        for job_id in self._jobs_with_functions():
+            if self.is_retired(job_id):  # It exported them as it ended, or we crashed meanwhile.
+                yield from self._delete_functions(job_id)
+            yield
 
     def _warn(self, job: Job) -> None:
         if job.bad_priority is not None and not job.finished:
@@ -200,17 +202,12 @@ class Jobs:
     def _retire(self, job_id: bytes, row: bytes) -> None:
         del self.live[job_id]
         self._env.store.put(Table.JOBS, job_id, row, ended_ms=self._env.clock.now_ms())
-        self._delete_functions(job_id)
+        self._env.resumable.run(self._delete_functions(job_id))
 
-    def _delete_functions(self, job_id: bytes) -> None:
+    def _delete_functions(self, job_id: bytes) -> Steps:
+        of_job = job_id.hex().encode() + b":"
         for kind in FUNCTION_KINDS:
-            self._kv.delete_prefix(FUNCTION_NAMESPACE, kind + job_id.hex().encode() + b":")
-
-    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
-        for job in list(self.live.values()):
-            if job.node_id == node.id:
-                self._env.store.commit_if_large()
-                self.finish(job.id)
+            yield from self._kv.delete_prefix(flat_key(FUNCTION_NAMESPACE, kind + of_job))
 
 
 def _number(text: str) -> float | None:

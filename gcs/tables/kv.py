@@ -1,6 +1,6 @@
 """The key-value store. It holds nothing in memory: SQLite's page cache is its cache."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from gcs.errors import RayCode, RayStatusError
 from gcs.tables.ports import Store, Table
@@ -39,9 +39,15 @@ class KeyValues:
     def delete(self, namespace: bytes, key: bytes) -> int:
         return int(self._store.delete(Table.KV, flat_key(namespace, key)))
 
-    def delete_prefix(self, namespace: bytes, prefix: bytes) -> int:
-        keys = self._store.keys(Table.KV, flat_key(namespace, prefix))
-        return sum(self._store.delete(Table.KV, key) for key in keys)
+    def delete_prefix(self, flat_prefix: bytes) -> Generator[None, None, int]:
+        """Resumable. Returns the count."""
+        start, count = b"", 0
+        while page := self._store.keys(Table.KV, flat_prefix, start, _PAGE_KEYS):
+            start = page[-1] + b"\0"
+            for key in page:
+                count += self._store.delete(Table.KV, key)
+                yield
+        return count
 
     def keys(
         self, namespace: bytes, prefix: bytes, start: bytes = b"", limit: int = -1

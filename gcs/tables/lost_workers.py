@@ -1,6 +1,7 @@
 """Finds workers and drivers whose death nobody reported."""
 
 from collections import deque
+from collections.abc import Callable
 
 from gcs.memory.ledger import Usage
 from gcs.protos import common_pb2
@@ -9,8 +10,9 @@ from gcs.protos.workers_pb2 import WorkerTableData
 from gcs.scheduling.requests import RAYLET, WORKER, parse_reply
 from gcs.scheduling.work_queue import Work, WorkQueue
 from gcs.tables.nodes import Nodes
-from gcs.tables.ports import Environment, PeerReply
+from gcs.tables.ports import CallKind, Environment, PeerReply
 from gcs.tables.pubsub.publishers import Publishers
+from gcs.tables.resumable import Steps
 from gcs.tables.workers import Worker, Workers
 
 _ROUTINE_CHECKS_PER_SWEEP = 16
@@ -22,13 +24,19 @@ class LostWorkers:
     which has the reason, would have come. One that polls us is never taken for lost."""
 
     def __init__(
-        self, env: Environment, publishers: Publishers, nodes: Nodes, workers: Workers
+        self,
+        env: Environment,
+        publishers: Publishers,
+        nodes: Nodes,
+        workers: Workers,
+        found_dead: Callable[[WorkerTableData], object],
     ) -> None:
         self._env = env
         self._publishers = publishers
         self._nodes = nodes
         self._workers = workers
-        self._suspects: dict[bytes, Worker] = {}
+        self._found_dead = found_dead
+        self._suspects = workers.suspects
         self._found_gone: set[bytes] = set()
         self._rota: deque[bytes] = deque()
         self.queue = WorkQueue(env, "cleanup", env.settings.cleanup_concurrency, self._check)
@@ -37,11 +45,7 @@ class LostWorkers:
             lambda: Usage(len(self._suspects), 300 * len(self._suspects) + 8 * len(self._rota)),
         )
 
-    def suspect(self, worker: Worker) -> None:
-        """A call to it failed."""
-        self._suspects.setdefault(worker.id, self._workers.live.get(worker.id, worker))
-
-    def sweep(self) -> None:
+    def sweep(self) -> Steps:
         live = self._workers.live
         if not self._rota:
             self._rota.extend(live)
@@ -54,8 +58,10 @@ class LostWorkers:
         for worker_id in routine:
             if worker_id in live and not self._is_listening(worker_id):
                 self._suspects[worker_id] = live[worker_id]
-        for worker_id in self._suspects:
+            yield
+        for worker_id in list(self._suspects):
             self.queue.add(worker_id)
+            yield
 
     def _is_listening(self, worker_id: bytes) -> bool:
         since = self._env.clock.monotonic() - self._env.settings.sweep_interval
@@ -79,7 +85,12 @@ class LostWorkers:
 
         request = IsLocalWorkerDeadRequest(worker_id=worker.id).SerializeToString()
         self._env.peers.call(
-            node.address, RAYLET + "IsLocalWorkerDead", request, raylet_answered, _TIMEOUT_SECONDS
+            node.address,
+            RAYLET + "IsLocalWorkerDead",
+            request,
+            raylet_answered,
+            CallKind.PROBE,
+            _TIMEOUT_SECONDS,
         )
 
     def _knock(self, work: Work, worker: Worker) -> None:
@@ -88,7 +99,8 @@ class LostWorkers:
             worker.address,
             WORKER + "NumPendingTasks",
             b"",
-            lambda reply: self._conclude(work, gone="Connection refused" in reply.details),
+            lambda reply: self._conclude(work, gone=reply.was_refused),
+            CallKind.PROBE,
             _TIMEOUT_SECONDS,
         )
 
@@ -107,4 +119,4 @@ class LostWorkers:
                 exit_detail="The process is gone, and its exit was never reported.",
                 end_time_ms=self._env.clock.now_ms(),
             )
-            self._workers.report_death(report)
+            self._found_dead(report)

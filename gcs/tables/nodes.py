@@ -21,6 +21,7 @@ _MISSED_HEARTBEATS = "health check failed due to missing too many heartbeats"
 
 class Node:
     __slots__ = (
+        "_when_connected",
         "address",
         "drain",
         "id",
@@ -43,6 +44,8 @@ class Node:
         self.drain: autoscaler_pb2.DrainNodeRequest | None = None
         self.last_heard = float("-inf")
         self.peer = b""
+        """The raylet's connection to this server, once it has made one."""
+        self._when_connected: list[Callable[[], object]] | None = None if settled else []
         self.describe(info)
 
     def describe(self, info: GcsNodeInfo) -> None:
@@ -52,6 +55,24 @@ class Node:
         self.is_head = info.is_head_node
         self.row = info.SerializeToString()
         self.liveness_row = liveness_row(info)
+
+    @property
+    def has_connected(self) -> bool:
+        return self._when_connected is None
+
+    def when_connected(self, action: Callable[[], object]) -> None:
+        """A raylet obeys anyone who has the token, even a server that was started on a backup.
+        Only its connecting here shows that we are its server."""
+        if self._when_connected is None:
+            action()
+        else:
+            self._when_connected.append(action)
+
+    def connected(self, peer: bytes) -> None:
+        self.peer = peer
+        actions, self._when_connected = self._when_connected, None
+        for action in actions or ():
+            action()
 
     def info(self) -> GcsNodeInfo:
         return GcsNodeInfo.FromString(self.row)
@@ -74,9 +95,6 @@ class Nodes:
         self._publishers = publishers
         self.alive: dict[bytes, Node] = {}
         self._row_bytes = 0
-        self.on_join: list[Callable[[Node], object]] = []
-        self.on_settled: list[Callable[[Node], object]] = []
-        self.on_death: list[Callable[[Node, NodeDeathInfo], object]] = []
         self.on_unexpected_death: list[Callable[[Node, str], object]] = []
         env.ledger.open(
             "nodes", lambda: Usage(len(self.alive), len(self.alive) * _NODE_BYTES + self._row_bytes)
@@ -93,15 +111,8 @@ class Nodes:
         info = rows.load(self._env.store, Table.NODES, node_id, GcsNodeInfo)
         return info.death_info if info else NodeDeathInfo()
 
-    def register(self, info: GcsNodeInfo, peer: bytes = b"") -> None:
-        ids.require(info.node_id, ids.NODE, "node_id")
-        if self.is_dead(info.node_id):
-            return  # No client lets a node come back. The raylet's CheckAlive will tell it so.
+    def register(self, info: GcsNodeInfo, peer: bytes) -> Node:
         info.state = GcsNodeInfo.ALIVE
-        if info.is_head_node:
-            for other in list(self.alive.values()):
-                if other.is_head and other.id != info.node_id:
-                    self.fail(other.id)
         if node := self.alive.get(info.node_id):
             self._forget_description(node)
             node.describe(info)
@@ -111,19 +122,12 @@ class Nodes:
             self._add(node)
             log.info("Node %s at %s joined.", node.id.hex(), node.address)
             self._env.journal.note(node.id, self._env.clock.now_ms(), "joined the cluster")
-        node.peer = peer
+        node.connected(peer)
         self._env.store.put(Table.NODES, node.id, node.row)
         self._publish(node.id, node.row, node.liveness_row)
+        return node
 
-    def settle(self, node: Node) -> None:
-        node.settled = True
-        for listener in self.on_settled:
-            listener(node)
-
-    def fail(self, node_id: bytes) -> None:
-        """The node stopped answering."""
-        if (node := self.alive.get(node_id)) is None:
-            return
+    def cause_of_silence(self, node: Node) -> NodeDeathInfo:
         drain = node.drain
         if (
             drain
@@ -133,11 +137,11 @@ class Nodes:
             reason, message = NodeDeathInfo.AUTOSCALER_DRAIN_PREEMPTED, drain.reason_message
         else:
             reason, message = NodeDeathInfo.UNEXPECTED_TERMINATION, _MISSED_HEARTBEATS
-        self.remove(node_id, NodeDeathInfo(reason=reason, reason_message=message))
+        return NodeDeathInfo(reason=reason, reason_message=message)
 
-    def remove(self, node_id: bytes, death: NodeDeathInfo) -> None:
+    def remove(self, node_id: bytes, death: NodeDeathInfo) -> Node | None:
         if (node := self.alive.pop(node_id, None)) is None:
-            return
+            return None
         now = self._env.clock.now_ms()
         delta = GcsNodeInfo(
             node_id=node_id, state=GcsNodeInfo.DEAD, end_time_ms=now, death_info=death
@@ -150,11 +154,12 @@ class Nodes:
         if death.reason == NodeDeathInfo.UNEXPECTED_TERMINATION:
             self._announce_unexpected_death(node, death)
         self._publish(node_id, delta.SerializeToString(), liveness_row(delta))
-        for listener in self.on_death:
-            listener(node, death)
-        node.scope.end()
+        return node
+
+    def disconnect(self, node: Node) -> None:
+        """The last step of its death."""
         self._forget_description(node)
-        self._publishers.owner_ended(node_id)
+        self._publishers.owner_ended(node.id)
         if node.peer and all(other.peer != node.peer for other in self.alive.values()):
             self._publishers.control.connection_doubted(node.peer)
 
@@ -168,8 +173,6 @@ class Nodes:
     def _add(self, node: Node) -> None:
         self.alive[node.id] = node
         self._note_description(node)
-        for listener in self.on_join:
-            listener(node)
 
     def _note_description(self, node: Node) -> None:
         self._row_bytes += len(node.row)

@@ -5,9 +5,9 @@ committed: the shell behind these interfaces holds it back.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple, Protocol
 
 from gcs.errors import GrpcCode
@@ -15,6 +15,7 @@ from gcs.memory.ledger import Ledger, Usage
 from gcs.observe.journal import Journal
 from gcs.settings.definition import Settings
 from gcs.settings.ray_config import RayConfig
+from gcs.tables.resumable import ResumableWork
 
 
 class Table(StrEnum):
@@ -61,9 +62,7 @@ class Store(Protocol):
         """Put a row unless its key is taken."""
 
     def delete(self, table: Table, key: bytes) -> bool: ...
-    def commit_if_large(self) -> None:
-        """For a long step. Call it only between rows that need not commit together."""
-
+    def count(self, table: Table, prefix: bytes) -> int: ...
     def keys(
         self, table: Table, prefix: bytes = b"", start: bytes = b"", limit: int = -1
     ) -> list[bytes]:
@@ -112,6 +111,22 @@ class PeerReply(NamedTuple):
     def ok(self) -> bool:
         return self.code == GrpcCode.OK
 
+    @property
+    def was_refused(self) -> bool:
+        """Nothing listens at that address."""
+        return "Connection refused" in self.details
+
+
+class CallKind(Enum):
+    PROBE = auto()
+    """It changes nothing, so it need not wait for Redis."""
+    COMMAND = auto()
+    # These come by the thousand, and go out a few at a time. Each kind has a queue of its own,
+    # since a raylet answers a kill only once the worker has exited.
+    CLEANUP = auto()
+    FORCED_KILL = auto()
+    GRACEFUL_KILL = auto()
+
 
 class Peers(Protocol):
     def call(
@@ -120,6 +135,7 @@ class Peers(Protocol):
         method: str,
         request: bytes,
         done: Callable[[PeerReply], None],
+        kind: CallKind,
         timeout: float | None = None,
     ) -> Cancellable:
         """`done` is called once, in a later step, unless the call is cancelled first."""
@@ -136,7 +152,7 @@ class Reply(Protocol):
     def park(self, abandoned: Callable[[], object] | None = None) -> None:
         """Give up the call's slot. `abandoned` runs if the caller leaves before the answer.
 
-        Raises when too many calls are parked, so call it before changing any state.
+        Raises when too many calls are parked. The caller then repeats the request.
         """
 
     def peer(self) -> bytes:
@@ -160,3 +176,9 @@ class Environment:
     journal: Journal = field(default_factory=Journal)
     counters: Counter[str] = field(default_factory=Counter)
     log_spool: Spool | None = None
+    quarantined: Container[str] = ()
+    """The records and sweeps that have made earlier servers fail."""
+    resumable: ResumableWork = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.resumable = ResumableWork(self.clock.monotonic, self.clock.call_later)

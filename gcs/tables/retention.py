@@ -1,16 +1,25 @@
 """Bounds the history on disk by age, by bytes and by Ray's counts. It never sees a live row."""
 
-from gcs.tables.ports import HISTORY_TABLES, Environment, Table
+from google.protobuf.message import DecodeError
 
-_ROWS_PER_STEP = 200
+from gcs import ids
+from gcs.protos.actors_pb2 import ActorTableData
+from gcs.protos.common_pb2 import ActorDiedErrorContext
+from gcs.tables.jobs import Jobs
+from gcs.tables.ports import HISTORY_TABLES, Environment, Table
+from gcs.tables.tombstones import Tombstones
+
+_ROWS_PER_STEP = 100
 _BYTES_PER_STEP = 8 << 20
 # A handle that subscribes just after its actor's death must still find the record.
 _GRACE_MS = 60_000
 
 
 class Retention:
-    def __init__(self, env: Environment) -> None:
+    def __init__(self, env: Environment, jobs: Jobs, tombstones: Tombstones) -> None:
         self._env = env
+        self._jobs = jobs
+        self._tombstones = tombstones
         self._max_counts = {
             Table.NODES: env.ray.maximum_gcs_dead_node_cached_count,
             Table.WORKERS: env.ray.maximum_gcs_dead_worker_cached_count,
@@ -43,7 +52,7 @@ class Retention:
                 or size > self._env.settings.history_size
                 or store.history_usage(table).entries > self._max_counts.get(table, float("inf"))
             ):
-                store.delete(table, key)
+                self._expire(table, key)
                 removed, size = removed + 1, self._size()
                 if removed == _ROWS_PER_STEP or size < least_size:
                     break
@@ -52,5 +61,20 @@ class Retention:
         if self._running:
             self._env.clock.call_later(0.005, self._step)
 
+    def _expire(self, table: Table, key: bytes) -> None:
+        store = self._env.store
+        if table in (Table.ACTORS, Table.GROUPS) and not self._jobs.is_gone(ids.job_of(key)):
+            is_dropped = table is Table.ACTORS and _had_no_handles(store.get(table, key) or b"")
+            self._tombstones.add(key, may_have_handles=not is_dropped)
+        store.delete(table, key)
+
     def _size(self) -> int:
         return sum(self._env.store.history_usage(table).bytes for table in HISTORY_TABLES)
+
+
+def _had_no_handles(row: bytes) -> bool:
+    try:
+        reason = ActorTableData.FromString(row).death_cause.actor_died_error_context.reason
+    except DecodeError:
+        return False
+    return reason in (ActorDiedErrorContext.OUT_OF_SCOPE, ActorDiedErrorContext.REF_DELETED)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from gcs import wire
-from gcs.errors import CallError
+from gcs.errors import CallError, blame
 from gcs.tables.ports import Environment, Store, Table
 
 log = logging.getLogger(__name__)
@@ -23,10 +23,20 @@ def restore(
 ) -> None:
     """Hand each live row to `adopt`, which raises before changing anything if it is senseless."""
     for key, row in env.store.live(table):
+        if record_name(table, key) in env.quarantined:
+            set_aside(env, table, key, row, "working on it has made the server fail twice")
+            continue
         try:
             adopt(key, row_type.FromString(row))
         except (DecodeError, CallError, ValueError) as error:
             set_aside(env, table, key, row, str(error))
+        except Exception as error:
+            blame(error, record_name(table, key))
+            raise
+
+
+def record_name(table: Table, key: bytes) -> str:
+    return f"record {table}/{key.hex()}"
 
 
 def set_aside(env: Environment, table: Table, key: bytes, row: bytes, reason: str) -> None:
@@ -70,6 +80,27 @@ class Listing:
         self._room = limit
         self.listed = 0
         self.rejected = 0
+
+    def add_live(self, env: Environment, table: Table, keys: list[bytes]) -> Iterator[bytes]:
+        """An operator needs this most when memory is full, so it never waits for room. One that
+        would be over half the budget is cut at an eighth."""
+        keys, budget, size = keys[: self._room], env.settings.memory_budget, 0
+        for piece in self.add(pages_of(env.store, table, keys)):
+            yield piece
+            before, size = size, size + len(piece)
+            if before <= budget // 8 < size:
+                for key in keys[self.listed :]:
+                    size += env.store.size(table, key) or 0
+                    yield b""
+                if size > budget // 2:
+                    log.warning(
+                        "A listing of %s would take over half the MEMORY_BUDGET: it has %d of %d.",
+                        table,
+                        self.listed,
+                        len(keys),
+                    )
+                    self._room = 0
+                    return
 
     def add(
         self,

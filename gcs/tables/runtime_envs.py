@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from gcs.errors import BadRequestError, RayCode, RayStatusError
 from gcs.memory.ledger import Usage
 from gcs.protos.common_pb2 import RuntimeEnvInfo
 from gcs.protos.own_pb2 import PinRow
@@ -13,6 +14,8 @@ from gcs.tables.ports import Cancellable, Environment, Table
 _OUR_SCHEME = "gcs://"
 _REFERENCE_BYTES = 200
 _PIN_BYTES = 500
+_BUDGET_BYTES_PER_PIN = 16 << 10
+_LONGEST_URI = 1024
 
 
 def package_uris(info: RuntimeEnvInfo) -> tuple[str, ...]:
@@ -49,7 +52,16 @@ class RuntimeEnvs:
 
     def pin(self, uri: str, seconds: int) -> None:
         """Keep a package between its upload and the start of the job that needs it."""
+        if len(uri) > _LONGEST_URI:
+            raise BadRequestError(f"A package's URI may have {_LONGEST_URI} characters.")
         expires_ms = self._env.clock.now_ms() + 1000 * seconds
+        if (
+            uri not in self._pins
+            and len(self._pins) * _BUDGET_BYTES_PER_PIN >= self._env.settings.memory_budget
+        ):
+            raise RayStatusError(
+                RayCode.Invalid, f"The MEMORY_BUDGET allows {len(self._pins)} pinned packages."
+            )
         if uri.startswith(_OUR_SCHEME) and expires_ms > self._pins.get(uri, (0,))[0]:
             row = PinRow(expires_ms=expires_ms).SerializeToString()
             self._env.store.put(Table.PINS, uri.encode(), row)

@@ -15,9 +15,9 @@ from gcs import wire
 from gcs.errors import BadRequestError, GrpcCode
 from gcs.memory.ledger import Usage
 from gcs.protos import syncer_pb2 as pb
-from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.tables.nodes import Node, Nodes
 from gcs.tables.ports import Cancellable, Environment
+from gcs.tables.resumable import Steps
 
 _ROUND_SECONDS_PER_STREAM = 0.0008
 _ENTRY_BYTES = 350
@@ -31,6 +31,7 @@ _Key = tuple[bytes, int]
 
 
 class Outlet(Protocol):
+    def peer(self) -> bytes: ...
     def write(self, message: bytes) -> None: ...
     def close(self, code: GrpcCode, details: str) -> None: ...
 
@@ -113,7 +114,6 @@ class Syncer:
         self._paced_bytes = self._writing_bytes = 0
         self._patience: Cancellable | None = None
         self.serial = 0
-        nodes.on_death.append(self._node_died)
         env.ledger.open("syncer", self._usage)
 
     def attach(self, link: Link) -> None:
@@ -124,6 +124,8 @@ class Syncer:
             previous.outlet.close(GrpcCode.OK, "")
         self._forget(link.node_id)  # A new process counts its versions from 0 again.
         self.links[link.node_id] = link
+        if node := self._nodes.alive.get(link.node_id):
+            node.connected(link.outlet.peer())
         self._due.appendleft(link)
         self._write_due()
 
@@ -168,8 +170,9 @@ class Syncer:
             wait = max(least, self._next_round - self._env.clock.monotonic())
             self._env.clock.call_later(wait, self._broadcast)
 
-    def sweep(self) -> None:
+    def sweep(self) -> Steps:
         for link in list(self.links.values()):
+            yield
             if link.node_id not in self._nodes.alive:
                 link.outlet.close(GrpcCode.UNAVAILABLE, "This node is not registered.")
 
@@ -216,7 +219,7 @@ class Syncer:
         elif batch.serial < self.serial:
             self.request_round()
 
-    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+    def remove_node(self, node: Node) -> None:
         self._forget(node.id)
         if link := self.links.get(node.id):
             link.outlet.close(GrpcCode.UNAVAILABLE, "This node is marked dead.")

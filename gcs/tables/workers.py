@@ -9,13 +9,15 @@ from google.protobuf.message import DecodeError
 from gcs import ids
 from gcs.memory.ledger import Usage
 from gcs.protos import common_pb2
-from gcs.protos.common_pb2 import Address, NodeDeathInfo
+from gcs.protos.common_pb2 import Address
 from gcs.protos.pubsub_pb2 import GCS_WORKER_DELTA_CHANNEL
 from gcs.protos.workers_pb2 import WorkerDeltaData, WorkerTableData
 from gcs.tables import rows
-from gcs.tables.nodes import Node, Nodes
+from gcs.tables.limits import require_room
+from gcs.tables.nodes import Nodes
 from gcs.tables.ports import Environment, Table
 from gcs.tables.pubsub.publishers import Publishers
+from gcs.tables.resumable import Steps
 
 _WORKER_BYTES = 300
 _RECENT_MS = 90_000  # Ray's clients wait a minute for a restart.
@@ -42,17 +44,16 @@ class Workers:
         self._publishers = publishers
         self._nodes = nodes
         self.live: dict[bytes, Worker] = {}
-        self.on_failure: list[Callable[[WorkerTableData], object]] = []
-        """A worker was reported dead."""
-        self.on_end: list[Callable[[WorkerTableData], object]] = []
-        """A worker was reported dead, or went with its node."""
-        nodes.on_death.append(self._node_died)
+        self.suspects: dict[bytes, Worker] = {}
+        """Those that may have died unreported."""
         env.ledger.open("workers", lambda: Usage(len(self.live), len(self.live) * _WORKER_BYTES))
         env.ledger.keep_compact(self.live)
 
     def restore(self) -> None:
         rows.restore(self._env, Table.WORKERS, WorkerTableData, self._adopt)
-        self._env.clock.call_later(0, self._repeat_recent_deaths)
+
+    def resume(self) -> None:
+        self._env.resumable.run(self._repeat_recent_deaths())
 
     def is_alive(self, worker_id: bytes) -> bool | None:
         """None if we never heard of it, or it has left our history."""
@@ -73,6 +74,7 @@ class Workers:
             data.MergeFromString(self._env.store.get(Table.WORKERS, worker.id) or b"")
             data.is_alive = False
         else:
+            require_room(self._env, self.live, worker.id, "workers")
             data.is_alive = True
             self.live[worker.id] = worker
         self._save(data)
@@ -82,27 +84,37 @@ class Workers:
             change(data)
             self._save(data)
 
-    def report_death(self, report: WorkerTableData) -> None:
+    def suspect(self, worker: Worker) -> None:
+        """A call to it failed."""
+        self.suspects.setdefault(worker.id, self.live.get(worker.id, worker))
+
+    def end(self, report: WorkerTableData) -> WorkerTableData:
+        """Returns its whole record."""
         worker = _worker_of(report)
         if report.exit_type in _CRASH_COUNTERS and not self.is_dead(worker.id):
             self._env.counters[_CRASH_COUNTERS[report.exit_type]] += 1
-        data = self._end(worker.id, report)
-        for listener in self.on_failure:
-            listener(data)
-        self._publish_death(data.worker_address)
+        return self._end(worker.id, report)
 
-    def sweep(self) -> None:
-        node_ids = {worker.node_id for worker in self.live.values()}
-        for node_id in sorted(filter(self._nodes.is_dead, node_ids)):
-            self._end_all_on(node_id)
+    def end_with_node(self, worker: Worker) -> None:
+        report = WorkerTableData(
+            exit_type=common_pb2.SYSTEM_ERROR,
+            exit_detail=f"Its node {worker.node_id.hex()} is gone.",
+            end_time_ms=self._env.clock.now_ms(),
+        )
+        self._end(worker.id, report)
 
-    def _publish_death(self, address: Address) -> None:
+    def dead_hosts(self) -> list[bytes]:
+        """The dead nodes that still have live workers."""
+        return sorted(filter(self._nodes.is_dead, {each.node_id for each in self.live.values()}))
+
+    def publish_death(self, address: Address) -> None:
         delta = WorkerDeltaData(worker_id=address.worker_id, node_id=address.node_id)
         self._publishers.control.publish(
             GCS_WORKER_DELTA_CHANNEL, address.worker_id, delta.SerializeToString()
         )
+        self._publishers.control.end_topic(GCS_WORKER_DELTA_CHANNEL, address.worker_id)
 
-    def _repeat_recent_deaths(self) -> None:
+    def _repeat_recent_deaths(self) -> Steps:
         """A crash loses unsent messages. Raylets then fetch nodes and jobs again, but not workers,
         and would keep a dead owner's leases."""
         pages = self._env.store.history(
@@ -112,7 +124,8 @@ class Workers:
             with suppress(DecodeError):
                 address = WorkerTableData.FromString(row).worker_address
                 if address.node_id in self._nodes.alive:
-                    self._publish_death(address)
+                    self.publish_death(address)
+            yield
 
     def _adopt(self, key: bytes, data: WorkerTableData) -> None:
         worker = _worker_of(data)
@@ -122,28 +135,12 @@ class Workers:
         else:
             self._env.store.put(Table.WORKERS, key, data.SerializeToString(), data.end_time_ms)
 
-    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
-        self._end_all_on(node.id)
-
-    def _end_all_on(self, node_id: bytes) -> None:
-        # Nothing is published: the node's own death tells every client about its workers.
-        report = WorkerTableData(
-            exit_type=common_pb2.SYSTEM_ERROR,
-            exit_detail=f"Its node {node_id.hex()} is gone.",
-            end_time_ms=self._env.clock.now_ms(),
-        )
-        for worker in [each for each in self.live.values() if each.node_id == node_id]:
-            self._end(worker.id, report)
-
     def _end(self, worker_id: bytes, report: WorkerTableData) -> WorkerTableData:
         data = self.load(worker_id) or WorkerTableData()
         data.MergeFrom(report)
         data.is_alive = False
         self.live.pop(worker_id, None)
         self._save(data)
-        self._publishers.owner_ended(worker_id)
-        for listener in self.on_end:
-            listener(data)
         return data
 
     def _save(self, data: WorkerTableData) -> None:

@@ -105,8 +105,8 @@ def test_bad_options_are_refused_before_the_scan(gcs, client, tmp_path):
 
 
 def new_scan(store, *earlier):
-    moments = [*earlier, last_row_ids(store.connection)]
-    return DiskScan(store.connection, {t: [each[t] for each in moments] for t in Table}, {}, 3)
+    moments = [*earlier, last_row_ids(store)]
+    return DiskScan(store, {t: [each[t] for each in moments] for t in Table}, {}, 3)
 
 
 def test_a_scan_goes_a_page_at_a_time_and_ends_despite_writes():
@@ -132,10 +132,10 @@ def test_rows_that_reuse_the_ids_of_deleted_ones_are_new():
     store = SqliteStore(open_database(":memory:", durable=False))
     for key in (b"a", b"b", b"c"):
         store.put(Table.KV, key, bytes(9))
-    full = last_row_ids(store.connection)
+    full = last_row_ids(store)
     for key in (b"b", b"c"):
         store.delete(Table.KV, key)
-    emptied = last_row_ids(store.connection)
+    emptied = last_row_ids(store)
     store.put(Table.KV, b"d", bytes(99))
     scan = new_scan(store, full, emptied)
 

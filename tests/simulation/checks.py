@@ -2,13 +2,16 @@
 
 from collections import Counter
 
+from gcs import ids
 from gcs.protos import common_pb2
 from gcs.protos.actors_pb2 import ActorTableData
+from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow
 from gcs.protos.peers_pb2 import LeaseSpec
 from gcs.scheduling import shapes
 from gcs.scheduling.labels import matches
 from gcs.scheduling.strategies import place
+from gcs.tables import rows
 from gcs.tables.actors import record as actors
 from gcs.tables.actors.specs import fill_lease
 from gcs.tables.groups import record as groups
@@ -36,10 +39,12 @@ class Checks:
             hold(node_id, bundle_id, shape)
             group = cluster.groups.table.by_id[bundle_id[0]]
             if not group.node_ids[bundle_id[1]]:  # Otherwise it is only being reloaded.
-                self._check_nothing_stolen(group, cluster.view.by_node[node_id], shape)
+                self.world.observe(
+                    self._check_nothing_stolen, group, cluster.view.by_node[node_id], shape
+                )
 
         cluster.view.hold = checked_hold
-        cluster.groups.scheduler.preemptor.on_evict.append(self._check_eviction)
+        cluster.groups.scheduler.preemptor.on_evict.insert(0, self._check_eviction)
 
     def _nominated_room(self, group, node):
         """What is kept from `group`, by the stored rows and not by the scheduler's own count."""
@@ -68,6 +73,7 @@ class Checks:
             or (nominee.priority == victim.priority and victim.state == groups.RESCHEDULING)
             for nominee in self.world.cluster.groups.scheduler.nominations.by_group
         )
+        return iter(())
 
     def _after_step(self):
         if self.world.server is None:
@@ -87,19 +93,20 @@ class Checks:
             assert shapes.fits(held.items(), node.total), "A node is over-committed"
 
     def _check_groups(self, cluster):
+        is_catching_up = len(cluster.env.resumable) > 0
         for group in cluster.groups.table.by_id.values():
             assert group.state != groups.CREATED or group.is_whole
             assert bool(group.nominated) == (group in cluster.groups.scheduler.nominations.by_group)
             assert all(node_id in cluster.nodes.alive for node_id in group.nominated.values())
             for index, node_id in enumerate(group.node_ids):
-                if not node_id:
+                if not node_id or (is_catching_up and node_id not in cluster.nodes.alive):
                     continue
                 node = cluster.view.by_node[node_id]
                 assert (group.id, index) in node.bundles
                 assert matches(group.needs[index].selector, node.labels)
                 if group.state == groups.CREATED and (raylet := self.world.raylets.get(node_id)):
                     assert (group.id, index) in raylet.committed, "A placed bundle is missing"
-            hosts = [node_id for node_id in group.node_ids if node_id]
+            hosts = [node_id for node_id in group.node_ids if node_id in cluster.nodes.alive]
             if group.strategy == common_pb2.STRICT_SPREAD:
                 assert len(set(hosts)) == len(hosts)
             elif group.strategy == common_pb2.STRICT_PACK:
@@ -113,7 +120,8 @@ class Checks:
         assert table.by_worker == {each.worker_id: each for each in everyone if each.worker_id}
         assert table.by_name == {each.name: each for each in everyone if each.name}
         for actor in everyone:
-            assert actor.state != actors.ALIVE or actor.node_id in cluster.nodes.alive
+            is_hosted = actor.node_id in cluster.nodes.alive or len(cluster.env.resumable) > 0
+            assert actor.state != actors.ALIVE or is_hosted
             assert actor.state != actors.DEAD or not (actor.worker_id or actor.waiters)
             assert actor.depends_on_owner == (actor in table.by_owner.get(actor.owner.id, ()))
         for raylet in self.world.raylets.values():
@@ -124,6 +132,7 @@ class Checks:
 
     def _after_commit(self, changes):
         for change in changes:
+            self._check_rays_server_could_load(change)
             if change.table == Table.ACTORS and change.row is not None:
                 self._check_actor_history(ActorTableData.FromString(change.row))
             elif (
@@ -131,6 +140,24 @@ class Checks:
             ):
                 # One that learns of its own death exits.
                 self.world.later(0, self.world.raylets[change.key].die)
+
+    def _check_rays_server_could_load(self, change):
+        """What Ray's server asserts of the rows that it finds in Redis at its start."""
+        store = self.world.server.store
+        row = store.get(change.table, change.key)
+        if change.table in (Table.ACTORS, Table.ACTOR_SPECS):
+            actor = rows.load(store, Table.ACTORS, change.key, ActorTableData)
+            if actor and (actor.state != actors.DEAD or _may_be_restarted_from_lineage(actor)):
+                assert store.get(Table.ACTOR_SPECS, change.key), "A live actor has no spec"
+            if actor and actor.state == actors.ALIVE:
+                assert not ids.is_nil(actor.address.node_id), "A running actor has no node"
+                assert not ids.is_nil(actor.address.worker_id), "A running actor has no worker"
+        elif change.table == Table.GROUPS and row:
+            group = PlacementGroupTableData.FromString(row)
+            hosts = [bundle.node_id for bundle in group.bundles]
+            assert group.state not in (groups.PREPARED, groups.CREATED) or all(hosts), "A gap"
+            assert group.state != groups.PENDING or not any(hosts), "A PENDING group has bundles"
+            assert group.state != groups.RESCHEDULING or not all(hosts), "Nothing to reschedule"
 
     def _check_actor_history(self, row):
         before = self._actor_rows.get(row.actor_id, row)
@@ -210,7 +237,7 @@ class Checks:
         """Call when every job and node has ended."""
         world = self.world
         assert _ledger(world) == self.idle_ledger
-        assert world.server_timers() == [world.cluster._sweep]
+        assert world.server_timers() == [world.cluster._sweep_everything]
         assert not world.server.peer_calls
         assert not world.server.parked
         assert not any(world.server.kept.values())
@@ -218,6 +245,11 @@ class Checks:
         assert not world.server.store.keys(Table.META, b"borrowed_refs/")
         for table in set(Table) - {Table.KV, Table.META}:
             assert not list(world.server.store.live(table)), f"Rows are left in {table}"
+
+
+def _may_be_restarted_from_lineage(row):
+    has_restarts = row.num_restarts - row.num_restarts_due_to_node_preemption < row.max_restarts
+    return actors.went_out_of_scope(row) and (row.max_restarts == -1 or has_restarts)
 
 
 def _ledger(world):

@@ -7,7 +7,6 @@ from tests.simulation.stage import Stage
 
 @pytest.fixture(autouse=True)
 def no_errors_logged(caplog):
-    """A work queue logs its handler's exception and goes on."""
     yield
     errors = [each for each in caplog.get_records("call") if each.levelno >= logging.ERROR]
     assert not errors, errors[0].exc_text or errors[0].getMessage()

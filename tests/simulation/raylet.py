@@ -163,6 +163,17 @@ class Raylet(Process):
         for process in (self, *self.clients.values()):
             process.vanish()
 
+    def reconnect(self):
+        server = self.world.server
+
+        def connect():
+            if self.is_alive and server is self.world.server:
+                if node := server.cluster.nodes.alive.get(self.id):
+                    node.connected(self.address.encode())
+                self.changed()
+
+        self.world.send("connection", connect)
+
     def changed(self):
         if not self._change_noted:
             self._change_noted = True
@@ -170,7 +181,7 @@ class Raylet(Process):
 
     def _registered(self, reply):
         self.world.raylets[self.id] = self
-        self.changed()
+        self.reconnect()
 
     def _react(self):
         self._change_noted = False
@@ -252,7 +263,7 @@ class Raylet(Process):
     def _kill(self, workers):
         for worker in workers:
             for listener in self.world.on_kill:
-                listener(worker)
+                self.world.observe(listener, worker)
             worker.die(common_pb2.INTENDED_SYSTEM_EXIT)
 
     def _kill_actor(self, call):

@@ -157,7 +157,7 @@ def test_a_detached_actor_outlives_its_creator_and_frees_its_name_at_death(stage
 
 
 def test_a_dead_owners_actors_go_a_few_per_step_and_all_for_that_cause(stage, node, monkeypatch):
-    monkeypatch.setattr("gcs.tables.actors.actors._ORPHANS_PER_STEP", 2)
+    monkeypatch.setattr("gcs.tables.resumable._SLICE_ITEMS", 2)
     owner = stage.job()
     actors = [stage.actor(by=owner, max_actor_restarts=-1) for _ in range(7)]
     owner.die()

@@ -194,7 +194,7 @@ def test_the_freed_room_is_kept_however_late_the_events(restart):
 
 def test_that_race_is_lost_without_the_claim(monkeypatch):
     monkeypatch.setattr(Nominations, "nominate", lambda *arguments: None)
-    monkeypatch.setattr("tests.simulation.checks.Checks._check_eviction", lambda *arguments: None)
+    monkeypatch.setattr("tests.simulation.checks.Checks._check_eviction", lambda *arguments: ())
     with pytest.raises(AssertionError, match="The freed room was taken"):
         race_for_the_freed_room(restart=False)
 

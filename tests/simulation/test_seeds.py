@@ -13,7 +13,7 @@ _CI_SEEDS = 60
 
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
-    monkeypatch.setattr("gcs.tables.actors.actors._ORPHANS_PER_STEP", 2)
+    monkeypatch.setattr("gcs.tables.resumable._SLICE_ITEMS", 2)
 
 
 def simulate(seed):
@@ -47,7 +47,7 @@ def test_the_runs_meet_every_kind_of_fault():
     seen = sum((simulate(seed).seen for seed in range(12)), Counter())
     for kind in (
         "transaction lost",
-        "killed within a step",
+        "store error",
         "repeat",
         "unreported exit",
         "node death",

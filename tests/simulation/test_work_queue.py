@@ -49,7 +49,7 @@ def test_repeats_fold_and_a_running_key_runs_once_more_afterwards(world):
 
 
 def test_each_key_backs_off_by_itself_up_to_a_cap_and_starts_afresh_after_success(world):
-    queue, turns = new_queue(world, backoff=(1, 3))
+    queue, turns = new_queue(world, backoff=(1, 3, 1.5))
 
     def delay_after_failure():
         count, failed_at = len(turns), world.now
@@ -68,7 +68,7 @@ def test_each_key_backs_off_by_itself_up_to_a_cap_and_starts_afresh_after_succes
 
 
 def test_news_cuts_a_back_off_short_and_forgetting_ends_it(world):
-    queue, turns = new_queue(world, backoff=(10, 10))
+    queue, turns = new_queue(world, backoff=(10, 10, 1))
     add(queue, b"ab")
     world.run()
     for work in turns:
@@ -81,20 +81,6 @@ def test_news_cuts_a_back_off_short_and_forgetting_ends_it(world):
     assert keys(turns) == b"aba"
 
 
-def test_upstream_drains_first(world):
-    (first, above), (second, between), (third, below) = (new_queue(world) for _ in range(3))
-    add(first, b"abc")
-    add(third, b"z")
-    second.wait_for(first)
-    third.wait_for(second)
-    for index in range(3):
-        world.run()
-        assert not below
-        above[index].finish()
-    world.run()
-    assert (keys(between), keys(below)) == (b"", b"z")
-
-
 def test_work_that_hangs_stops_blocking_the_rest(world):
     queue, turns = new_queue(world, concurrency=1, patience=5)
     add(queue, b"ab")
@@ -104,16 +90,8 @@ def test_work_that_hangs_stops_blocking_the_rest(world):
     assert keys(turns) == b"ab"
 
 
-def test_a_failing_handler_is_logged_and_the_queue_goes_on(world, caplog):
-    queue = WorkQueue(world.cluster.env, "test", 1, lambda work: 1 / 0)
-    add(queue, b"ab")
-    world.run()
-    assert ([each.levelname for each in caplog.records], queue.depth) == (["ERROR"] * 2, 0)
-    caplog.clear()
-
-
 def test_its_figures(world):
-    queue, turns = new_queue(world, concurrency=1, backoff=(100, 100))
+    queue, turns = new_queue(world, concurrency=1, backoff=(100, 100, 1))
     add(queue, b"aab")
     world.run(2)
     turns[0].retry()

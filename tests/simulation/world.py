@@ -6,6 +6,8 @@ is never handled after its sender has seen it fail, or has been restarted.
 
 import heapq
 import random
+import sqlite3
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -28,11 +30,11 @@ _MOST_STEPS_AT_ONE_TIME = 10_000
 class Faults:
     lost: float = 0
     late: float = 0
-    killed_within_step: float = 0
+    store_errors: float = 0
 
 
-class Killed(BaseException):
-    """The server dies just after a commit in the middle of a step."""
+class StoreFault(sqlite3.OperationalError):
+    """A read or a write fails in the middle of a step."""
 
 
 class Timer:
@@ -131,11 +133,17 @@ class World:
         self.is_stepping = True
         try:
             action()
-        except Killed:
+        except StoreFault:
             self.is_stepping = False
-            self.note("killed within a step")
+            self.note("store error")
             self.restart()
         self.is_stepping = False
+
+    def observe(self, check, *arguments):
+        """Run a check in the middle of a step, free of faults."""
+        was_stepping, self.is_stepping = self.is_stepping, False
+        check(*arguments)
+        self.is_stepping = was_stepping
 
     def server_timers(self):
         return [t.action for _, _, t in self._timers if t.action and t.server is self.server]
@@ -147,7 +155,7 @@ class World:
             listener(self.cluster)
         self.cluster.start()
         for raylet in self.raylets.values():
-            raylet.changed()
+            raylet.reconnect()
 
     def crash(self):
         """As kill -9: the open transaction is lost, with all that waited for its commit."""
@@ -175,7 +183,8 @@ class Server:
         self.world = world
         self.store = SqliteStore(world.connection)
         self.store.on_first_change = self._request_commit
-        self.store.commit_if_large = self._commit_within_step
+        for name in ("get", "size", "keys", "put", "delete"):
+            setattr(self.store, name, partial(self._use_store, getattr(self.store, name)))
         self.peer_calls = {}
         self.kept = Counter()
         self.parked = set()
@@ -198,7 +207,7 @@ class Server:
     def longest_stall_since(self, moment):
         return 0.0
 
-    def call(self, address, method, request, done, timeout=None):
+    def call(self, address, method, request, done, kind, timeout=None):
         call = PeerCall(self, address, method.rpartition("/")[2], request, done)
         self.after_commit(call.leave)
         return call
@@ -218,19 +227,19 @@ class Server:
             self._commit_requested = True
             self.call_later(0.0005, self._commit)
 
-    def _commit_within_step(self):
-        """Every transaction counts as large."""
+    def _use_store(self, method, *arguments, **options):
+        """Only the server's own use of it fails, not that of the checks."""
         world = self.world
-        if self.store.changes:
-            self._commit()
-            if world.is_stepping and world.chance(world.faults.killed_within_step):
-                raise Killed
+        is_servers = sys._getframe(1).f_globals["__name__"].startswith("gcs.") and world.is_stepping
+        if is_servers and world.chance(world.faults.store_errors / 50):
+            raise StoreFault
+        return method(*arguments, **options)
 
     def _commit(self):
         self._commit_requested = False
         changes = self.store.commit()
         for listener in self.world.on_commit:
-            listener(changes)
+            self.world.observe(listener, changes)
         effects, self._effects = self._effects, []
         for effect in effects:
             effect()

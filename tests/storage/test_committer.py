@@ -67,15 +67,3 @@ def test_with_a_mirror_reads_are_answered_at_once_and_the_rest_in_order(store, c
     assert sent[3:] == ["first", "repeat of the first"]
     committer.mirror.unconfirmed[1]()
     assert (sent[5:], committer.held) == (["second"], 0)
-
-
-def test_a_long_step_commits_as_it_goes_and_a_short_one_does_not(store, committer):
-    store.put(Table.KV, b"small", b"")
-    store.commit_if_large()
-    assert committer.commits == 0
-
-    for number in range(100):
-        store.put(Table.KV, b"%d" % number, bytes(100_000))
-        store.commit_if_large()
-        assert store.uncommitted_bytes <= 1 << 20
-    assert committer.commits == 9

@@ -131,6 +131,7 @@ def test_a_nomination_survives_in_redis_alone_and_clients_pass_over_it(new_serve
     assert GroupRow.STANDING_FIELD_NUMBER not in row.DESCRIPTOR.fields_by_number
 
     del raylet.answers["ReleaseUnusedBundles"]
+    Members(client, raylet).node(node_id=node_id, resources_total={"CPU": 1})  # It connects.
     client.call("WaitPlacementGroupUntilReady", placement_group_id=urgent)
     wait_until(lambda: not standing(urgent).nominated_node_ids, "the claim has left Redis")
     assert (standing(urgent).priority, standing(victim).evictions) == (5, 1)

@@ -146,7 +146,7 @@ def test_a_cluster_of_one_shard_gets_specs_first_and_last_and_is_followed_throug
         seen = []
         while len(seen) < 4:
             words = monitor.connection.read_response(disable_decoding=True).split(b'"')
-            if words[3].startswith(b"RAYdefault@ACTOR"):
+            if len(words) > 3 and words[3].startswith(b"RAYdefault@ACTOR"):
                 seen.append(b" ".join(words[1:4:2]).decode().replace("RAYdefault@", ""))
     assert seen == ["HSET ACTOR_TASK_SPEC", "HSET ACTOR", "HSET ACTOR", "HDEL ACTOR_TASK_SPEC"]
 

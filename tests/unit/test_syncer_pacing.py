@@ -11,12 +11,14 @@ def test_a_round_keeps_few_bytes_in_flight_and_does_not_wait_for_frozen_raylets(
     clock = SimpleNamespace(
         monotonic=lambda: 0, call_later=lambda _, run: timers.append(run) or run
     )
-    alive = {bytes([number]) * 28: SimpleNamespace() for number in range(10)}
-    nodes = SimpleNamespace(alive=alive, on_death=[], is_dead=lambda node_id: False)
+    alive = {bytes([number]) * 28: SimpleNamespace(connected=print) for number in range(10)}
+    nodes = SimpleNamespace(alive=alive, is_dead=lambda node_id: False)
     env = SimpleNamespace(clock=clock, ray=RayConfig(), ledger=Ledger())
     syncer = Syncer(env, nodes, lambda node_id, view: None)
     for node_id in alive:
-        outlet = SimpleNamespace(write=lambda _, node_id=node_id: written.append(node_id))
+        outlet = SimpleNamespace(
+            peer=bytes, write=lambda _, node_id=node_id: written.append(node_id)
+        )
         syncer.attach(Link(syncer, node_id, outlet))
     sender, *others = alive
     view = ResourceViewSyncMessage(node_activity=["x" * (1 << 20)]).SerializeToString()

@@ -9,14 +9,14 @@ def test_a_frozen_peer_holds_only_its_share_and_the_rest_go_on_in_turn():
             throttle.submit(peer, lambda: wanted and not opened.append(peer))
 
     submit(b"frozen", 100)
-    submit(b"healthy", 2)
+    submit(b"healthy", 6)
     submit(b"healthy", 5, wanted=False)
     submit(b"healthy", 1)
-    assert opened == [b"frozen", b"frozen", b"healthy", b"healthy"]
+    assert opened == [b"frozen"] * 7 + [b"healthy"] * 6
 
     throttle.ended(b"healthy")
 
-    assert (opened[4:], throttle.waiting) == ([b"healthy"], 98)
+    assert (opened[13:], throttle.waiting) == ([b"healthy"], 93)
 
 
 def test_no_more_than_the_limit_are_open_over_all_peers():

@@ -140,7 +140,7 @@ class Server:
             if not (port := ready.readline()):
                 self.process.wait(30)
                 return False
-        self.port = int(port)
+        self.port = int(port.split()[0])
         return True
 
     def start(self):

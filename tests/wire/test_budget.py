@@ -64,28 +64,28 @@ def test_a_burst_at_a_full_server_waits_in_its_client(server, client):
     assert [call.exception() for call in calls] == [None] * len(calls)
 
 
-def test_subscriptions_wait_at_the_ceiling_but_leaving_never_does(client):
-    def command(subscriber_id, keys, kind):
-        commands = [{"channel_type": "GCS_ACTOR_CHANNEL", "key_id": k, kind: {}} for k in keys]
-        return client.start(CONTROL, subscriber_id=subscriber_id, commands=commands).exception()
+def test_at_the_ceiling_a_subscriber_gets_the_whole_channel_in_place_of_more_keys(client):
+    for _ in range(60):
+        keys = (os.urandom(16) for _ in range(5000))
+        commands = [
+            {"channel_type": "GCS_ACTOR_CHANNEL", "key_id": key, "subscribe_message": {}}
+            for key in keys
+        ]
+        client.call(CONTROL, subscriber_id=os.urandom(28), commands=commands)
 
-    batches = [(os.urandom(28), [os.urandom(16) for _ in range(5000)]) for _ in range(60)]
-    refusal = next(filter(None, (command(*batch, "subscribe_message") for batch in batches)))
-
-    assert refusal.code().name == "UNAVAILABLE"
-    assert "control_subscribers" in refusal.details()
-    assert command(*batches[0], "unsubscribe_message") is None
+    assert client.status()["counters"]["subscriptions_widened"]
 
 
-def test_live_rows_that_dwarf_the_budget_stay_on_disk_and_are_listed_in_parts(client):
+def test_live_rows_that_dwarf_the_budget_stay_on_disk_and_are_listed_in_parts(server, client):
     owner_id = os.urandom(28)
     for _ in range(400):
         spec = actor_spec(owner_id, runtime_env_info={"serialized_runtime_env": "x" * 400_000})
         assert client.call("RegisterActor", task_spec=spec).status.code == 0
 
-    whole = client.start("GetAllActorInfo").exception()
+    cut = client.call("GetAllActorInfo")
 
-    assert (whole.code().name, "MEMORY_BUDGET" in whole.details()) == ("UNAVAILABLE", True)
+    assert 40 <= len(cut.actor_table_data) < cut.total == 400
+    assert "A listing of actors would take over half the MEMORY_BUDGET" in server.log
     assert len(client.call("GetAllActorInfo", limit=10).actor_table_data) == 10
     end_worker(client, owner_id)
     history = client.call("GetAllActorInfo")

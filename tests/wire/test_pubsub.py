@@ -162,15 +162,16 @@ def test_a_subscriber_that_overflows_is_named_and_goes_on_with_new_messages(new_
     assert 0 < len(stalled.take_until(b"69")) < 70
 
 
-def test_past_the_limit_of_subscriptions_a_command_is_told_which_limit(new_server):
+def test_past_the_limit_of_subscriptions_a_subscriber_gets_the_whole_channel(new_server):
     client = new_server(settings={"MAX_SUBSCRIPTIONS": 16}).start().connect()
     subscriber = Subscriber(client, CONTROL, JOBS, b"first")
 
-    with pytest.raises(grpc.RpcError, match="MAX_SUBSCRIPTIONS"):
-        subscriber.command(JOBS, *(b"%d" % number for number in range(16)))
+    subscriber.command(JOBS, *(b"%d" % number for number in range(1000)))
 
-    publish(client, JOBS, b"first")
-    assert keys_of(subscriber.take()) == [b"first"]
+    for key in (b"first", b"other", b"999"):
+        publish(client, JOBS, key)
+    assert keys_of(subscriber.take_until(b"999")) == [b"first", b"other", b"999"]
+    assert client.status()["accounts"]["control_subscribers"]["bytes"] < 2000
 
 
 def test_a_subscriber_ends_with_its_owner(client):

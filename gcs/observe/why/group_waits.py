@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from gcs.protos import common_pb2
 from gcs.scheduling import shapes
-from gcs.scheduling.deadlock import deadlocked, is_feasible, rivals_on
+from gcs.scheduling.deadlock import deadlocked, rivals_on
+from gcs.scheduling.feasibility import could_host, is_feasible
 from gcs.scheduling.holds import Claims, Room
 from gcs.scheduling.labels import Selector, format_constraint, matches
 from gcs.scheduling.resource_view import NodeResources
@@ -68,7 +69,7 @@ def _why_infeasible(demand: Demand, nodes: list[NodeResources]) -> Iterator[str]
     hopeless = [
         (need, indexes)
         for need, indexes in demand.bundles
-        if not any(_could_host(node, need) for node in nodes)
+        if not any(could_host(node, need) for node in nodes)
     ]
     for need, indexes in hopeless[:_MOST_NAMED]:
         labelled = [node for node in nodes if matches(need.selector, node.labels)]
@@ -88,7 +89,7 @@ def _why_no_room(
 ) -> Iterator[str]:
     short = _short(demand, nodes, lambda node: node.free)
     for need, indexes in short[:_MOST_NAMED]:
-        free = [node.free for node in nodes if _could_host(node, need)]
+        free = [node.free for node in nodes if could_host(node, need)]
         yield f"{_asks(need, indexes)}, but {_lack(need, free, 'free')}."
     if not short:
         yield f"Each bundle fits somewhere now, but there is no room for {_rule(demand)}."
@@ -171,7 +172,7 @@ def _queue(
     @functools.cache  # A long queue has few kinds of bundle.
     def competes(need: Need) -> bool:
         return any(
-            any(name in names for name, _ in need.shape) and _could_host(node, need)
+            any(name in names for name, _ in need.shape) and could_host(node, need)
             for node, names in wanted.items()
         )
 
@@ -179,7 +180,8 @@ def _queue(
     ahead = [
         each
         for each in _before(cluster, group)
-        if waiting[each].feasible and any(competes(n) for n, _ in waiting[each].demand.bundles)
+        if waiting[each].verdict.is_feasible
+        and any(competes(n) for n, _ in waiting[each].demand.bundles)
     ]
     if ahead:
         yield f"Ahead of it in the queue for the same resources: {_names(ahead)}."
@@ -215,13 +217,13 @@ def _short(
     return [
         (need, indexes)
         for need, indexes in demand.bundles
-        if not any(_could_host(n, need) and shapes.fits(need.shape, free(n)) for n in nodes)
+        if not any(could_host(n, need) and shapes.fits(need.shape, free(n)) for n in nodes)
     ]
 
 
 def _usable(bundles: _Bundles, nodes: list[NodeResources]) -> _Wanted:
     return {
-        node: {name for need, _ in bundles if _could_host(node, need) for name, _ in need.shape}
+        node: {name for need, _ in bundles if could_host(node, need) for name, _ in need.shape}
         for node in nodes
     }
 
@@ -231,7 +233,7 @@ def _missing(bundles: _Bundles, nodes: list[NodeResources]) -> _Wanted:
         node: {
             name
             for need, _ in bundles
-            if _could_host(node, need)
+            if could_host(node, need)
             for name, amount in need.shape
             if node.free.get(name, 0) < amount
         }
@@ -244,10 +246,6 @@ def _is_used_outside_groups(node: NodeResources, names: set[str]) -> bool:
         return False
     free = node.free_once_settled()
     return any(free.get(name, 0) + node.held.get(name, 0) < node.total[name] for name in names)
-
-
-def _could_host(node: NodeResources, need: Need) -> bool:
-    return matches(need.selector, node.labels) and shapes.fits(need.shape, node.total)
 
 
 def _asks(need: Need, indexes: Sequence[int]) -> str:

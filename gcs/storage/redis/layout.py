@@ -29,6 +29,8 @@ _RAY_NAMES = {
 _LOCAL_TABLES = (Table.BACKLOG, Table.TASK_EVENTS)
 MIRRORED = (*_RAY_NAMES, *(t for t in Table if t not in _RAY_NAMES and t not in _LOCAL_TABLES))
 """Specs come first: Ray's server aborts on an actor that has none."""
+DELETED_FREELY = (Table.KV, Table.ACTORS, Table.GROUPS, Table.WORKERS, Table.JOBS, Table.NODES)
+"""No other row depends on what is deleted from these: values, and history that has expired."""
 
 _FIELDS_PER_COMMAND = 50_000
 
@@ -42,18 +44,17 @@ class Layout:
         if "@" in namespace:
             raise StartupError("Ray's setting external_storage_namespace must not contain @.")
         # Ours share Ray's prefix, so that its `cleanup_redis_storage` removes them too.
-        prefix = f"RAY{namespace}@"
+        self.prefix = prefix = f"RAY{namespace}@"
         self.hashes = {
             table: prefix + _RAY_NAMES.get(table, f"LEAN_GCS_{table.upper()}") for table in MIRRORED
         }
         self.job_counter = prefix + "JobCounter"
         self.mark = prefix + "LEAN_GCS"
-        """`format`; the `epoch` and `pid` of the server that writes; and `position`, its count
-        of batches."""
+        self.reserve = prefix + "LEAN_GCS_RESERVE"
+        self.probe = prefix + "LEAN_GCS_PROBE"
 
-    def stages(self, rows: Rows) -> list[list[Command]]:
-        """Commands in an order that leaves Redis usable wherever it is cut short. Without a
-        transaction, a stage must have succeeded before the next is sent."""
+    def commands(self, rows: Rows) -> list[Command]:
+        """Commands in an order that leaves Redis usable wherever it is cut short."""
         puts: dict[Table, list[Command]] = {table: [] for table in MIRRORED}
         deletes: dict[Table, list[Command]] = {table: [] for table in MIRRORED}
         first: list[Command] = []
@@ -66,13 +67,11 @@ class Layout:
                 puts[table].append((key, row))
                 if table is Table.KV and key == PID_KEY:
                     first.append(("HSET", self.mark, "pid", row))
-        stages = (
-            [*first, *self._commands("HSET", puts, MIRRORED[:1])],
-            [*self._commands("HSET", puts, MIRRORED[1:])],
-            [*self._commands("HDEL", deletes, MIRRORED[1:])],
-            [*self._commands("HDEL", deletes, MIRRORED[:1])],
-        )
-        return [stage for stage in stages if stage]
+        return [
+            *first,
+            *self._commands("HSET", puts, MIRRORED),
+            *self._commands("HDEL", deletes, MIRRORED[::-1]),
+        ]
 
     def _commands(
         self, verb: str, fields: dict[Table, list[Command]], tables: tuple[Table, ...]

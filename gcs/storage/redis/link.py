@@ -1,13 +1,14 @@
 """One connection to the Redis primary, be it named directly, by Sentinel or by Cluster."""
 
 import contextlib
+import re
 import socket
 import ssl
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import redis
-from redis.exceptions import MovedError
+from redis.exceptions import ClusterDownError, MovedError, NoPermissionError
 
 from gcs import ids
 from gcs.errors import StartupError
@@ -21,6 +22,7 @@ _TIMEOUT_SECONDS = 5
 _MOST_REDIRECTIONS = 4
 _SEND_BYTES = 1 << 20
 _PAGE_BYTES = 1 << 20
+_FORBIDDEN = re.compile("NOPERM|unknown command")
 
 
 class UnsuitableError(redis.RedisError):
@@ -56,7 +58,17 @@ class Link:
         """The given address's fellow Sentinels or Cluster nodes, for when it is the one to fail."""
         self._connection: Any = None
         self.address = ids.endpoint(*self._given)
-        self.has_transactions = True
+        self.is_cluster = False
+        self.missing_commands: list[str] = []
+        """Those for fencing, where this user may not run them."""
+
+    @property
+    def can_fence(self) -> bool:
+        return not self.missing_commands
+
+    @property
+    def has_transactions(self) -> bool:
+        return self.can_fence or not self.is_cluster
 
     def connect(self) -> None:
         failures = []
@@ -74,7 +86,7 @@ class Link:
             self._connection.disconnect()
             self._connection = None
 
-    def call(self, *command: bytes | str | int) -> Any:
+    def call(self, *command: bytes | memoryview | str | int) -> Any:
         return self.call_all([command])[0]
 
     def call_all(self, commands: Sequence[Command]) -> list[Any]:
@@ -87,17 +99,6 @@ class Link:
             for start in range(0, len(piece), _SEND_BYTES)
         )
         return [self._connection.read_response() for _ in commands]
-
-    def write(self, stages: list[list[Command]]) -> list[Any]:
-        """All or nothing where Redis can do that, or else in order. Gives each command's reply."""
-        if not self.has_transactions:
-            return [reply for stage in stages for reply in self.call_all(stage)]
-        commands = [command for stage in stages for command in stage]
-        replies: list[Any] = self.call_all([("MULTI",), *commands, ("EXEC",)])[-1]
-        for reply in replies:
-            if isinstance(reply, Exception):
-                raise reply
-        return replies
 
     def scan(self, name: str) -> Iterator[list[tuple[bytes, bytes]]]:
         """A hash in pages of about the same size in bytes. A field may come twice."""
@@ -122,15 +123,44 @@ class Link:
             if self._is_sentinel():
                 address = self._ask_sentinel()
                 continue
-            self.has_transactions = b"cluster_enabled:1" not in self.call("INFO", "CLUSTER")
-            if not self.has_transactions:
+            self.is_cluster = b"cluster_enabled:1" in self.call("INFO", "CLUSTER")
+            if self.is_cluster:
                 self._inspect_cluster(address[0])
             try:
-                self.call("HDEL", self._probe_key, "probe")  # Only a primary takes a write.
+                self._check_commands()
+                self._open(address)  # The check may have left a transaction open.
                 return
             except MovedError as moved:
                 address = (moved.host or address[0], moved.port)
         raise redis.ConnectionError("it keeps pointing to another server")
+
+    def _check_commands(self) -> None:
+        """Tries each on a key that holds nothing. Only a primary takes the writes."""
+        key = self._probe_key
+        trials: list[Command] = [
+            *((name, key, "probe") for name in ("HGET", "HMGET")),
+            *((name, key) for name in ("GET", "HLEN", "WATCH")),
+            ("HSCAN", key, 0),
+            ("SET", key + "_TEXT", "", "XX"),
+            *((name, key, "probe", 0) for name in ("HSET", "HINCRBY")),
+            ("HDEL", key, "probe"),
+            ("EXEC",),
+            ("MULTI",),
+        ]
+        missing = sorted(str(trial[0]) for trial in trials if self._is_forbidden(trial))
+        dispensable = {"WATCH", "MULTI", "EXEC"} if self.is_cluster else {"WATCH"}
+        if set(missing) - dispensable:
+            raise UnsuitableError(f"it does not let this user run {', '.join(missing)} on {key}")
+        self.missing_commands = missing
+
+    def _is_forbidden(self, command: Command) -> bool:
+        try:
+            self.call(*command)
+        except (MovedError, ClusterDownError, redis.ReadOnlyError):
+            raise
+        except redis.ResponseError as error:
+            return isinstance(error, NoPermissionError) or bool(_FORBIDDEN.search(str(error)))
+        return False
 
     def _open(self, address: Address) -> None:
         self.close()

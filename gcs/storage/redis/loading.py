@@ -16,6 +16,8 @@ from gcs.protos.jobs_pb2 import JobTableData
 from gcs.protos.nodes_pb2 import GcsNodeInfo
 from gcs.protos.workers_pb2 import WorkerTableData
 from gcs.settings.ray_config import RayConfig
+from gcs.storage.redis.capacity import Capacity
+from gcs.storage.redis.fence import Fence, Mark, MarkChangedError
 from gcs.storage.redis.layout import CLUSTER_ID_KEY, EPOCH_KEY, MIRRORED, PID_KEY, Layout
 from gcs.storage.redis.link import FAILURES, Link, UnsuitableError
 from gcs.storage.schema import CACHE_KIB, FORMAT_VERSION
@@ -40,9 +42,15 @@ def stored_epoch(database: sqlite3.Connection) -> int | None:
     return int(found[0]) if found and found[0].isdigit() else None
 
 
-def take_over(link: Link, layout: Layout, ray: RayConfig, database: sqlite3.Connection) -> int:
-    """Returns our epoch. The file changes in one transaction, or not at all."""
-    pause = ray.redis_db_connect_wait_milliseconds / 1000
+def take_over(
+    link: Link, layout: Layout, ray: RayConfig, database: sqlite3.Connection, only_from: int | None
+) -> Mark:
+    """Returns the mark as we left it. The file changes in one transaction, or not at all.
+
+    With `only_from`, Redis must have that epoch, or the one that an earlier try has given it.
+    """
+    loader = _Loader(link, layout, database, only_from)
+    pause = max(0, ray.redis_db_connect_wait_milliseconds) / 1000
     deadline = time.monotonic() + pause * ray.redis_db_connect_retries
     reported = ""
     while True:
@@ -50,8 +58,13 @@ def take_over(link: Link, layout: Layout, ray: RayConfig, database: sqlite3.Conn
             link.connect()
             with database:
                 database.execute("BEGIN")
-                return _Loader(link, layout, database).run()
+                return loader.run()
+        except MarkChangedError:
+            raise StartupError(
+                f"Another server took over Redis at {link.address} while this one was starting."
+            ) from None
         except FAILURES as error:
+            loader.is_full = isinstance(error, redis.exceptions.OutOfMemoryError)
             problem = f"Cannot use Redis at {link.address}: {link.describe(error)}."
             hopeless = isinstance(error, _HOPELESS) or "CERTIFICATE_VERIFY_FAILED" in problem
             if hopeless or time.monotonic() > deadline:
@@ -62,7 +75,11 @@ def take_over(link: Link, layout: Layout, ray: RayConfig, database: sqlite3.Conn
 
 
 class _Loader:
-    def __init__(self, link: Link, layout: Layout, database: sqlite3.Connection) -> None:
+    def __init__(
+        self, link: Link, layout: Layout, database: sqlite3.Connection, only_from: int | None
+    ) -> None:
+        self._epochs_allowed = {only_from} if only_from else set()
+        self.is_full = False
         self._link = link
         self._layout = layout
         self._database = database
@@ -75,23 +92,21 @@ class _Loader:
             Table.ACTORS: self._end_of_actor,
         }
 
-    def run(self) -> int:
+    def run(self) -> Mark:
         link, layout = self._link, self._layout
-        (version, last_epoch, our_pid), (cluster_id, last_pid) = link.call_all(
-            [
-                ("HMGET", layout.mark, "format", "epoch", "pid"),
-                ("HMGET", layout.hashes[Table.KV], CLUSTER_ID_KEY, PID_KEY),
-            ]
-        )
-        if as_number(version) > FORMAT_VERSION:
-            raise UnsuitableError(
-                f"it has format {as_number(version)}, but this release reads up to "
-                f"{FORMAT_VERSION}. It was left untouched: upgrade lean-gcs"
-            )
-        epoch = max(as_number(last_epoch) + 1, self._now_ms)
-        link.call("HSET", layout.mark, "format", FORMAT_VERSION, "epoch", epoch, "position", 0)
-        if our_pid != last_pid:  # Every server writes `gcs_pid` when it starts.
-            link.call_all([("DEL", layout.hashes[table]) for table in _OUTDATED_BY_RAYS_SERVER])
+        fence = Fence(link, layout.mark)
+        self._require_usable(last := fence.read())
+        if self.is_full:
+            Capacity(link, layout.reserve).release_reserve()
+        epoch = max(last.epoch + 1, self._now_ms)
+        if self._epochs_allowed:
+            self._epochs_allowed.add(epoch)
+        fence.write([], format=FORMAT_VERSION, epoch=epoch, position=0)
+        cluster_id, pid = link.call("HMGET", layout.hashes[Table.KV], CLUSTER_ID_KEY, PID_KEY)
+        if pid != b"%d" % last.pid:  # Every server writes `gcs_pid` when it starts.
+            for name in (layout.hashes[table] for table in _OUTDATED_BY_RAYS_SERVER):
+                for page in filter(None, link.scan(name)):
+                    fence.write([("HDEL", name, *(key for key, _ in page))])
         self._clear(same_cluster=cluster_id == self._get(Table.KV, CLUSTER_ID_KEY))
         with self._bulk_writing():
             count = sum(self._copy(table) for table in MIRRORED)
@@ -100,7 +115,22 @@ class _Loader:
             self._put(Table.META, [(JOB_COUNTER_KEY, counter)])
         self._put(Table.META, [(EPOCH_KEY, b"%d" % epoch)])
         log.info("Loaded %d records from Redis at %s.", count, link.address)
-        return epoch
+        return fence.mark
+
+    def _require_usable(self, mark: Mark) -> None:
+        if mark.format > FORMAT_VERSION:
+            raise UnsuitableError(
+                f"it has format {mark.format}, but this release reads up to "
+                f"{FORMAT_VERSION}. It was left untouched: upgrade lean-gcs"
+            )
+        if self._epochs_allowed and mark.epoch not in self._epochs_allowed:
+            raise UnsuitableError("the local store is lost, and Redis is no longer this head's")
+        if mark.partial:
+            raise UnsuitableError(
+                "it has only part of the cluster. It had lost its data, and the last head ended "
+                "while writing them again. It was left untouched: to start empty, delete the keys "
+                f"{self._layout.prefix}*; to go on with that part, HDEL {self._layout.mark} partial"
+            )
 
     def _clear(self, *, same_cluster: bool) -> None:
         for table in Table:
@@ -166,10 +196,6 @@ class _Loader:
 
     def _put(self, table: Table, rows: list[tuple[bytes, bytes]]) -> None:
         self._database.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?)", rows)
-
-
-def as_number(field: bytes | None) -> int:
-    return int(field) if field and field.isdigit() and len(field) < 19 else 0
 
 
 def _end_of_node(row: bytes) -> int | None:

@@ -8,9 +8,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from redis.exceptions import OutOfMemoryError
+
 from gcs.memory.ledger import Usage
+from gcs.settings.quantities import format_size
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
+from gcs.storage.redis.capacity import RESERVE_BYTES, Capacity
+from gcs.storage.redis.fence import MarkChangedError
 from gcs.storage.redis.layout import Layout, is_mirrored
 from gcs.storage.redis.link import FAILURES, Link
 from gcs.storage.redis.loading import stored_epoch, take_over
@@ -21,6 +26,7 @@ from gcs.tables.ports import Table
 log = logging.getLogger(__name__)
 
 _ROW_BYTES = 250
+_ALLOCATED_PER_BYTE = 1.25
 _IDLE_CHECK_SECONDS = 1.0
 _RETRY_SECONDS = 0.2
 _LATE_SECONDS = 1.0
@@ -64,16 +70,22 @@ class RedisMirror:
         path: str,
         database: sqlite3.Connection,
         *,
-        restarted: bool,
+        last_epoch: int | None,
     ) -> None:
-        """Redis overrules the file, unless the supervisor has `restarted` us: then the file
-        has all that was ever sent to Redis, and we serve from it at once."""
+        """Redis overrules the file, unless the supervisor has restarted us after `last_epoch`: then
+        the file has all that was ever sent to Redis, and we serve from it at once."""
         layout = Layout(ray.external_storage_namespace)
-        self._link = link = Link(flags, ray, layout.mark)
-        epoch = stored_epoch(database) if restarted else None
+        self._link = link = Link(flags, ray, layout.probe)
+        self._capacity = Capacity(link, layout.reserve)
+        epoch, position = stored_epoch(database) if last_epoch else None, None
         self._connected = epoch is None
-        epoch = epoch or take_over(link, layout, ray, database)
-        self._writer = Writer(link, layout, path, epoch, in_step=self._connected)
+        if epoch is None:
+            mark = take_over(link, layout, ray, database, only_from=last_epoch)
+            epoch, position = mark.epoch, mark.position
+        self.epoch = epoch
+        self._writer = Writer(link, layout, path, epoch, position)
+        self.is_full = False
+        self._missing_commands: list[str] = []
         self._changed = threading.Condition()
         self._waiting = _Batch()
         self._sending = _Batch()
@@ -93,9 +105,9 @@ class RedisMirror:
     def has_overflowed(self) -> bool:
         return self._waiting.has_gap or self._sending.has_gap
 
-    def start(self, capacity: int, stop: Callable[[Exception], object]) -> None:
+    def start(self, buffer_bytes: int, stop: Callable[[Exception], object]) -> None:
         """`stop` is called on the loop if nothing can be written any more."""
-        self._capacity = capacity
+        self._buffer_bytes = buffer_bytes
         self._loop = asyncio.get_running_loop()
         threading.Thread(target=self._run, args=(stop,), name="redis", daemon=True).start()
 
@@ -105,7 +117,7 @@ class RedisMirror:
         with self._changed:
             batch = self._waiting
             # Clients are held off long before this, but nothing holds off our own writes.
-            if batch.size > 2 * self._capacity:
+            if batch.size > 2 * self._buffer_bytes:
                 batch.drop_rows()
             for table, key, row, _ in ours:
                 batch.put((table, key), row)
@@ -118,6 +130,17 @@ class RedisMirror:
         waiting, sending = self._waiting, self._sending
         return Usage(len(waiting.rows) + len(sending.rows), waiting.size + sending.size)
 
+    def refusal(self, size: int) -> str | None:
+        """Why new work of `size` bytes cannot be stored. A write that Redis refuses holds up all
+        later ones, so it must not get that far."""
+        free = self._capacity.free_bytes - self.usage().bytes
+        if not self.is_full and _ALLOCATED_PER_BYTE * size + RESERVE_BYTES < free:
+            return None
+        return (
+            f"The Redis of the Ray control store is full: {format_size(max(0, free))} free at "
+            f"{self.address}. End some work, or raise its maxmemory."
+        )
+
     def status(self) -> dict[str, Any]:
         return {
             "address": self.address,
@@ -126,6 +149,7 @@ class RedisMirror:
             "waiting_bytes": self.usage().bytes,
             "outages": self._outages,
             "refills": self._writer.refills,
+            "is_fenced": self._link.can_fence,
         }
 
     def _run(self, stop: Callable[[Exception], object]) -> None:
@@ -133,7 +157,11 @@ class RedisMirror:
             while True:
                 try:
                     self._write_until_failure()
+                except MarkChangedError:
+                    self._connected = True
+                    continue
                 except FAILURES as error:
+                    self.is_full = isinstance(error, OutOfMemoryError)
                     self._note_failure(self._link.describe(error))
                     self._drop_unsent_if_large()
                 time.sleep(_RETRY_SECONDS)
@@ -146,22 +174,42 @@ class RedisMirror:
         if not self._connected:
             self._link.connect()
         self._connected = False
+        self._warn_if_unfenced()
+        if self.is_full:
+            self._capacity.release_reserve()
         self._writer.catch_up()
+        self._capacity.update(0)
         while True:
             batch = self._take()
             if batch.has_gap:
                 self._writer.skip_ahead()
                 batch.has_gap = False
                 self._writer.catch_up()
-            elif batch.saved and self._writer.write(batch.rows):
-                self._sending = _Batch()
+            elif batch.saved:
+                if self.is_full:
+                    self._writer.delete_ahead(batch.rows)
+                self._writer.write(batch.rows)
+                self._capacity.update(batch.size)
+                self._sending, self.is_full = _Batch(), False
                 self._loop.call_soon_threadsafe(_call_each, batch.saved)
             else:
                 self._writer.catch_up()
+                self._capacity.update(0)
+                self.is_full = False
             del batch  # Its rows may be large, and the next ones long in coming.
             if self._problem:
                 log.info("Redis at %s takes writes again.", self.address)
                 self._problem = ""
+
+    def _warn_if_unfenced(self) -> None:
+        missing, known = self._link.missing_commands, self._missing_commands
+        if missing and missing != known:
+            log.warning(
+                "Redis does not let this user run %s, so it cannot refuse the late writes of a "
+                "head that has been replaced. Grant +@transaction.",
+                ", ".join(missing),
+            )
+        self._missing_commands = missing
 
     def _take(self) -> _Batch:
         """All that Redis has yet to confirm. It is empty after a quiet spell."""
@@ -179,7 +227,7 @@ class RedisMirror:
 
     def _drop_unsent_if_large(self) -> None:
         with self._changed:
-            if self._sending.size > 2 * self._capacity:
+            if self._sending.size > 2 * self._buffer_bytes:
                 self._sending.drop_rows()
 
     def _note_failure(self, problem: str) -> None:

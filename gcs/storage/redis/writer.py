@@ -3,10 +3,19 @@
 import contextlib
 import logging
 import sqlite3
+from collections.abc import Iterable
 
-from gcs.storage.redis.layout import CLUSTER_ID_KEY, MIRRORED, Layout, Rows, is_mirrored
+from gcs.storage.redis.fence import Fence
+from gcs.storage.redis.layout import (
+    CLUSTER_ID_KEY,
+    DELETED_FREELY,
+    MIRRORED,
+    PID_KEY,
+    Layout,
+    Rows,
+    is_mirrored,
+)
 from gcs.storage.redis.link import Link
-from gcs.storage.redis.loading import as_number
 from gcs.storage.schema import FORMAT_VERSION, open_snapshot
 from gcs.tables.ports import Table
 
@@ -21,83 +30,95 @@ class ReplacedError(Exception):
 
 
 class Writer:
-    """Every batch raises a count in Redis. If that count is not ours, Redis came back empty, or
-    failed over to a replica that lagged, or took a stray write; then it gets the whole file."""
+    """Every write raises a count in Redis. If that count is not ours, Redis came back empty, or
+    failed over to a replica that lagged; then it is made equal to the file again."""
 
-    def __init__(self, link: Link, layout: Layout, path: str, epoch: int, *, in_step: bool) -> None:
+    def __init__(
+        self, link: Link, layout: Layout, path: str, epoch: int, position: int | None
+    ) -> None:
+        """With no `position`, the file may have more than Redis was sent."""
         self._link = link
+        self._fence = Fence(link, layout.mark)
         self._layout = layout
         self._path = path
         self._epoch = epoch
-        self._position: int | None = 0 if in_step else None
-        self._unanswered = False
+        self._position = position
+        self._has_gap = position is None
+        self._has_lost_data = self._unanswered = False
         self.refills = 0
 
     def skip_ahead(self) -> None:
-        """Some commits will come in no batch, so the next `catch_up` must send the whole file."""
-        self._position = None
+        """Some commits will come in no batch, so the next `catch_up` takes them from the file."""
+        self._has_gap = True
 
     def catch_up(self) -> None:
         """Afterwards Redis has every batch that `write` has confirmed."""
-        epoch, position = map(
-            as_number, self._link.call("HMGET", self._layout.mark, "epoch", "position")
-        )
-        self._require_not_replaced(epoch)
-        if self._unanswered and position - 1 == self._position:
-            self._position = position  # Only the answer was lost. A repeat does no harm.
-        self._unanswered = False
-        if (epoch, position) != (self._epoch, self._position):
-            self._position = None
-            with contextlib.closing(open_snapshot(self._path)) as snapshot:
-                self._refill(snapshot, is_ours=epoch == self._epoch)
-            self._position = 0
-
-    def write(self, rows: Rows) -> bool:
-        """False if Redis must `catch_up` first."""
-        mark, stages = self._layout.mark, self._layout.stages(rows) or [[]]
-        stages[-1] += [("HGET", mark, "epoch"), ("HINCRBY", mark, "position", 1)]
-        self._unanswered = True
-        *_, epoch, position = self._link.write(stages)
-        self._unanswered = False
-        in_step = (as_number(epoch), position - 1) == (self._epoch, self._position)
-        self._position = position if in_step else None
-        return in_step
-
-    def _require_not_replaced(self, epoch: int) -> None:
-        if epoch > self._epoch:
+        mark = self._fence.read()
+        if mark.epoch > self._epoch:
             raise ReplacedError
+        if self._position is None or (self._unanswered and mark.position == self._position + 1):
+            self._position = mark.position  # If only the answer was lost, a repeat does no harm.
+        self._unanswered = False
+        if (mark.epoch, mark.position) != (self._epoch, self._position) or mark.partial:
+            self._has_lost_data = True
+        if self._has_lost_data or self._has_gap:
+            with contextlib.closing(open_snapshot(self._path)) as snapshot:
+                self._refill(snapshot)
+            self._has_lost_data = self._has_gap = False
 
-    def _refill(self, snapshot: sqlite3.Connection, *, is_ours: bool) -> None:
-        link, layout = self._link, self._layout
-        if not is_ours:
-            theirs = link.call("HGET", layout.hashes[Table.KV], CLUSTER_ID_KEY)
+    def write(self, rows: Rows, **mark: int) -> None:
+        self._unanswered = True
+        self._fence.write(self._layout.commands(rows), **mark)
+        self._unanswered, self._position = False, self._fence.mark.position
+
+    def delete_ahead(self, rows: Rows) -> None:
+        """For a full Redis: of a batch that does not fit, the deletes that make room for it."""
+        self._delete([key for key, row in rows.items() if row is None and key[0] in DELETED_FREELY])
+
+    def _refill(self, snapshot: sqlite3.Connection) -> None:
+        """Only what differs is written, so it works on a Redis that is nearly full."""
+        if self._fence.mark.epoch != self._epoch:
+            theirs = self._link.call("HGET", self._layout.hashes[Table.KV], CLUSTER_ID_KEY)
             sql = f"SELECT 1 FROM {Table.KV} WHERE key = ? AND row = ?"
             if theirs and not snapshot.execute(sql, (CLUSTER_ID_KEY, theirs)).fetchone():
                 raise ReplacedError
         log.warning("Redis may lack some of the local store. Writing all of it there.")
         self.refills += 1
-        link.call(
-            "HSET", layout.mark, "format", FORMAT_VERSION, "epoch", self._epoch, "position", 0
-        )
+        if self._has_lost_data:
+            position = max(self._position or 0, self._fence.mark.position)
+            self.write({}, partial=1, format=FORMAT_VERSION, epoch=self._epoch, position=position)
+        self._delete_stale(snapshot, DELETED_FREELY)
         for table in MIRRORED:
             self._send_table(snapshot, table)
-        for table in reversed(MIRRORED):
+        self._delete_stale(snapshot, (t for t in reversed(MIRRORED) if t not in DELETED_FREELY))
+        self.write({}, partial=0)
+
+    def _delete_stale(self, snapshot: sqlite3.Connection, tables: Iterable[Table]) -> None:
+        for table in tables:
             exists = f"SELECT 1 FROM {table} WHERE key = ?"
-            for page in link.scan(layout.hashes[table]):
+            for page in self._link.scan(self._layout.hashes[table]):
                 gone = [key for key, _ in page if not snapshot.execute(exists, (key,)).fetchone()]
-                self._send({(table, key): None for key in gone})
+                self._delete([(table, key) for key in gone])
+
+    def _delete(self, keys: list[tuple[Table, bytes]]) -> None:
+        for start in range(0, len(keys), _BATCH_ROWS):
+            self.write(dict.fromkeys(keys[start : start + _BATCH_ROWS]))
 
     def _send_table(self, snapshot: sqlite3.Connection, table: Table) -> None:
         rows, size = {}, 0
         for key, row in snapshot.execute(f"SELECT key, row FROM {table}"):
             if is_mirrored(table, key):
-                rows[table, key] = row
+                rows[key] = row
                 size += len(row)
             if size > _BATCH_BYTES or len(rows) == _BATCH_ROWS:
-                self._send(rows)
+                self._send_differing(table, rows)
                 rows, size = {}, 0
-        self._send(rows)
+        if rows:
+            self._send_differing(table, rows)
 
-    def _send(self, rows: Rows) -> None:
-        for stage in self._layout.stages(rows):
-            self._link.call_all(stage)
+    def _send_differing(self, table: Table, rows: dict[bytes, bytes]) -> None:
+        held = self._link.call("HMGET", self._layout.hashes[table], *rows)
+        pairs = zip(rows.items(), held, strict=True)
+        # The mark takes our pid from its key.
+        if news := {(table, key): row for (key, row), old in pairs if row != old or key == PID_KEY}:
+            self.write(news)

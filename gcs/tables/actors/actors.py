@@ -1,7 +1,6 @@
 """What clients ask of actors, and what the death of a worker or a node means for them."""
 
 import re
-from itertools import islice
 
 from google.protobuf.message import DecodeError
 
@@ -17,15 +16,14 @@ from gcs.tables.actors.lifecycle import Lifecycle, creation_cancelled
 from gcs.tables.actors.record import ALIVE, DEAD, PENDING, UNREADY, Actor
 from gcs.tables.actors.table import ActorTable
 from gcs.tables.groups.record import Group
-from gcs.tables.lost_workers import LostWorkers
 from gcs.tables.nodes import Node, Nodes
 from gcs.tables.ports import Environment, Reply, Table
 from gcs.tables.pubsub.publishers import Publishers
+from gcs.tables.resumable import Steps
 from gcs.tables.runtime_envs import package_uris
 from gcs.tables.workers import Worker, Workers, describe_exit
 
 _ANONYMOUS_NAMESPACE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_ORPHANS_PER_STEP = 500
 _COPIES_OF_SPEC = 7  # At most, on its way into the store as a spec and in a row.
 
 
@@ -38,7 +36,6 @@ class Actors:
         lifecycle: Lifecycle,
         nodes: Nodes,
         workers: Workers,
-        lost_workers: LostWorkers,
     ) -> None:
         self._env = env
         self._publishers = publishers
@@ -46,12 +43,9 @@ class Actors:
         self.lifecycle = lifecycle
         self._nodes = nodes
         self._workers = workers
-        self._lost_workers = lost_workers
         self._early_reports = EarlyReports(env)
         self._dead_owners: dict[bytes, str] = {}
         """Those with actors left to destroy in a later step, and how each died."""
-        workers.on_failure.append(self._worker_died)
-        nodes.on_death.append(self._node_died)
 
     def restore(self) -> None:
         without_spec: list[Actor] = []
@@ -73,17 +67,18 @@ class Actors:
         self._early_reports.restore()
         rows.restore(self._env, Table.ACTORS, ActorTableData, adopt)
         for actor in without_spec:
-            self._env.store.commit_if_large()
             self.lifecycle.destroy(actor, causes.spec_lost())
         for orphan in sorted(unclaimed_specs):
             self._env.store.delete(Table.ACTOR_SPECS, orphan)
 
-    def register(self, spec: TaskSpec, size: int | None = None) -> None:
-        """`size` is the spec's, which protobuf can only tell by serializing it."""
+    def register(self, spec: TaskSpec, size: int | None = None, refusal: str | None = None) -> None:
+        """`size` is the spec's, which protobuf can only tell by serializing it. With a `refusal`,
+        the spec was too large to read whole."""
         actor_id = specs.validate(spec)
         if actor_id in self.table.by_id or self.table.is_dead(actor_id):
             return  # A repeat.
-        if refusal := self._env.ledger.refusal(_COPIES_OF_SPEC * (size or spec.ByteSize())):
+        refusal = refusal or self._env.ledger.refusal(_COPIES_OF_SPEC * (size or spec.ByteSize()))
+        if refusal:
             spec.ClearField("runtime_env_info")
         row = specs.first_row(spec)
         actor = self.table.new_record(row)
@@ -113,20 +108,40 @@ class Actors:
         actor_id = specs.validate(spec)
         actor = self.table.by_id.get(actor_id)
         if actor is None or actor.state == DEAD:
-            row = rows.load(self._env.store, Table.ACTORS, actor_id, ActorTableData)
-            if row is None:
+            if (row := self.row(actor_id)) is None:
                 raise RayStatusError(RayCode.Invalid, "The actor is not registered.")
-            call.send(creation_cancelled(row))
+            call.send(creation_cancelled(ActorTableData.FromString(row)))
         elif actor.state == ALIVE:
             answer = CreateActorReply(actor_address=self.table.row(actor).address)
             call.send(answer.SerializeToString() + self.table.borrowed_refs(actor))
         else:
-            call.park(lambda: _stop_waiting(actor, call))
-            actor.waiters += (call,)
             if actor.state == UNREADY:
                 self.table.save_spec(actor, spec)  # Its arguments are resolved now.
                 self.table.move(actor, PENDING, self.table.row(actor))
                 self.lifecycle.queue.add(actor_id)
+            # Last, so that the actor starts even if its owner is told to ask again.
+            call.park(lambda: _stop_waiting(actor, call))
+            actor.waiters += (call,)
+
+    def refuse_creation(self, spec: TaskSpec, refusal: str, call: Reply) -> None:
+        """With its arguments resolved, the spec is too large to read whole."""
+        actor = self.table.by_id.get(specs.validate(spec))
+        if actor and actor.state == UNREADY:
+            self.lifecycle.destroy(actor, causes.unschedulable(refusal))
+        self.create(spec, call)
+
+    def row(self, actor_id: bytes) -> bytes | None:
+        """A handle waits for ever for an actor that we do not know, so one that has left our
+        history still gets a record."""
+        row = self._env.store.get(Table.ACTORS, actor_id)
+        if row is None and self.table.is_destroyed(actor_id):
+            stub = ActorTableData(
+                actor_id=actor_id, job_id=ids.job_of(actor_id), state=DEAD, address=specs.NO_ADDRESS
+            )
+            stub.death_cause.CopyFrom(causes.record_expired())
+            stub.death_cause.actor_died_error_context.actor_id = actor_id
+            return stub.SerializeToString()
+        return row
 
     def kill(self, actor_id: bytes, *, force: bool, no_restart: bool) -> None:
         if (actor := self.table.by_id.get(actor_id)) is None:
@@ -162,15 +177,15 @@ class Actors:
             actor.preempted = True
             self.table.announce(actor, self.table.row(actor), "marked as preempted")
 
-    def mark_preempted_on(self, node_id: bytes) -> None:
-        for actor in list(self.table.by_worker.values()):
+    def mark_preempted_on(self, node_id: bytes) -> Steps:
+        for actor in list(self.table.by_node.get(node_id, ())):
             if actor.node_id == node_id and actor.state == ALIVE:
-                self._env.store.commit_if_large()
                 self.mark_preempted(actor)
+            yield
 
-    def group_evicted(self, group: Group, why: str) -> None:
+    def group_evicted(self, group: Group, why: str) -> Steps:
         """Its raylets are about to kill its workers and cancel its leases. We settle their actors
-        now, in the eviction's own commit, and the launcher holds them until the group returns."""
+        first, and the launcher holds them until the group returns."""
         for actor in list(self.table.by_group.get(group.id, ())):
             if actor.worker_id:
                 self.mark_preempted(actor)
@@ -178,6 +193,7 @@ class Actors:
                 self.lifecycle.process_lost(actor, causes.evicted(why), restartable=True)
             else:
                 self.lifecycle.launcher.abandon(actor)
+            yield
 
     def move(self, actor: Actor, node_id: bytes) -> None:
         """Restart a live actor on another node. The report of its worker's exit does the rest."""
@@ -188,30 +204,30 @@ class Actors:
         self._env.journal.note(actor.id, self._env.clock.now_ms(), note)
         self.lifecycle.launcher.kill(actor, causes.moved(node_id), force=False)
 
-    def sweep(self) -> None:
-        self._early_reports.sweep()
-        for owner_id, owned in list(self.table.by_owner.items()):
-            if (
-                not self._destroy_if_orphaned(owner_id)
-                and owned
-                and owner_id not in self._workers.live
-            ):
-                self._lost_workers.suspect(next(reversed(owned)).owner)
+    def sweep(self) -> Steps:
+        yield from self._early_reports.sweep()
+        for owner_id in list(self.table.by_owner):
+            is_unknown = (
+                not self._destroy_if_orphaned(owner_id) and owner_id not in self._workers.live
+            )
+            if is_unknown and (owned := self.table.by_owner.get(owner_id)):
+                self._workers.suspect(next(reversed(owned)).owner)
+            yield
         alive_nodes, live_workers = self._nodes.alive, self._workers.live
         for actor in list(self.table.by_worker.values()):
+            yield
             if not actor.worker_id:
                 continue
-            self._env.store.commit_if_large()
             if actor.node_id not in alive_nodes:
                 cause = causes.node_died(actor.node_id, self._nodes.death_info(actor.node_id))
                 self._process_lost(actor, cause, restartable=True)
             elif actor.worker_id in live_workers:
                 continue
             elif worker := self._workers.load(actor.worker_id):
-                self._worker_died(worker)
+                self.worker_died(worker)
             else:  # It never greeted us, so no routine check covers it.
                 address = self.table.row(actor).address
-                self._lost_workers.suspect(Worker(address, may_be_driver=False))
+                self._workers.suspect(Worker(address, may_be_driver=False))
         self.lifecycle.launcher.retry_starved()
 
     def _refuse(self, actor: Actor, row: ActorTableData, refusal: str) -> None:
@@ -222,6 +238,7 @@ class Actors:
         row.death_cause.CopyFrom(causes.unschedulable(refusal))
         row.timestamp = row.end_time = self._env.clock.now_ms()
         self.table.move(actor, DEAD, row, refusal)
+        self.table.end_subscriptions(actor)
 
     def _restore_uris(self, actor: Actor) -> bool:
         try:
@@ -252,18 +269,17 @@ class Actors:
             how = describe_exit(worker)
         else:
             return False
-        self._destroy_orphans(owner_id, how)
+        self._dead_owners[owner_id] = how
+        self._env.resumable.run(self._destroy_orphans(owner_id, how))
         return True
 
-    def _destroy_orphans(self, owner_id: bytes, how: str) -> None:
-        """A few at a time, so that the end of a large job stalls no other."""
-        self._dead_owners.pop(owner_id, None)
-        for actor in list(islice(self.table.by_owner.get(owner_id, ()), _ORPHANS_PER_STEP)):
-            self._env.store.commit_if_large()
-            self.lifecycle.destroy(actor, causes.owner_died(owner_id, how))
-        if owner_id in self.table.by_owner:
-            self._dead_owners[owner_id] = how
-            self._env.clock.call_later(0, lambda: self._destroy_orphans(owner_id, how))
+    def _destroy_orphans(self, owner_id: bytes, how: str) -> Steps:
+        while owned := self.table.by_owner.get(owner_id):
+            for actor in list(owned):
+                if actor in owned:
+                    self.lifecycle.destroy(actor, causes.owner_died(owner_id, how))
+                yield
+        del self._dead_owners[owner_id]
 
     def _process_lost(self, actor: Actor, cause: ActorDeathCause, *, restartable: bool) -> None:
         """A raylet kills a dead owner's actors too, and may tell us before their turn."""
@@ -272,7 +288,7 @@ class Actors:
         else:
             self.lifecycle.process_lost(actor, cause, restartable=restartable)
 
-    def _worker_died(self, worker: WorkerTableData) -> None:
+    def worker_died(self, worker: WorkerTableData) -> None:
         worker_id = worker.worker_address.worker_id
         self._destroy_if_orphaned(worker_id)
         if actor := self.table.by_worker.get(worker_id):
@@ -280,15 +296,17 @@ class Actors:
                 actor, causes.worker_died(worker), restartable=causes.allows_restart(worker)
             )
 
-    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+    def node_died(self, node: Node, death: NodeDeathInfo) -> Steps:
         for owner_id, owned in list(self.table.by_owner.items()):
             if owned and next(reversed(owned)).owner.node_id == node.id:
                 self._destroy_if_orphaned(owner_id)
-        for actor in list(self.table.by_id.values()):
+            yield
+        launcher = self.lifecycle.launcher
+        for actor in [*self.table.by_node.get(node.id, ()), *launcher.leasing_on(node)]:
             if actor.node_id == node.id or (actor.launch and actor.launch.node is node):
-                self._env.store.commit_if_large()
-                cause = causes.node_died(node.id, death)
-                self._process_lost(actor, cause, restartable=True)
+                self._process_lost(actor, causes.node_died(node.id, death), restartable=True)
+            yield
+        yield from launcher.redirect_from(node)
 
 
 def _stop_waiting(actor: Actor, call: Reply) -> None:

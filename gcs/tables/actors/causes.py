@@ -79,6 +79,11 @@ def spec_lost() -> ActorDeathCause:
     return _died(ActorDiedErrorContext.UNSPECIFIED, text)
 
 
+def record_expired() -> ActorDeathCause:
+    text = "The actor is dead, and the control store no longer has the record of how it died."
+    return _died(ActorDiedErrorContext.UNSPECIFIED, text)
+
+
 def unschedulable(text: str) -> ActorDeathCause:
     context = common_pb2.ActorUnschedulableContext(error_message=text)
     return ActorDeathCause(actor_unschedulable_context=context)

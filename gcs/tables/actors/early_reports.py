@@ -4,6 +4,7 @@ once, so it is kept until the actor arrives."""
 from gcs import ids
 from gcs.memory.ledger import Usage
 from gcs.tables.ports import Environment, Table
+from gcs.tables.resumable import Steps
 
 _PREFIX = b"out_of_scope/"
 _KEEP_SECONDS = 120
@@ -33,10 +34,11 @@ class EarlyReports:
         self._env.store.delete(Table.META, _PREFIX + actor_id)
         return True
 
-    def sweep(self) -> None:
+    def sweep(self) -> Steps:
         cutoff = self._env.clock.monotonic() - _KEEP_SECONDS
         for actor_id in [key for key, moment in self._received_at.items() if moment < cutoff]:
             self.take(actor_id)
+            yield
 
     def _usage(self) -> Usage:
         return Usage(len(self._received_at), len(self._received_at) * _REPORT_BYTES)

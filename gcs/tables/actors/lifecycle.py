@@ -16,7 +16,6 @@ from gcs.tables.actors.specs import NO_ADDRESS
 from gcs.tables.actors.table import ActorTable
 from gcs.tables.groups.record import Group
 from gcs.tables.groups.table import GroupTable
-from gcs.tables.lost_workers import LostWorkers
 from gcs.tables.nodes import Nodes
 from gcs.tables.ports import Environment, PeerReply
 from gcs.tables.workers import Workers
@@ -33,17 +32,21 @@ class Lifecycle:
         groups: GroupTable,
         nodes: Nodes,
         workers: Workers,
-        lost_workers: LostWorkers,
     ) -> None:
         self._env = env
         self._table = table
         self._groups = groups
         self._workers = workers
-        self._lost_workers = lost_workers
+        self._nodes = nodes
         self.queue = WorkQueue(
-            env, "actors", env.settings.actor_concurrency, self._advance, (0.005, 0.5), patience=0.1
+            env,
+            "actors",
+            env.settings.actor_concurrency,
+            self._advance,
+            (0.005, 0.5, 1.5),
+            patience=0.1,
         )
-        self.launcher = Launcher(env, table, groups, nodes, workers, lost_workers, self.queue, self)
+        self.launcher = Launcher(env, table, groups, nodes, workers, self.queue, self)
         self.on_process_end: list[Callable[[bytes], object]] = []
         """An actor died, or is restarting: what its process created is orphaned."""
         groups.on_settled.append(self._group_settled)
@@ -124,7 +127,8 @@ class Lifecycle:
             _WAIT_FOR_LAST_REFERENCE,
             WaitForActorRefDeletedRequest(intended_worker_id=actor.owner.id, actor_id=actor.id),
             answered,
-            unreachable=lambda: self._lost_workers.suspect(actor.owner),
+            self._nodes.alive.get(actor.owner.node_id),
+            unreachable=lambda reply: self._workers.suspect(actor.owner),
         )
 
     def _needs_watching(self, actor: Actor) -> bool:
@@ -177,7 +181,9 @@ class Lifecycle:
             self._table.move(actor, DEAD, row, causes.explain(cause))
         else:
             self._table.save(actor, row)
-        if not forget:
+        if forget:
+            self._table.end_subscriptions(actor)
+        else:
             self.watch_owner(actor)
         if actor.waiters:
             self._answer_waiters(actor, creation_cancelled(row))

@@ -12,16 +12,23 @@ from gcs.tables.jobs import Jobs
 from gcs.tables.ports import Environment, Table
 from gcs.tables.pubsub.publisher import Publisher
 from gcs.tables.runtime_envs import RuntimeEnvs
+from gcs.tables.tombstones import Tombstones
 from gcs.tables.workers import Worker
 
-_ACTOR_BYTES = 750
+_ACTOR_BYTES = 800
 _BORROWED_PREFIX = b"borrowed_refs/"
 
 
 class ActorTable:
     def __init__(
-        self, env: Environment, publisher: Publisher, jobs: Jobs, runtime_envs: RuntimeEnvs
+        self,
+        env: Environment,
+        publisher: Publisher,
+        jobs: Jobs,
+        runtime_envs: RuntimeEnvs,
+        tombstones: Tombstones,
     ) -> None:
+        self._tombstones = tombstones
         self._env = env
         self._publisher = publisher
         self._jobs = jobs
@@ -29,6 +36,7 @@ class ActorTable:
         self.by_id: dict[bytes, Actor] = {}
         self.by_name: dict[tuple[str, str], Actor] = {}
         self.by_worker: dict[bytes, Actor] = {}
+        self.by_node: dict[bytes, dict[Actor, None]] = {}
         self.by_owner: dict[bytes, dict[Actor, None]] = {}
         self.by_group: dict[bytes, dict[Actor, None]] = {}
         self.destroyed_by_class: Counter[str] = Counter()
@@ -41,7 +49,19 @@ class ActorTable:
     def is_dead(self, actor_id: bytes) -> bool:
         if actor := self.by_id.get(actor_id):
             return actor.state == DEAD
-        return self._env.store.size(Table.ACTORS, actor_id) is not None
+        return self._tombstones.has_ended(Table.ACTORS, actor_id)
+
+    def is_destroyed(self, actor_id: bytes) -> bool:
+        """It will never change again. Unlike `is_dead`, this holds for any id of a past job."""
+        return (
+            actor_id not in self.by_id
+            and len(actor_id) == ids.ACTOR
+            and (self.is_dead(actor_id) or self._jobs.is_gone(ids.job_of(actor_id)))
+        )
+
+    def end_subscriptions(self, actor: Actor) -> None:
+        """Ray's clients do not unsubscribe from a dead actor."""
+        self._publisher.end_topic(GCS_ACTOR_CHANNEL, actor.id)
 
     def new_record(self, row: ActorTableData) -> Actor:
         """A record that is not in the table yet. Actors of one owner share its description."""
@@ -78,10 +98,12 @@ class ActorTable:
     def seat(self, actor: Actor, node_id: bytes, worker_id: bytes) -> None:
         actor.node_id, actor.worker_id = node_id, worker_id
         self.by_worker[worker_id] = actor
+        self.by_node.setdefault(node_id, {})[actor] = None
 
     def unseat(self, actor: Actor) -> None:
         if self.by_worker.get(actor.worker_id) is actor:
             del self.by_worker[actor.worker_id]
+        _unindex(self.by_node, actor.node_id, actor)
         actor.node_id = actor.worker_id = b""
 
     def row(self, actor: Actor) -> ActorTableData:

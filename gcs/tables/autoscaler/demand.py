@@ -9,15 +9,13 @@ from gcs.scheduling.labels import Constraint, parse_selector
 from gcs.tables.groups.groups import Groups
 from gcs.tables.groups.record import STATE_NAMES
 
-_MOST_GROUPS = 1000
-
 
 def group_label(group_id: bytes) -> str:
     return "_PG_" + group_id.hex()
 
 
-def waiting_groups(groups: Groups) -> Iterator[PlacementGroupTableData]:
-    for group in groups.scheduler.in_order()[:_MOST_GROUPS]:
+def waiting_groups(groups: Groups, limit: int) -> Iterator[PlacementGroupTableData]:
+    for group in groups.scheduler.in_order()[: max(1, limit)]:
         if group in groups.scheduler.waiting:  # A listing lets other work in between.
             yield groups.table.row(group)
 

@@ -1,35 +1,38 @@
 """The demand that is queued on raylets. They are only asked while someone reads the answer."""
 
-from collections.abc import Callable, Iterator
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from gcs.memory.ledger import Usage
-from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.peers_pb2 import GetResourceLoadReply
 from gcs.protos.resources_pb2 import ResourceDemand, ResourcesData
 from gcs.scheduling.requests import RAYLET, parse_reply
 from gcs.tables.nodes import Node, Nodes
-from gcs.tables.ports import Cancellable, Environment, PeerReply
+from gcs.tables.ports import CallKind, Cancellable, Environment, PeerReply
 
 _LONGEST_WAIT_SECONDS = 1.0
 _CALL_TIMEOUT_SECONDS = 30.0
-_CALLS_AT_ONCE = 64
+_CALLS_AT_ONCE = 256
 _ENTRY_BYTES = 200
 
 
 class Loads:
-    def __init__(self, env: Environment, nodes: Nodes) -> None:
+    def __init__(
+        self, env: Environment, nodes: Nodes, unsent: Callable[[bytes], Iterable[ResourceDemand]]
+    ) -> None:
+        """`unsent` gives the demand that we hold back from a node."""
+        self._unsent = unsent
         self._env = env
         self._nodes = nodes
         self._latest: dict[bytes, tuple[bytes, float]] = {}
         self._asking: dict[bytes, Cancellable] = {}
-        self._unasked: list[bytes] = []
+        self._unasked: OrderedDict[bytes, None] = OrderedDict()
         self._awaited: set[bytes] = set()
         self._readers: list[Callable[[], object]] = []
         self._deadline: Cancellable | None = None
         self._fresh_until = float("-inf")
         self._bytes = 0
-        nodes.on_death.append(self._node_died)
         env.ledger.open("loads", lambda: Usage(len(self._latest), self._bytes))
 
     def when_fresh(self, reader: Callable[[], object]) -> None:
@@ -43,7 +46,8 @@ class Loads:
             period = self._env.ray.gcs_pull_resource_loads_period_milliseconds / 1000
             self._fresh_until = clock.monotonic() + period
             # A node that still owes the last answer is not waited for again.
-            self._unasked = [each for each in self._nodes.alive if each not in self._asking]
+            due = (each for each in self._nodes.alive if each not in self._asking)
+            self._unasked.update(dict.fromkeys(due))  # Those that the last round left go first.
             self._deadline = clock.call_later(_LONGEST_WAIT_SECONDS, self._give_up_waiting)
             self._ask_more()
 
@@ -51,7 +55,9 @@ class Loads:
         """A node's last answer, and its age in seconds."""
         if (entry := self._latest.get(node_id)) is None:
             return None
-        return ResourcesData.FromString(entry[0]), self._env.clock.monotonic() - entry[1]
+        load = ResourcesData.FromString(entry[0])
+        _add_backlog(load, self._unsent(node_id))
+        return load, self._env.clock.monotonic() - entry[1]
 
     def all(self) -> Iterator[ResourcesData]:
         for row, _ in list(self._latest.values()):
@@ -59,7 +65,7 @@ class Loads:
 
     def _ask_more(self) -> None:
         while self._unasked and len(self._awaited) < _CALLS_AT_ONCE:
-            node = self._nodes.alive.get(self._unasked.pop())
+            node = self._nodes.alive.get(self._unasked.popitem(last=False)[0])
             if node and node.id not in self._asking:
                 self._awaited.add(node.id)
                 self._asking[node.id] = self._env.peers.call(
@@ -67,6 +73,7 @@ class Loads:
                     RAYLET + "GetResourceLoad",
                     b"",
                     partial(self._answered, node.id),
+                    CallKind.PROBE,
                     _CALL_TIMEOUT_SECONDS,
                 )
         if not self._awaited:
@@ -103,11 +110,22 @@ class Loads:
         if entry := self._latest.pop(node_id, None):
             self._bytes -= len(entry[0]) + _ENTRY_BYTES
 
-    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
+    def remove_node(self, node: Node) -> None:
         self._forget(node.id)
         if call := self._asking.pop(node.id, None):
             call.cancel()
         self._stop_awaiting(node.id)
+
+
+def _add_backlog(load: ResourcesData, unsent: Iterable[ResourceDemand]) -> None:
+    """A raylet has one entry for a shape, and readers may rely on that."""
+    reported = load.resource_load_by_shape.resource_demands
+    for demand in unsent:
+        kind = demand.shape, demand.label_selectors
+        if same := next((e for e in reported if (e.shape, e.label_selectors) == kind), None):
+            same.backlog_size += demand.backlog_size
+        else:
+            reported.append(demand)
 
 
 class DemandTotals:

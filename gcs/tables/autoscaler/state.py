@@ -26,7 +26,7 @@ def resource_state(cluster: "Cluster", session_name: str, last_seen: int) -> Ite
     for page in dead:
         states = (_identity(GcsNodeInfo.FromString(row), pb.DEAD, version) for row in page)
         yield wire.repeated(3, (state.SerializeToString() for state in states))
-    for row in waiting_groups(cluster.groups):
+    for row in waiting_groups(cluster.groups, cluster.env.ray.max_placement_group_load_report_size):
         piece = pb.ClusterResourceState(pending_gang_resource_requests=[gang_request(row)])
         piece.placement_group_load.placement_group_data.append(row)
         yield piece.SerializeToString()

@@ -2,7 +2,6 @@
 
 from gcs import ids
 from gcs.errors import RayCode, RayStatusError
-from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.groups_pb2 import PlacementGroupSpec, PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow, GroupStanding
 from gcs.scheduling.group_scheduler import GroupScheduler
@@ -15,6 +14,8 @@ from gcs.tables.jobs import Jobs
 from gcs.tables.nodes import Node, Nodes
 from gcs.tables.ports import Environment, Reply, Table
 from gcs.tables.pubsub.publishers import Publishers
+from gcs.tables.resumable import Steps
+from gcs.tables.tombstones import Tombstones
 
 
 class Groups:
@@ -26,18 +27,17 @@ class Groups:
         view: ResourceView,
         jobs: Jobs,
         actors: ActorTable,
+        tombstones: Tombstones,
     ) -> None:
         self._env = env
         self._nodes = nodes
         self._view = view
         self._jobs = jobs
         self._actors = actors
-        self.table = GroupTable(env)
+        self.table = GroupTable(env, tombstones)
         self.scheduler = GroupScheduler(env, self.table, nodes, view, publishers.warn_drivers)
         self._early_waiters: dict[bytes, list[Reply]] = {}
         self._last_arrival = 0
-        nodes.on_death.append(self._node_died)
-        jobs.on_finish.append(self.creator_ended)
 
     def restore(self) -> None:
         rows.restore(self._env, Table.GROUPS, PlacementGroupTableData, self._adopt)
@@ -82,7 +82,7 @@ class Groups:
         elif group:
             call.park(lambda: _stop_waiting(group, call))
             group.waiters += (call,)
-        elif self.table.is_removed(group_id):
+        elif self.table.is_removed(group_id) or self._jobs.is_gone(ids.job_of(group_id)):
             call.send(GROUP_REMOVED)
         else:  # Its creation may be on its way.
             call.park(lambda: self._stop_waiting_early(group_id, call))
@@ -90,17 +90,33 @@ class Groups:
 
     def creator_ended(self, creator_id: bytes) -> None:
         """A job finished, or an actor's process is gone."""
-        # The sweep would finish this after a crash, but it cannot see that an actor restarted.
-        may_commit = len(creator_id) == ids.JOB
-        for group in list(self.table.by_creator.get(creator_id, ())):
-            if may_commit:
-                self._env.store.commit_if_large()
-            self._mark_creator_dead(group, creator_id)
+        if creator_id in self.table.by_creator:
+            self._env.resumable.run(self._orphan(creator_id))
 
-    def sweep(self) -> None:
+    def end_unusable_nominations(self) -> None:
+        self.scheduler.nominations.end_unusable()
+
+    def node_died(self, node: Node, group_ids: list[bytes]) -> Steps:
+        for group_id in group_ids:
+            group = self.table.by_id.get(group_id)
+            # A PREPARED one is in flight, and sees the gap at its end.
+            if group and group.vacate(node.id) and group.state != PREPARED:
+                self.table.move(group, RESCHEDULING, f"node {node.id.hex()} died")
+                self.scheduler.submit(group)
+            yield
+
+    def sweep(self) -> Steps:
         for creator_id in list(self.table.by_creator):
             if self._has_ended(creator_id):
-                self.creator_ended(creator_id)
+                yield from self._orphan(creator_id)
+            yield
+
+    def _orphan(self, creator_id: bytes) -> Steps:
+        created = self.table.by_creator.get(creator_id, {})
+        for group in list(created):
+            if group in created:
+                self._mark_creator_dead(group, creator_id)
+            yield
 
     def _first_row(self, spec: PlacementGroupSpec) -> PlacementGroupTableData:
         job = self._jobs.live.get(spec.creator_job_id)
@@ -131,7 +147,6 @@ class Groups:
         return row
 
     def _adopt(self, key: bytes, row: PlacementGroupTableData) -> None:
-        self._env.store.commit_if_large()
         rows.require_key(key, row.placement_group_id)
         if row.state == REMOVED:
             self._env.store.put(Table.GROUPS, key, row.SerializeToString(), 0)
@@ -169,6 +184,8 @@ class Groups:
                 self._mark_creator_dead(group, creator_id)
 
     def _mark_creator_dead(self, group: Group, creator_id: bytes) -> None:
+        if self._outlasts_driver(group, creator_id):
+            return
         before = (group.creator_job_dead, group.creator_actor_dead)
         group.creator_job_dead |= creator_id == group.creator_job_id
         group.creator_actor_dead |= creator_id == group.creator_actor_id
@@ -177,17 +194,15 @@ class Groups:
         elif before != (group.creator_job_dead, group.creator_actor_dead):
             self.table.save(group, self.table.row(group))
 
-    def _node_died(self, node: Node, death: NodeDeathInfo) -> None:
-        for group in self.table.by_id.values():
-            if node.id not in group.node_ids:
-                continue
-            self._env.store.commit_if_large()
-            group.vacate(node.id)
-            if group.state == PREPARED:  # Its placement is in flight, and sees the gap at its end.
-                self.table.save(group, self.table.row(group))
-            else:
-                self.table.move(group, RESCHEDULING, f"node {node.id.hex()} died")
-                self.scheduler.submit(group)
+    def _outlasts_driver(self, group: Group, creator_id: bytes) -> bool:
+        """A task of a detached actor may create a group after the job has ended. Ray keeps that
+        for ever; here it lasts until the job's last actor has gone."""
+        job = self._jobs.live.get(creator_id)
+        return (
+            job is not None
+            and ids.is_nil(group.creator_actor_id)
+            and group.arrival // 1_000_000 > job.finished_ms
+        )
 
     def _stop_waiting_early(self, group_id: bytes, call: Reply) -> None:
         self._early_waiters[group_id].remove(call)

@@ -46,6 +46,7 @@ class Group:
         "detached",
         "evictions",
         "id",
+        "is_being_evicted",
         "name",
         "needs",
         "node_ids",
@@ -78,6 +79,7 @@ class Group:
         self.arrival = row.stats.creation_request_received_ns
         self.priority = standing.priority if math.isfinite(standing.priority) else 0.0
         self.evictions = standing.evictions
+        self.is_being_evicted = False
         nominated = standing.nominated_node_ids[: len(row.bundles)]
         self.nominated = {index: node_id for index, node_id in enumerate(nominated) if node_id}
         self.attempts = row.stats.scheduling_attempt
@@ -95,8 +97,8 @@ class Group:
         return all(self.node_ids)
 
     @property
-    def is_evicted(self) -> bool:
-        return self.evictions > 0 and not any(self.node_ids)
+    def takes_actors(self) -> bool:
+        return any(self.node_ids) and not self.is_being_evicted
 
     @property
     def has_outlived_creator(self) -> bool:
@@ -158,10 +160,10 @@ class Group:
             self.topology_value,
         )
 
-    def bundle_specs(self, indexes: list[int]) -> Iterator[bytes]:
+    def bundle_specs(self, indexes: list[int], node_id: bytes = b"") -> Iterator[bytes]:
         for index in indexes:
             template = self._templates[self.needs[index]]
-            yield bundles.spec(template, self.id, index, self.node_ids[index])
+            yield bundles.spec(template, self.id, index, node_id or self.node_ids[index])
 
 
 def _validate(row: PlacementGroupTableData) -> None:

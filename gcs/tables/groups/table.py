@@ -11,15 +11,17 @@ from gcs.memory.ledger import Usage
 from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
 from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow
-from gcs.tables.groups.record import CREATED, REMOVED, STATE_NAMES, Group, State
+from gcs.tables.groups.record import CREATED, PREPARED, REMOVED, STATE_NAMES, Group, State
 from gcs.tables.ports import Environment, Table
+from gcs.tables.tombstones import Tombstones
 
 GROUP_REMOVED = status_field(RayCode.NotFound, "The placement group was removed.")
 
 
 class GroupTable:
-    def __init__(self, env: Environment) -> None:
+    def __init__(self, env: Environment, tombstones: Tombstones) -> None:
         self._env = env
+        self._tombstones = tombstones
         self.by_id: dict[bytes, Group] = {}
         self.by_name: dict[tuple[str, str], Group] = {}
         self.by_creator: dict[bytes, dict[Group, None]] = {}
@@ -34,9 +36,7 @@ class GroupTable:
         env.ledger.keep_compact(self.by_id, self.by_name, self.by_creator)
 
     def is_removed(self, group_id: bytes) -> bool:
-        return (
-            group_id not in self.by_id and self._env.store.size(Table.GROUPS, group_id) is not None
-        )
+        return group_id not in self.by_id and self._tombstones.has_ended(Table.GROUPS, group_id)
 
     def add(self, group: Group) -> None:
         self.by_id[group.id] = group
@@ -91,7 +91,9 @@ class GroupTable:
         row.stats.scheduling_state = group.scheduling_state
         row.stats.scheduling_attempt = group.attempts
         for bundle, node_id in zip(row.bundles, group.node_ids, strict=True):
-            bundle.node_id = node_id
+            # Ray's server cannot load a PREPARED group that has a gap, so a dead node stays there.
+            if node_id or group.state != PREPARED:
+                bundle.node_id = node_id
         if group.topology_label:
             row.topology_assignments.clear()
             if group.topology_value is not None:

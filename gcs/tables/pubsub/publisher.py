@@ -7,13 +7,13 @@ from functools import partial
 from operator import attrgetter
 
 from gcs import ids, wire
-from gcs.errors import CallError, GrpcCode
 from gcs.memory.ledger import Usage
 from gcs.protos import pubsub_pb2 as pb
 from gcs.tables.ports import Environment, Reply
 from gcs.tables.pubsub.backlog import Backlog, Envelope
 from gcs.tables.pubsub.rounds import CROWD, Rounds
 from gcs.tables.pubsub.subscribers import Subscriber, Subscribers, topic
+from gcs.tables.resumable import Steps
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,8 @@ _PAYLOAD_NUMBERS = {
 }
 _REPLY_BYTES = 1 << 20
 _FAREWELL_SECONDS = 1.0
+_SUBSCRIPTIONS_WHEN_SHORT = 16
+_DISCARDED_AT_ONCE = 32
 _NODE_ADDRESSES = topic(pb.GCS_NODE_ADDRESS_AND_LIVENESS_CHANNEL)
 _sequence_id = attrgetter("sequence_id")
 
@@ -45,7 +47,7 @@ class Publisher:
         self.id = env.random_bytes(ids.SUBSCRIBER)
         self._signature = wire.field(2, self.id)
         self._last_sequence_id = 0
-        self._queued = 0
+        self._queued = self._queues_being_discarded = 0
         self._rounds = Rounds(env.clock, self._answer_polls)
         self.on_loss: Callable[[Subscriber], object] = lambda subscriber: None
         self.hold: Callable[[Callable[[], object]], object] | None = None
@@ -67,6 +69,17 @@ class Publisher:
             self._deliver(channel, key, payload)
         else:
             self.hold(partial(self._deliver, channel, key, payload))
+
+    def end_topic(self, channel: int, key: bytes) -> None:
+        """Nothing more will be published of this key, so its subscriptions end."""
+        if self.hold is None:
+            self._end_topic(topic(channel, key))
+        else:
+            self.hold(partial(self._end_topic, topic(channel, key)))
+
+    def _end_topic(self, name: bytes) -> None:
+        for subscriber in list(self.subscribers.by_topic.get(name, ())):
+            self.subscribers.unsubscribe(subscriber, name)
 
     def _deliver(self, channel: int, key: bytes, payload: bytes) -> None:
         by_topic = self.subscribers.by_topic
@@ -91,34 +104,51 @@ class Publisher:
             self._rounds.add_to_round(audience)
         else:
             self._rounds.add_urgent(audience)
-        while self.backlog.overflow:
+        while self.backlog.overflow and not self._queues_being_discarded:
             self._drop_queue_of_slowest()
 
     def command(
-        self, subscriber_id: bytes, owner_id: bytes, changes: list[tuple[bytes, bool]], call: Reply
+        self,
+        subscriber_id: bytes,
+        owner_id: bytes,
+        changes: list[tuple[bytes, bool]],
+        peer: bytes,
+        *,
+        has_room: bool,
     ) -> None:
-        """Apply (topic, wanted) pairs in order."""
-        subscriber = self.subscribers.get_or_add(subscriber_id)
-        added = {name for name, wanted in changes if wanted and name not in subscriber.topics}
-        limit = self._env.settings.max_subscriptions
-        if added and len(subscriber.topics) + len(added) > limit:
-            raise CallError(
-                GrpcCode.RESOURCE_EXHAUSTED,
-                f"MAX_SUBSCRIPTIONS is reached: one subscriber may have {limit}.",
-            )
-        subscriber.last_seen = self._env.clock.monotonic()
-        self.subscribers.set_owner(subscriber, owner_id or subscriber.owner_id)
+        """Apply (topic, wanted) pairs in order.
+
+        Ray's client does not act on a refusal, but it ignores messages that it did not ask for. So
+        past its limit a subscriber gets the whole channel.
+        """
+        subscribers = self.subscribers
+        subscriber = subscribers.get_or_add(subscriber_id)
+        limit = self._env.settings.max_subscriptions if has_room else _SUBSCRIPTIONS_WHEN_SHORT
+        subscriber.last_seen, subscriber.peer = self._env.clock.monotonic(), peer
+        subscribers.set_owner(subscriber, owner_id or subscriber.owner_id)
         for name, wanted in changes:
-            change = self.subscribers.subscribe if wanted else self.subscribers.unsubscribe
-            change(subscriber, name)
-        if any(len(name) == 1 for name, _ in changes):
-            subscriber.peer = call.peer()
-            self.subscribers.save(subscriber)
-        self._remove_if_unused(subscriber)
+            if not wanted:
+                subscribers.unsubscribe(subscriber, name)
+                subscriber.widened = (
+                    subscriber.widened.replace(name, b"") if len(name) == 1 else subscriber.widened
+                )
+            elif name in subscriber.topics or name[:1] in subscriber.widened:
+                continue
+            elif len(name) == 1 or len(subscriber.topics) < limit:
+                subscribers.subscribe(subscriber, name)
+            else:
+                self._env.counters["subscriptions_widened"] += 1
+                self._env.resumable.run(subscribers.widen(subscriber, name[:1]))
+        names_channel = any(len(name) == 1 for name, _ in changes)
+        if names_channel:
+            subscribers.save(subscriber)
+        has_left = names_channel and not subscriber.topics and subscriber.poll is None
+        if has_left or _is_unused(subscriber):
+            self._remove(subscriber)
 
     def poll(self, request: pb.GcsSubscriberPollRequest, call: Reply) -> None:
         subscriber = self.subscribers.get_or_add(request.subscriber_id)
-        subscriber.last_seen = self._env.clock.monotonic()
+        subscriber.last_seen, subscriber.peer = self._env.clock.monotonic(), call.peer()
         if subscriber.queue and request.publisher_id == self.id:
             done = bisect_right(
                 subscriber.queue, request.max_processed_sequence_id, key=_sequence_id
@@ -148,18 +178,21 @@ class Publisher:
             if subscriber.peer == peer and _NODE_ADDRESSES in subscriber.topics:
                 self._env.clock.call_later(_FAREWELL_SECONDS, partial(self._expel, subscriber))
 
-    def sweep(self, is_alive: Callable[[bytes], bool | None]) -> None:
+    def sweep(self, is_alive: Callable[[bytes], bool | None]) -> Steps:
         """`is_alive` tells of an owner, or gives None if it does not know it."""
         now = self._env.clock.monotonic()
         timeout = self._env.ray.subscriber_timeout_ms / 1000
         for subscriber in list(self.subscribers.by_id.values()):
+            yield
+            if self.subscribers.by_id.get(subscriber.id) is not subscriber:
+                continue
             silence = now - subscriber.last_seen
             if subscriber.poll is not None:
                 if silence > timeout:
                     self._answer_empty(subscriber)
                 continue
             alive = is_alive(subscriber.owner_id)
-            if not subscriber.topics or alive is False or (not alive and silence > timeout):
+            if _is_unused(subscriber) or alive is False or (not alive and silence > timeout):
                 self._remove(subscriber)
             else:
                 self._forget_lost(subscriber)
@@ -218,10 +251,7 @@ class Publisher:
     def _poll_abandoned(self, subscriber: Subscriber) -> None:
         subscriber.poll = None
         subscriber.last_seen = self._env.clock.monotonic()
-        self._remove_if_unused(subscriber)
-
-    def _remove_if_unused(self, subscriber: Subscriber) -> None:
-        if not subscriber.topics and subscriber.poll is None:
+        if _is_unused(subscriber):
             self._remove(subscriber)
 
     def _expel(self, subscriber: Subscriber) -> None:
@@ -230,10 +260,22 @@ class Publisher:
             self._remove(subscriber)
 
     def _remove(self, subscriber: Subscriber) -> None:
+        def steps() -> Steps:
+            self._queues_being_discarded += 1
+            yield from self.subscribers.remove(subscriber)
+            self._queues_being_discarded -= 1
+            yield from self._discard_queue(subscriber)
+
         self._answer_empty(subscriber)
-        self._discard(subscriber.queue)
-        subscriber.queue = []
-        self.subscribers.remove(subscriber)
+        self._env.resumable.run(steps())
+
+    def _discard_queue(self, subscriber: Subscriber) -> Steps:
+        queue, subscriber.queue = subscriber.queue, []
+        self._queues_being_discarded += 1
+        for start in range(0, len(queue), _DISCARDED_AT_ONCE):
+            self._discard(queue[start : start + _DISCARDED_AT_ONCE])
+            yield
+        self._queues_being_discarded -= 1
 
     def _drop_queue_of_slowest(self) -> None:
         behind = (each for each in self.subscribers.by_id.values() if each.queue)
@@ -247,8 +289,7 @@ class Publisher:
             self.backlog.overflow,
         )
         self._env.counters["subscribers_overflowed"] += 1
-        self._discard(slowest.queue)
-        slowest.queue = []
+        self._env.resumable.run(self._discard_queue(slowest))
         self.on_loss(slowest)
 
     def _subscriber_usage(self) -> Usage:
@@ -256,3 +297,8 @@ class Publisher:
 
     def _message_usage(self) -> Usage:
         return Usage(self.backlog.count, self.backlog.memory_bytes + 8 * self._queued)
+
+
+def _is_unused(subscriber: Subscriber) -> bool:
+    """Its last subscription may have ended with a message that it has yet to fetch."""
+    return not subscriber.topics and not subscriber.queue and subscriber.poll is None

@@ -1,11 +1,14 @@
 """Ray's two publishers: the control plane, which loses nothing, and observability, which may."""
 
+from collections.abc import Callable
+
 from gcs import ids
 from gcs.protos import pubsub_pb2 as pb
 from gcs.tables.ports import Environment
 from gcs.tables.pubsub.backlog import Backlog, LosslessBacklog
 from gcs.tables.pubsub.publisher import Publisher
 from gcs.tables.pubsub.spooled_backlog import SpooledBacklog
+from gcs.tables.resumable import Steps
 
 
 class Publishers:
@@ -33,6 +36,10 @@ class Publishers:
     def owner_ended(self, owner_id: bytes) -> None:
         for publisher in self.both:
             publisher.owner_ended(owner_id)
+
+    def sweep(self, is_alive: Callable[[bytes], bool | None]) -> Steps:
+        for publisher in self.both:
+            yield from publisher.sweep(is_alive)
 
     def is_listening(self, owner_id: bytes, since: float) -> bool:
         return any(publisher.is_listening(owner_id, since) for publisher in self.both)

@@ -65,4 +65,4 @@ class Rounds:
         else:
             self._is_round_planned = False
             self._plan_round()
-        self._answer(subscribers)  # Last, so that a failure here stops no later round.
+        self._answer(subscribers)

@@ -8,6 +8,7 @@ from gcs.protos.own_pb2 import SubscriberRow
 from gcs.tables import rows
 from gcs.tables.ports import Environment, Reply, Table
 from gcs.tables.pubsub.backlog import Envelope
+from gcs.tables.resumable import Steps
 
 _SUBSCRIBER_BYTES = 800
 SUBSCRIPTION_BYTES = 380
@@ -19,11 +20,23 @@ def topic(channel: int, key: bytes = b"") -> bytes:
 
 
 class Subscriber:
-    __slots__ = ("due_id", "id", "last_seen", "owner_id", "peer", "poll", "queue", "topics")
+    __slots__ = (
+        "due_id",
+        "id",
+        "last_seen",
+        "owner_id",
+        "peer",
+        "poll",
+        "queue",
+        "topics",
+        "widened",
+    )
 
     def __init__(self, subscriber_id: bytes, now: float) -> None:
         self.id = self.owner_id = subscriber_id
         self.topics: set[bytes] = set()
+        self.widened = b""
+        """The channels that it gets whole, since it asked for too many of their keys."""
         self.queue: list[Envelope] = []
         self.poll: Reply | None = None
         self.last_seen = now
@@ -97,14 +110,21 @@ class Subscribers:
         else:
             self._env.store.delete(Table.SUBSCRIBERS, key)
 
-    def remove(self, subscriber: Subscriber) -> None:
-        stored = any(len(name) == 1 for name in subscriber.topics)
+    def widen(self, subscriber: Subscriber, channel: bytes) -> Steps:
+        subscriber.widened += channel
+        self.subscribe(subscriber, channel)
         for name in list(subscriber.topics):
-            self.unsubscribe(subscriber, name)
-        if stored:
-            self.save(subscriber)
+            if name.startswith(channel) and name != channel:
+                self.unsubscribe(subscriber, name)
+            yield
+
+    def remove(self, subscriber: Subscriber) -> Steps:
         self._disown(subscriber)
         del self.by_id[subscriber.id]
+        self._env.store.delete(Table.SUBSCRIBERS, self._row_prefix + subscriber.id)
+        for name in list(subscriber.topics):
+            self.unsubscribe(subscriber, name)
+            yield
 
     def _disown(self, subscriber: Subscriber) -> None:
         siblings = self._by_owner[subscriber.owner_id]

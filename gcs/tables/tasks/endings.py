@@ -1,7 +1,6 @@
 """Fails the attempts that a dead worker or a finished job left, and archives such a job's."""
 
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from gcs.memory.ledger import Usage
 from gcs.protos import common_pb2
@@ -9,21 +8,23 @@ from gcs.protos.tasks_pb2 import TaskEvents
 from gcs.protos.workers_pb2 import WorkerTableData
 from gcs.tables.jobs import Jobs
 from gcs.tables.ports import Environment
-from gcs.tables.tasks.buffer import TaskEventBuffer, job_of_attempt
+from gcs.tables.resumable import Steps
+from gcs.tables.tasks.buffer import Rows, TaskEventBuffer, job_of_attempt
 from gcs.tables.workers import Workers, describe_exit
 
 _BATCH_SECONDS = 0.25
 _LAST_REPORT_DELAY_MS = 1200  # Workers report once a second.
-_ARCHIVED_PER_STEP = 200
+_PAGE_KEYS = 1000
 
 
 class _Delayed:
     """Gives last events time to arrive, then hands over the ids that are due, in batches."""
 
     def __init__(
-        self, env: Environment, delay_ms: int, act: Callable[[dict[bytes, int]], None]
+        self, env: Environment, delay_ms: int, act: Callable[[dict[bytes, int]], Steps]
     ) -> None:
         self._clock = env.clock
+        self._resumable = env.resumable
         self._delay = delay_ms / 1000
         self._act = act
         self.pending: dict[bytes, tuple[float, int]] = {}
@@ -40,7 +41,7 @@ class _Delayed:
         if self.pending:
             first, _ = next(iter(self.pending.values()))
             self._clock.call_later(max(_BATCH_SECONDS, first - now), self._run)
-        self._act(due)
+        self._resumable.run(self._act(due))
 
 
 class TaskEndings:
@@ -57,77 +58,89 @@ class TaskEndings:
         self._finished_jobs = _Delayed(
             env, env.ray.gcs_mark_task_failed_on_job_done_delay_ms, self._fail_in_jobs
         )
-        workers.on_end.append(lambda data: self._dead_workers.add(data.worker_address.worker_id))
         self._archivable_jobs = _Delayed(env, _LAST_REPORT_DELAY_MS, self._archive_defined)
-        self._unarchived: dict[bytes, None] = {}
-        jobs.on_finish += (self._finished_jobs.add, self._archivable_jobs.add)
         buffer.is_finished_job = jobs.is_finished
         env.ledger.open("task_endings", self._usage)
-        env.ledger.keep_compact(self._unarchived)
 
-    def sweep(self) -> None:
+    def worker_ended(self, worker_id: bytes) -> None:
+        self._dead_workers.add(worker_id)
+
+    def job_finished(self, job_id: bytes) -> None:
+        self._finished_jobs.add(job_id)
+        self._archivable_jobs.add(job_id)
+
+    def sweep(self) -> Steps:
         """Events can arrive after the delay has run out."""
         buffer = self._buffer
-        for worker_id in filter(self._workers.is_dead, set(buffer.worker_of.values())):
-            self._dead_workers.add(worker_id)
-        job_ids = {
-            job_of_attempt(key) for stage in (buffer.running, buffer.waiting) for key in stage
-        }
-        for job_id in filter(self._jobs.is_retired, job_ids):
-            self._finished_jobs.add(job_id)
-        job_ids = {
-            job_of_attempt(key) for stage in (buffer.failed, buffer.finished) for key in stage
-        }
-        for job_id in filter(self._jobs.is_finished, job_ids):
-            self._archivable_jobs.add(job_id)
+        for worker_id in set(buffer.worker_of.values()):
+            if self._workers.is_dead(worker_id):
+                self._dead_workers.add(worker_id)
+            yield
+        for stages, has_ended, delayed in (
+            ((buffer.running, buffer.waiting), self._jobs.is_retired, self._finished_jobs),
+            ((buffer.failed, buffer.finished), self._jobs.is_finished, self._archivable_jobs),
+        ):
+            seen: set[bytes] = set()
+            for page in _pages(stages):
+                for job_id in set(map(job_of_attempt, page)) - seen:
+                    seen.add(job_id)
+                    if has_ended(job_id):
+                        delayed.add(job_id)
+                yield
 
-    def _fail_on_workers(self, ended: dict[bytes, int]) -> None:
+    def _fail_on_workers(self, ended: dict[bytes, int]) -> Steps:
         parts: dict[bytes, bytes] = {}
-        for key, worker_id in [item for item in self._buffer.worker_of.items() if item[1] in ended]:
+        worker_of = self._buffer.worker_of
+        for key in [key for key, worker_id in worker_of.items() if worker_id in ended]:
+            if (worker_id := worker_of.get(key, b"")) not in ended:
+                continue
             if worker_id not in parts:
                 worker = self._workers.load(worker_id) or WorkerTableData()
                 text = f"Worker running the task ({worker_id.hex()}) died. {describe_exit(worker)}"
                 parts[worker_id] = _failure(worker.end_time_ms or ended[worker_id], text)
             self._buffer.mark_failed(key, parts[worker_id])
+            yield
 
-    def _fail_in_jobs(self, ended: dict[bytes, int]) -> None:
-        for stage in (self._buffer.running, self._buffer.waiting):
-            for key in [key for key in stage if job_of_attempt(key) in ended]:
+    def _fail_in_jobs(self, ended: dict[bytes, int]) -> Steps:
+        buffer = self._buffer
+        for key in _attempts_of(ended, (buffer.running, buffer.waiting)):
+            if key and (held := buffer.running.get(key) or buffer.waiting.get(key)):
                 job_id = job_of_attempt(key)
                 outlives_job = job_id in self._jobs.live and (
-                    TaskEvents.FromString(
-                        self._buffer.unpack(key, stage[key])
-                    ).task_info.is_detached_actor
+                    TaskEvents.FromString(buffer.unpack(key, held)).task_info.is_detached_actor
                 )
                 if not outlives_job:
                     text = f"Job finishes ({job_id.hex()}) before this task did: its driver exited."
-                    self._buffer.mark_failed(key, _failure(ended[job_id], text))
+                    buffer.mark_failed(key, _failure(ended[job_id], text))
+            yield
 
-    def _archive_defined(self, ended: dict[bytes, int]) -> None:
+    def _archive_defined(self, ended: dict[bytes, int]) -> Steps:
         """An undefined attempt waits for its owner's part for as long as unfinished ones do."""
-        buffer, was_idle = self._buffer, not self._unarchived
-        for stage in (buffer.failed, buffer.finished):
-            for key in [key for key in stage if job_of_attempt(key) in ended]:
-                job_id = job_of_attempt(key)
-                if key not in buffer.undefined or (
-                    job_id not in self._finished_jobs.pending and job_id not in self._jobs.live
-                ):
-                    self._unarchived[key] = None
-        if was_idle:
-            self._archive_some()
-
-    def _archive_some(self) -> None:
-        for key in list(islice(self._unarchived, _ARCHIVED_PER_STEP)):
-            del self._unarchived[key]
-            self._buffer.move_to_archive(key)
-            self._env.store.commit_if_large()
-        if self._unarchived:
-            self._env.clock.call_later(0.001, self._archive_some)
+        buffer = self._buffer
+        for key in _attempts_of(ended, (buffer.failed, buffer.finished)):
+            job_id = job_of_attempt(key)
+            if key not in buffer.undefined or (
+                job_id not in self._finished_jobs.pending and job_id not in self._jobs.live
+            ):
+                buffer.move_to_archive(key)
+            yield
 
     def _usage(self) -> Usage:
         delays = (self._dead_workers, self._finished_jobs, self._archivable_jobs)
         count = sum(len(each.pending) for each in delays)
-        return Usage(count, 250 * count + 50 * len(self._unarchived))
+        return Usage(count, 250 * count)
+
+
+def _pages(stages: Iterable[Rows]) -> Iterator[list[bytes]]:
+    keys = [key for stage in stages for key in stage]
+    return (keys[start : start + _PAGE_KEYS] for start in range(0, len(keys), _PAGE_KEYS))
+
+
+def _attempts_of(job_ids: Container[bytes], stages: Iterable[Rows]) -> Iterator[bytes]:
+    """With an empty key after each page, so that a search that finds nothing can pause too."""
+    for page in _pages(stages):
+        yield from [key for key in page if job_of_attempt(key) in job_ids]
+        yield b""
 
 
 def _failure(time_ms: int, text: str) -> bytes:

@@ -1,0 +1,74 @@
+"""Makes Redis itself refuse the writes of a server that has been replaced.
+
+One hash, the mark, names the server that may write. We read it under WATCH, and write only in
+transactions. If anyone has changed the mark since, Redis runs none of the transaction, however
+long ago we sent it.
+"""
+
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+from gcs.storage.redis.layout import Command
+from gcs.storage.redis.link import Link
+
+
+class Mark(NamedTuple):
+    format: int
+    epoch: int
+    """Of the server that writes."""
+    position: int
+    """That server's count of writes."""
+    pid: int
+    partial: int
+    """1 while a Redis that had lost data has not been given all of it again."""
+
+
+class MarkChangedError(Exception):
+    """Another server has written the mark, or Redis has lost it. The write may be incomplete."""
+
+
+class Fence:
+    def __init__(self, link: Link, key: str) -> None:
+        self._link = link
+        self._key = key
+        self._read: Command = ("HMGET", key, *Mark._fields)
+        self.mark = Mark(0, 0, 0, 0, 0)
+
+    def read(self) -> Mark:
+        """Call on each new connection, and judge the mark, before any `write`."""
+        return self._note(self._link.call_all(self._watch_and_read())[-1])
+
+    def write(self, commands: list[Command], **fields: int) -> None:
+        """Runs the commands, and then sets `fields` of the mark and counts the write there."""
+        counting: list[Command] = [("HSET", self._key, *pair) for pair in fields.items()]
+        counting.append(("HINCRBY", self._key, "position", 1))
+        if self._link.is_cluster:  # A transaction may touch one key only.
+            for _, of_one_key in groupby(commands, itemgetter(1)):
+                self._transact(list(of_one_key), self.mark)
+            commands = []
+        after = self.mark._replace(**fields)
+        self._transact(commands + counting, after._replace(position=after.position + 1))
+
+    def _transact(self, commands: list[Command], expected: Mark) -> None:
+        if self._link.has_transactions:
+            commands = [("MULTI",), *commands, ("EXEC",)]
+        replies = self._link.call_all(commands + self._watch_and_read())
+        mark = self._note(replies[-1])
+        results = replies[len(commands) - 1] if self._link.has_transactions else ()
+        if results is None or (mark.epoch, mark.position) != (expected.epoch, expected.position):
+            raise MarkChangedError
+        for result in results:
+            if isinstance(result, Exception):
+                raise result
+
+    def _watch_and_read(self) -> list[Command]:
+        return [("WATCH", self._key), self._read] if self._link.can_fence else [self._read]
+
+    def _note(self, fields: list[bytes | None]) -> Mark:
+        self.mark = Mark(*map(_as_number, fields))
+        return self.mark
+
+
+def _as_number(field: bytes | None) -> int:
+    return int(field) if field and field.isdigit() and len(field) < 19 else 0
