@@ -59,8 +59,8 @@ class DiskScan:
             # Ids are used again once the highest rows are deleted.
             marks = list(accumulate(reversed(self._earlier_row_ids[table]), min))[::-1]
             sql = (
-                f"SELECT rowid, substr(key, 1, 300), length(key) + length(row) FROM {table} "
-                f"WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT {_PAGE_ROWS}"
+                f"SELECT rowid, coalesce(substr(key, 1, 300), x''), length(key) + length(row) "
+                f"FROM {table} WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT {_PAGE_ROWS}"
             )
             position = 0
             while page := self._store.query(sql, (position, marks[-1])):

@@ -83,7 +83,9 @@ class Storage:
         return self.disk.refusal(size) or (self._mirror.refusal(size) if self._mirror else None)
 
     def tend(self, alive: Callable[[], object]) -> None:
-        """Call between transactions. `alive` is called while this takes long."""
+        """Call after a commit. `alive` is called while this takes long."""
+        if self.store.changes:  # What that commit let out has begun the next transaction.
+            return
         try:
             if os.path.isdir(self.folder):
                 self.disk.tend()

@@ -11,7 +11,7 @@ from gcs.storage.sqlite_store import SqliteStore
 log = logging.getLogger(__name__)
 
 _SPARE_PAGES = 4096
-_PAGES_FREED_AT_ONCE = 2048
+_PAGES_FREED_AT_ONCE = 1024
 _PRICED_BYTES = 256 << 10
 _LOG_STEP_BYTES = 32 << 10
 
@@ -55,7 +55,15 @@ class Disk:
             self._warned = False
         # On a full disk, free pages inside the file are space that nothing else can take.
         if not self.full and self._run("PRAGMA freelist_count") > _SPARE_PAGES:
-            self._run(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
+            self._vacuum()
+
+    def _vacuum(self) -> None:
+        try:  # On Python 3.11, `execute` would free one page only.
+            self._store.connection.executescript(
+                f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})"
+            )
+        except sqlite3.OperationalError as error:
+            log.warning("Cannot shrink the store: %s.", error)
 
     def _make_room(self) -> bool:
         if not self._warned:
