@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 
 _ONE_AT_A_TIME = ("tests/real_ray/", "tests/benchmarks/")
@@ -26,5 +28,17 @@ def new_server(tmp_path):
     for server in servers:
         server.close()
     for server in servers:
-        if server.process:
+        if server.process and not server.may_log_tracebacks:
             assert "Traceback" not in server.log + server.errors, server.log + server.errors
+
+
+@pytest.fixture
+def raylet():
+    """Stands in for raylets that take every bundle."""
+    from ray.core.generated.node_manager_pb2 import PrepareBundleResourcesReply
+
+    from tests.wire.cluster.members import Peer
+
+    with closing(Peer()) as peer:
+        peer.answers["PrepareBundleResources"] = PrepareBundleResourcesReply(success=True)
+        yield peer

@@ -1,17 +1,15 @@
-"""A disk that something else fills: a small tmpfs, in a mount namespace of the test's own."""
+"""A disk that something else fills."""
 
-import contextlib
 import itertools
 import os
-import shutil
 import subprocess
-import threading
 
 import grpc
 import pytest
 
-from tests.real_ray.harness import RemotePython, Sandbox, wait_until
+from tests.real_ray.harness import wait_until
 from tests.storage import state
+from tests.storage.small_disk import fill, kept_full, small_disk
 from tests.wire.server import Server
 
 RESERVE = 8 << 20
@@ -20,16 +18,8 @@ RESERVE = 8 << 20
 @pytest.fixture
 def on_small_disk():
     """Runs `scenario(server, disk)` where the server's store is on a disk of 48 MiB."""
-    as_root = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
-    with Sandbox() as sandbox:
-        disk = sandbox.home / "disk"
-        disk.mkdir()
-        mount = f'mount -t tmpfs -o size=48m tmpfs {disk} && exec "$@"'
-        launcher = ["unshare", *as_root, "--mount", "sh", "-c", mount, "sh"]
-        if not shutil.which("unshare") or sandbox.run(*launcher, "true", check=False).returncode:
-            pytest.skip("needs a private mount namespace, and `unshare` cannot make one here")
-        with RemotePython(sandbox, launcher) as python:
-            yield lambda scenario: python.call(run, scenario, sandbox.home, disk)
+    with small_disk("48m") as (python, home, disk):
+        yield lambda scenario: python.call(run, scenario, home, disk)
 
 
 def run(scenario, home, disk):
@@ -40,31 +30,6 @@ def run(scenario, home, disk):
     finally:
         server.close()
     assert "Traceback" not in server.log + server.errors, server.log + server.errors
-
-
-def fill(disk):
-    with open(disk / "spilled", "ab", buffering=0) as file, contextlib.suppress(OSError):
-        while True:
-            file.write(bytes(64 << 10))
-
-
-@contextlib.contextmanager
-def kept_full(disk):
-    """As by object spilling, which takes whatever is freed."""
-    stop = threading.Event()
-
-    def keep_filling():
-        while not stop.wait(0.02):
-            fill(disk)
-
-    fill(disk)
-    filler = threading.Thread(target=keep_filling)
-    filler.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        filler.join()
 
 
 def put_function(client):
@@ -106,6 +71,23 @@ def lives_on_its_reserve(server, disk):
 
 def test_on_a_full_disk_it_refuses_new_work_gives_up_history_and_keeps_committing(on_small_disk):
     on_small_disk(lives_on_its_reserve)
+
+
+def deletes_by_prefix(server, disk):
+    client = server.start().connect()
+    puts = [state.start_put(client, b"old/%d" % number, bytes(3000)) for number in range(3000)]
+    assert all(put.result().added for put in puts)
+
+    with kept_full(disk):
+        delete = {"namespace": b"tests", "key": b"old/", "del_by_prefix": True}
+        assert client.call("InternalKVDel", **delete).deleted_num == 3000
+
+    assert (server.process.poll(), server.errors) == (None, "")
+    assert not state.describe(client)["values"]
+
+
+def test_the_reserve_covers_a_large_delete(on_small_disk):
+    on_small_disk(deletes_by_prefix)
 
 
 def outgrows_its_reserve(server, disk):

@@ -1,23 +1,18 @@
 """The server on a real Redis: the layout, whose state wins, and outages."""
 
 import re
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import grpc
-import psutil
 import pytest
 from google.protobuf.json_format import MessageToDict
-from ray.core.generated import common_pb2, gcs_pb2, node_manager_pb2
+from ray.core.generated import common_pb2, gcs_pb2
 
 from benchmarks.fleet import records
-from benchmarks.harness.redis_server import free_port
 from gcs.protos.own_pb2 import GroupRow
-from tests.cli.commands import SERVER_SCRIPT
 from tests.real_ray.harness import wait_until
 from tests.storage import state
-from tests.wire.cluster.members import Members, Peer
+from tests.wire.cluster.members import Members
 
 KV = "RAYdefault@KV"
 KEY = b"@namespace_tests:key"
@@ -75,14 +70,6 @@ def test_a_new_head_finds_everything_and_tells_history_from_what_is_live(new_ser
     assert client.call("GetNextJobID").job_id == 3
     actor_id = state.add_actor(client, job)
     assert actor_id in [each.key_id for each in state.start_poll(client).result().pub_messages]
-
-
-@pytest.fixture
-def raylet():
-    with closing(Peer()) as peer:
-        prepared = node_manager_pb2.PrepareBundleResourcesReply(success=True)
-        peer.answers["PrepareBundleResources"] = prepared
-        yield peer
 
 
 def test_a_nomination_survives_in_redis_alone_and_clients_pass_over_it(new_server, redis, raylet):
@@ -334,25 +321,16 @@ def test_an_idle_server_notices_a_loss_too(redis, server):
 
 @pytest.fixture
 def supervised(new_server, redis):
-    """A server whose `process` is its supervisor."""
-    server = new_server(flags=redis.flags)
-    server.port = free_port()
-    command = [SERVER_SCRIPT, *server.flags, f"--gcs_server_port={server.port}"]
-    with open(server.folder / "stdout", "w") as out, open(server.folder / "stderr", "w") as errors:
-        server.process = subprocess.Popen(
-            command, env=server.environment, stdout=out, stderr=errors
-        )
-    wait_until(lambda: "serves on port" in server.log, "it serves")
-    return server
+    return new_server(flags=redis.flags).start_supervised()
 
 
 def test_a_server_that_crashes_during_an_outage_serves_again_at_once(redis, supervised):
     state.put(supervised.connect(), b"key")
     redis.close()
 
-    psutil.Process(supervised.process.pid).children()[0].kill()
+    supervised.serving(life=1).kill()
 
-    wait_until(lambda: supervised.log.count("serves on port") == 2, "it serves again")
+    supervised.serving(life=2)
     client = supervised.connect()
     assert state.get(client, b"key") == b"value"
     redis.start()

@@ -13,10 +13,18 @@ class Link:
         self._downloading = threading.Event()
         self._downloading.set()
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        _in_background(self._accept, port, upload_bytes_per_s)
+        self._port = port
+        _in_background(self._accept, upload_bytes_per_s)
 
     def stall_downloads(self):
         self._downloading.clear()
+
+    def lead_to(self, port):
+        """Clients lose their connections. The old server keeps its ends, and what they had sent."""
+        self._port = port
+        for near in self._sockets[1::2]:
+            with contextlib.suppress(OSError):
+                near.shutdown(socket.SHUT_RDWR)
 
     def close(self):
         self._downloading.set()
@@ -25,10 +33,14 @@ class Link:
                 each.shutdown(socket.SHUT_RDWR)
             each.close()
 
-    def _accept(self, port, rate):
+    def _accept(self, rate):
         while True:
             near, _ = self._listener.accept()
-            far = socket.create_connection(("127.0.0.1", port))
+            try:
+                far = socket.create_connection(("127.0.0.1", self._port))
+            except OSError:
+                near.close()
+                continue
             self._sockets += [near, far]
             _in_background(_relay, near, far, lambda size: time.sleep(size / rate if rate else 0))
             _in_background(_relay, far, near, lambda size: self._downloading.wait())

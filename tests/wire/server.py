@@ -12,9 +12,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import grpc
+import psutil
 from ray.core.generated import autoscaler_pb2, gcs_service_pb2
 
+from benchmarks.harness.redis_server import free_port
+from gcs.cli.supervisor import LAST_START_VARIABLE
 from gcs.protos.own_pb2 import Document
+from tests.cli.commands import SERVER_SCRIPT
+from tests.real_ray.harness.waiting import wait_until
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 CHANNEL_OPTIONS = [
@@ -79,6 +84,7 @@ class Server:
         self.token = secrets.token_hex(16)
         self.port = 0
         self.process = None
+        self.may_log_tracebacks = False
         self.flags = [
             f"--session-dir={self.folder}",
             f"--log_dir={self.folder / 'logs'}",
@@ -122,14 +128,16 @@ class Server:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(rf"{name}:\s+(\d+)", status)[1]) << 10
 
-    def try_start(self):
-        """True once it serves, on its earlier port if it had one. False if it exits instead."""
+    def try_start(self, *, as_restart=False):
+        """True once it serves, on its earlier port if it had one. False if it exits instead.
+        `as_restart` tells it what the supervisor would."""
+        restart = {LAST_START_VARIABLE: self._last_start} if as_restart else {}
         reader, writer = os.pipe()
         command = [sys.executable, "-m", "gcs.server", *self.flags]
         with open(self.folder / "stdout", "a") as out, open(self.folder / "stderr", "a") as errors:
             self.process = subprocess.Popen(
                 [*command, f"--gcs_server_port={self.port}"],
-                env=self.environment | {"LEAN_GCS_READY_FD": str(writer)},
+                env=self.environment | {"LEAN_GCS_READY_FD": str(writer)} | restart,
                 stdout=out,
                 stderr=errors,
                 pass_fds=[writer],
@@ -137,14 +145,38 @@ class Server:
         os.close(writer)
         with open(reader) as ready:
             assert select.select([ready], [], [], 90)[0], "The server neither served nor exited"
-            if not (port := ready.readline()):
+            if not (line := ready.readline()):
                 self.process.wait(30)
                 return False
-        self.port = int(port.split()[0])
+        port, self._last_start = line.split(maxsplit=1)
+        self.port = int(port)
         return True
 
     def start(self):
         assert self.try_start(), self.errors
+        return self
+
+    def start_supervised(self):
+        """Then `process` is the supervisor."""
+        self.port = free_port()
+        command = [SERVER_SCRIPT, *self.flags, f"--gcs_server_port={self.port}"]
+        with open(self.folder / "stdout", "w") as out, open(self.folder / "stderr", "w") as errors:
+            self.process = subprocess.Popen(
+                command, env=self.environment, stdout=out, stderr=errors
+            )
+        self.serving(life=1)
+        return self
+
+    def serving(self, life):
+        """The process under the supervisor, once it is the first, second, ... to serve."""
+        wait_until(lambda: self.log.count("serves on port") >= life, f"life {life} serves")
+        self.connect().call("GetClusterId")  # By then it has told its supervisor.
+        return psutil.Process(self.process.pid).children()[0]
+
+    def inject(self, source):
+        """Python that runs in the server before anything else."""
+        (self.folder / "sitecustomize.py").write_text(source)
+        self.environment["PYTHONPATH"] += f":{self.folder}"
         return self
 
     def kill(self):

@@ -10,8 +10,16 @@ from ray.experimental import internal_kv
 from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
 from ray.util.state import list_actors
 
+from benchmarks.harness.redis_server import free_port
 from tests.real_ray.actors import Counter, wait_for_group_state
-from tests.real_ray.harness import Cluster, RemotePython, StartedCluster, kept, wait_until
+from tests.real_ray.harness import (
+    Cluster,
+    RayCluster,
+    RemotePython,
+    StartedCluster,
+    kept,
+    wait_until,
+)
 from tests.real_ray.recovery import steps
 
 
@@ -147,3 +155,17 @@ def test_under_ray_start_a_killed_server_comes_back(sandbox, options):
     with cluster.driver() as driver:
         assert driver.call(steps.describe_detached_work) == before
     assert cluster.head.poll() == (None if options else 0)
+
+
+def test_a_server_on_a_copy_of_a_backup_harms_nothing_in_the_live_cluster(sandbox):
+    cluster = RayCluster(sandbox, num_cpus=1)
+    copy = sandbox.home / "backup"
+    sandbox.run("gcs", "backup", copy, f"--address={cluster.address}")
+    with cluster.serving("CreateActor"), cluster.driver() as driver:
+        before = driver.call(steps.leave_detached_work)
+
+        stray = Cluster(sandbox, f"127.0.0.1:{(port := free_port())}")
+        sandbox.start("gcs", "serve", f"--storage-path={copy}", f"--port={port}")
+        wait_until(lambda: stray.server() and stray.status()["uptime_seconds"] > 3, "it has run")
+
+        assert driver.call(steps.describe_detached_work) == before
