@@ -68,7 +68,7 @@ def wait_for_free_cpus():
 
     def is_idle():
         total = ray.cluster_resources()
-        no_bundles = not any("_group_" in name for name in total)
+        no_bundles = not any(name.startswith("bundle_group_") for name in total)
         return no_bundles and ray.available_resources().get("CPU") == total["CPU"]
 
     wait_until(is_idle, "all resources are free again")
