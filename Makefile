@@ -12,7 +12,8 @@ INSTALL = "$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(1)/bin/
 MATRIX := $(abspath $(VENV))/matrix
 OLDEST := $(MATRIX)/oldest
 NEWEST := $(MATRIX)/newest
-ON_EACH_SET := tests/wire tests/real_ray/one_node/test_actor_lifecycle.py
+ON_EACH_SET := tests/transport tests/services tests/memory tests/server/test_process.py \
+	tests/real_ray/one_node/test_actor_lifecycle.py
 
 .PHONY: test-matrix test-oldest test-newest test-install
 .PHONY: demo test lint format bench protos settings-page venv

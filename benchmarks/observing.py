@@ -28,9 +28,9 @@ from benchmarks.sizes import mib
 _MOST_SHARE = 0.03
 _SAMPLES_PER_SECOND = 500
 _FRAME = re.compile(r"(.*) \((.*):(\d+)\)")
-# Lines outside gcs/observe/ that exist only to count or to time something.
+# Lines outside gcs/diagnostics/ that exist only to count or to time something.
 _COUNTING = re.compile(r"\.calls \+= 1|latency\.add|_started = time|journal\.note|counters\[")
-_LEFT_OUT = ("<frozen importlib", "App.__init__", "App.start", "gcs/services/admin")
+_LEFT_OUT = ("<frozen importlib", "build_server", "Server.start", "gcs/services/admin")
 _CALLS_AT_ONCE = 16
 _PROFILERS = {
     "none": [],
@@ -82,7 +82,9 @@ def count_samples(stacks: str) -> Counter[bool]:
         stack, _, count = line.rpartition(" ")
         frames = stack.split(";")
         # py-spy takes a thread that only waits for a core for busy, so other threads do not count.
-        is_callback = "/gcs/server.py" in stack and "/gcs/server.py" not in frames[-1]
+        is_callback = (
+            "/gcs/server/__main__.py" in stack and "/gcs/server/__main__.py" not in frames[-1]
+        )
         if is_callback and not any(word in stack for word in _LEFT_OUT):
             counts[any(map(_is_watching, frames))] += int(count)
     return counts
@@ -91,7 +93,7 @@ def count_samples(stacks: str) -> Counter[bool]:
 def _is_watching(frame: str) -> bool:
     if not (match := _FRAME.fullmatch(frame)):
         return False
-    return "/gcs/observe/" in match[2] or bool(
+    return "/gcs/diagnostics/" in match[2] or bool(
         _COUNTING.search(linecache.getline(match[2], int(match[3])))
     )
 

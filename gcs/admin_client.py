@@ -6,10 +6,10 @@ from typing import Any
 
 import grpc
 
-from gcs.errors import StartupError
+from gcs.base.errors import StartupError
 from gcs.protos.own_pb2 import Document
-from gcs.rpc.security import bearer_metadata, load_tls, load_token, read_tls_files
 from gcs.settings.ray_config import load_ray_config
+from gcs.transport.security import bearer_metadata, load_tls, load_token, read_tls_files
 
 _OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
 

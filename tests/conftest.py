@@ -37,8 +37,18 @@ def raylet():
     """Stands in for raylets that take every bundle."""
     from ray.core.generated.node_manager_pb2 import PrepareBundleResourcesReply
 
-    from tests.wire.cluster.members import Peer
+    from tests.wire.members import Peer
 
     with closing(Peer()) as peer:
         peer.answers["PrepareBundleResources"] = PrepareBundleResourcesReply(success=True)
         yield peer
+
+
+@pytest.fixture
+def server(new_server):
+    return new_server().start()
+
+
+@pytest.fixture
+def client(server):
+    return server.connect()

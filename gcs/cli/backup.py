@@ -10,11 +10,11 @@ from typing import Any, BinaryIO
 
 import click
 
+from gcs.base.quantities import format_size
 from gcs.cli.remote import Remote, address_option, json_option, print_json, printable
-from gcs.settings.quantities import format_size
+from gcs.ports.store import Table
 from gcs.storage.folder import FILE_NAME, SESSION_FILE_NAME
 from gcs.storage.schema import open_snapshot, stored_session_name
-from gcs.tables.ports import Table
 
 _COPY_TIMEOUT_SECONDS = 3600
 
@@ -84,9 +84,9 @@ def _fetch(remote: Remote, path: Path) -> int:
 
 def _inspect(path: Path) -> tuple[bytes, dict[str, int]]:
     with contextlib.closing(open_snapshot(str(path))) as database:
-        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+        (feasibility,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if feasibility != "ok":
+            raise sqlite3.DatabaseError(" ".join(feasibility.split()))
         records = {
             str(table): database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
             for table in Table

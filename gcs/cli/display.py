@@ -9,8 +9,8 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from gcs.base.quantities import format_size
 from gcs.cli.remote import printable
-from gcs.settings.quantities import format_size
 
 _WIDTH_WITHOUT_TERMINAL = 160
 

@@ -7,8 +7,8 @@ import os
 import sys
 
 from gcs import versions
-from gcs.cli import supervisor
 from gcs.cli.ray_package import RAY_DIR_VARIABLE, RayPackage
+from gcs.server import supervisor
 
 
 def main(argv: list[str] | None = None) -> None:

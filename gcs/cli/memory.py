@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 from rich.console import Group, RenderableType
 
+from gcs.base.json_types import Json
+from gcs.base.quantities import format_size, parse_duration
 from gcs.cli import display
 from gcs.cli.display import duration, growth
 from gcs.cli.memory_page import render_page
 from gcs.cli.memory_words import describe_job, findings
 from gcs.cli.output_file import OutputFile, write_output
 from gcs.cli.remote import Remote, address_option, json_option, print_json
-from gcs.observe.steps import Json
-from gcs.settings.quantities import format_size, parse_duration
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> float:

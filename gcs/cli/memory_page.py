@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from gcs.base.json_types import Json
+from gcs.base.quantities import format_size
 from gcs.cli.display import growth
 from gcs.cli.memory_words import describe_job, findings
 from gcs.cli.remote import printable
-from gcs.observe.steps import Json
-from gcs.settings.quantities import format_size
 
 _COLORS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#db2777", "#ca8a04")
 _BASELINE, _OTHERS, _UNEXPLAINED = "#cbd5e1", "#64748b", "#fca5a5"

@@ -1,8 +1,8 @@
 """The findings of `gcs memory` in sentences, for the terminal and for the page."""
 
+from gcs.base.json_types import Json
+from gcs.base.quantities import format_size
 from gcs.cli.display import duration, growth
-from gcs.observe.steps import Json
-from gcs.settings.quantities import format_size
 
 _NOTABLE_GROWTH_BYTES = 1 << 20
 _PLACES = {"ram": "in RAM", "disk": "on disk"}

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from gcs import wire
+from gcs.base import wire
+from gcs.base.json_types import Json
+from gcs.base.quantities import format_size
 from gcs.cli import display
 from gcs.cli.output_file import OutputFile, write_output
 from gcs.cli.remote import Remote, address_option, json_option, print_json
-from gcs.observe.profiling import limits
-from gcs.observe.steps import Json
-from gcs.settings.quantities import format_size
+from gcs.diagnostics.profiling import limits
 
 _OWNERS_IN_A_ROW = 3
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from gcs.base.errors import StartupError
 from gcs.cli.discovery import find_address
-from gcs.errors import StartupError
 
 address_option = click.option(
     "--address",

@@ -4,8 +4,8 @@ import os
 
 import click
 
+from gcs.base.errors import StartupError
 from gcs.cli import launch
-from gcs.errors import StartupError
 from gcs.settings.definition import DEFINITIONS, Setting
 from gcs.settings.loading import CONFIG_VARIABLE, PREFIX, parse_setting
 

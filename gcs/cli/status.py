@@ -12,12 +12,12 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from gcs.base.json_types import Json
+from gcs.base.latency import Latency
+from gcs.base.quantities import format_size
 from gcs.cli import display
 from gcs.cli.display import duration
 from gcs.cli.remote import Remote, address_option, json_option, print_json
-from gcs.observe.latency import Latency
-from gcs.observe.steps import Json
-from gcs.settings.quantities import format_size
 
 _ROWS = 8
 _PERCENTILES = {"p50_seconds": 50, "p99_seconds": 99}
@@ -97,7 +97,7 @@ def render(address: str, status: Json, earlier: Json | None = None) -> Renderabl
     accounts = sorted(status["accounts"].items(), key=lambda item: -item[1]["bytes"])
     return Group(
         display.text(heading, "bold"),
-        display.facts(_vitals(status, f"{cpu_seconds / seconds:.0%} of a core {period}")),
+        display.facts(_overview(status, f"{cpu_seconds / seconds:.0%} of a core {period}")),
         display.table(
             f"Busiest methods {period}",
             ["Method", ">Calls", ">Per s", ">p50", ">p99", ">Parked", ">Errors"],
@@ -114,7 +114,7 @@ def render(address: str, status: Json, earlier: Json | None = None) -> Renderabl
     )
 
 
-def _vitals(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
+def _overview(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
     memory, store, slots = status["memory"], status["store"], status["slots"]
     rss, budget = memory["rss_bytes"], memory["budget_bytes"]
     line = f"{format_size(rss)} of {format_size(budget)} ({rss / budget:.0%})"

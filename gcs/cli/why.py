@@ -5,9 +5,9 @@ from datetime import datetime
 import click
 from rich.console import Group, RenderableType
 
+from gcs.base.json_types import Json
 from gcs.cli import display
 from gcs.cli.remote import Remote, address_option, json_option, print_json
-from gcs.observe.steps import Json
 
 
 @click.command("why")

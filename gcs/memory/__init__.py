@@ -1,1 +1,1 @@
-"""Accounting for memory, and keeping it under the budget."""
+"""Keeps resident memory under the budget."""

@@ -2,7 +2,7 @@
 
 import ctypes
 
-from gcs.memory.ledger import Usage
+from gcs.base.ledger import Ledger, Usage
 
 _ALL_JEMALLOC_ARENAS = 4096
 _M_MMAP_THRESHOLD = -3
@@ -10,7 +10,7 @@ _READ_BUFFER_BYTES = 64 << 10
 
 
 class Allocator:
-    def __init__(self) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         process = ctypes.CDLL(None)
         self._mallctl = getattr(process, "mallctl", None)
         self._malloc_trim = getattr(process, "malloc_trim", None)
@@ -19,6 +19,7 @@ class Allocator:
             # Otherwise large requests stay in the heaps of gRPC's threads, out of our reach.
             process.mallopt(_M_MMAP_THRESHOLD, _READ_BUFFER_BYTES)
         self._metadata_bytes = self._metadata_at_start = self._read_metadata()
+        ledger.open("allocator", self.usage)
 
     def usage(self) -> Usage:
         """jemalloc's own records grow to about 3% of the highest RSS, and never shrink."""

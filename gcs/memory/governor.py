@@ -7,8 +7,9 @@ refuses new work. At the third it delays what may not be refused but takes much 
 import logging
 from collections.abc import Callable
 
-from gcs.memory.ledger import Ledger
-from gcs.settings.quantities import format_size
+from gcs.base.json_types import Json
+from gcs.base.ledger import Ledger
+from gcs.base.quantities import format_size
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,7 @@ _LEAST_CALL_BYTES = 16 << 10
 _RELEASE_AFTER_BYTES = 2 << 20
 _DRIFT_BYTES = 1 << 20
 
-Shedder = Callable[[int], int]
-"""Asked to free that many bytes; returns how many it did."""
+_SHED_ORDER = ("log_messages", "task_events")
 
 
 class Governor:
@@ -32,26 +32,37 @@ class Governor:
         budget: int,
         ledger: Ledger,
         read_rss: Callable[[], int],
-        release_caches: Callable[[], object],
-        shedders: list[Shedder],
+        release_caches: Callable[[bool], object],
+        nearing: Callable[[], object],
     ) -> None:
+        """`release_caches` is told whether memory is near the budget. `nearing` is called when it
+        gets there, before anything is shed."""
         self.budget = budget
         self._spare_bytes = budget // 100
         """As much as may stay resident for nothing."""
         self._ledger = ledger
         self._read_rss = read_rss
         self._release_caches = release_caches
-        self._shedders = shedders
+        self._nearing = nearing
         self.rss = self._in_use = self._rss_after_release = read_rss()
         self._high_water: tuple[int, int] | None = None
         """RSS at its highest since it neared the budget, and the accounted bytes at that time."""
         self._usual_unexplained = self.rss - ledger.total()
         self._unchecked_bytes = 0
         self._holder = ""
-        self.is_near = False
+        self.is_near_budget = False
         self.is_refusing = False
         self.refusals = self.shed_bytes = 0
-        self.on_near: list[Callable[[], object]] = []
+
+    def status(self) -> Json:
+        return {
+            "rss_bytes": self.rss,
+            "budget_bytes": self.budget,
+            "shed_bytes": self.shed_bytes,
+            "is_near_budget": self.is_near_budget,
+            "is_refusing": self.is_refusing,
+            "refusals": self.refusals,
+        }
 
     def received(self, size: int) -> None:
         """A request arrived. A flood must not outrun the periodic check."""
@@ -62,13 +73,15 @@ class Governor:
     def check(self) -> None:
         self._unchecked_bytes = 0
         self._measure()
-        was_near, self.is_near = self.is_near, self._in_use > _SHED_SHARE * self.budget
-        if self.is_near and not was_near:
-            for listener in self.on_near:
-                listener()
+        was_near_budget, self.is_near_budget = (
+            self.is_near_budget,
+            self._in_use > _SHED_SHARE * self.budget,
+        )
+        if self.is_near_budget and not was_near_budget:
+            self._nearing()
         if self.rss - self._rss_after_release > self._spare_bytes:
             self.release()
-        if self.is_near:
+        if self.is_near_budget:
             self._shed()
         was_refusing = self.is_refusing
         self.is_refusing = (
@@ -80,7 +93,7 @@ class Governor:
         elif was_refusing and not self.is_refusing:
             log.info("Taking new work again: %s is in use.", format_size(self._in_use))
 
-    def tend(self) -> None:
+    def tick(self) -> None:
         """Call about once a second: hands back what was freed, or only used in passing.
 
         gRPC frees a burst's memory with no sign in RSS, so this goes on while more than usual is
@@ -93,7 +106,7 @@ class Governor:
         self._usual_unexplained = min(self.rss - accounted, self._usual_unexplained + _DRIFT_BYTES)
 
     def release(self) -> None:
-        self._release_caches()
+        self._release_caches(self.is_near_budget)
         self._measure()
         self._rss_after_release = self.rss
 
@@ -133,10 +146,10 @@ class Governor:
             self._in_use = rss - reusable
 
     def _shed(self) -> None:
-        for shedder in self._shedders:
+        for account in _SHED_ORDER:
             if (excess := self._in_use - int(_SHED_SHARE * self.budget)) <= 0:
                 return
-            if freed := shedder(excess + self.budget // 50):
+            if freed := self._ledger.shed(account, excess + self.budget // 50):
                 self.shed_bytes += freed
                 self._measure()
 

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14gcs/protos/own.proto\x12\x0clean_gcs.own\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"3\n\rSubscriberRow\x12\x10\n\x08owner_id\x18\x01 \x01(\x0c\x12\x10\n\x08\x63hannels\x18\x02 \x03(\x05\"\x1c\n\x06PinRow\x12\x12\n\nexpires_ms\x18\x01 \x01(\x03\"P\n\rGroupStanding\x12\x10\n\x08priority\x18\x01 \x01(\x01\x12\x11\n\tevictions\x18\x02 \x01(\r\x12\x1a\n\x12nominated_node_ids\x18\x03 \x03(\x0c\":\n\x08GroupRow\x12.\n\x08standing\x18\x91N \x01(\x0b\x32\x1b.lean_gcs.own.GroupStanding\"i\n\x12UnparsedTaskEvents\x12\x33\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32%.lean_gcs.own.UnparsedTaskEvents.Data\x1a\x1e\n\x04\x44\x61ta\x12\x16\n\x0e\x65vents_by_task\x18\x01 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14gcs/protos/own.proto\x12\x0clean_gcs.own\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"3\n\rSubscriberRow\x12\x10\n\x08owner_id\x18\x01 \x01(\x0c\x12\x10\n\x08\x63hannels\x18\x02 \x03(\x05\"\x1c\n\x06PinRow\x12\x12\n\nexpires_ms\x18\x01 \x01(\x03\"R\n\x0fPreemptionState\x12\x10\n\x08priority\x18\x01 \x01(\x01\x12\x11\n\tevictions\x18\x02 \x01(\r\x12\x1a\n\x12nominated_node_ids\x18\x03 \x03(\x0c\"D\n\x08GroupRow\x12\x38\n\x10preemption_state\x18\x91N \x01(\x0b\x32\x1d.lean_gcs.own.PreemptionState\"i\n\x12UnparsedTaskEvents\x12\x33\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32%.lean_gcs.own.UnparsedTaskEvents.Data\x1a\x1e\n\x04\x44\x61ta\x12\x16\n\x0e\x65vents_by_task\x18\x01 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -27,12 +27,12 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_SUBSCRIBERROW']._serialized_end=115
   _globals['_PINROW']._serialized_start=117
   _globals['_PINROW']._serialized_end=145
-  _globals['_GROUPSTANDING']._serialized_start=147
-  _globals['_GROUPSTANDING']._serialized_end=227
-  _globals['_GROUPROW']._serialized_start=229
-  _globals['_GROUPROW']._serialized_end=287
-  _globals['_UNPARSEDTASKEVENTS']._serialized_start=289
-  _globals['_UNPARSEDTASKEVENTS']._serialized_end=394
-  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_start=364
-  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_end=394
+  _globals['_PREEMPTIONSTATE']._serialized_start=147
+  _globals['_PREEMPTIONSTATE']._serialized_end=229
+  _globals['_GROUPROW']._serialized_start=231
+  _globals['_GROUPROW']._serialized_end=299
+  _globals['_UNPARSEDTASKEVENTS']._serialized_start=301
+  _globals['_UNPARSEDTASKEVENTS']._serialized_end=406
+  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_start=376
+  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_end=406
 # @@protoc_insertion_point(module_scope)

@@ -25,7 +25,7 @@ class PinRow(_message.Message):
     expires_ms: int
     def __init__(self, expires_ms: _Optional[int] = ...) -> None: ...
 
-class GroupStanding(_message.Message):
+class PreemptionState(_message.Message):
     __slots__ = ("priority", "evictions", "nominated_node_ids")
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     EVICTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -36,10 +36,10 @@ class GroupStanding(_message.Message):
     def __init__(self, priority: _Optional[float] = ..., evictions: _Optional[int] = ..., nominated_node_ids: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class GroupRow(_message.Message):
-    __slots__ = ("standing",)
-    STANDING_FIELD_NUMBER: _ClassVar[int]
-    standing: GroupStanding
-    def __init__(self, standing: _Optional[_Union[GroupStanding, _Mapping]] = ...) -> None: ...
+    __slots__ = ("preemption_state",)
+    PREEMPTION_STATE_FIELD_NUMBER: _ClassVar[int]
+    preemption_state: PreemptionState
+    def __init__(self, preemption_state: _Optional[_Union[PreemptionState, _Mapping]] = ...) -> None: ...
 
 class UnparsedTaskEvents(_message.Message):
     __slots__ = ("data",)

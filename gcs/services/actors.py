@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 from google.protobuf.message import DecodeError
 
-from gcs import ids, wire
-from gcs.errors import BadRequestError, CallError, GrpcCode, RayCode, RayStatusError
+from gcs.base import ids, wire
+from gcs.base.errors import BadRequestError, CallError, GrpcCode, RayCode, RayStatusError
+from gcs.cluster.actors.actors import Actors
+from gcs.cluster.actors.record import DEAD
+from gcs.cluster.actors.table import ActorTable
+from gcs.cluster.listing import Listing, as_reply
+from gcs.ports.environment import Environment
+from gcs.ports.replies import Reply
+from gcs.ports.store import Table
 from gcs.protos import actors_pb2 as pb
-from gcs.rpc.large_requests import cost_of_fields
-from gcs.rpc.methods import Access, Method, Routes, ray_routes
-from gcs.tables.actors.record import DEAD
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import Reply, Table
-from gcs.tables.rows import Listing, as_reply
+from gcs.transport.large_requests import cost_of_fields
+from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 Filters = pb.GetAllActorInfoRequest.Filters
 
@@ -23,11 +26,11 @@ _BULK_OF_SPEC = (_SPEC_FIELDS["args"].number, _SPEC_FIELDS["runtime_env_info"].n
 
 
 class ActorService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._env = cluster.env
-        self._store = cluster.env.store
-        self._actors = cluster.actors
-        self._table = cluster.actors.table
+    def __init__(self, env: Environment, actors: Actors, table: ActorTable) -> None:
+        self._env = env
+        self._actors = actors
+        self._table = table
+        self._store = env.store
 
     def routes(self) -> Routes:
         return ray_routes(

@@ -1,27 +1,27 @@
 """`lean_gcs.Admin`: what the operator's commands ask. Requests and replies are JSON."""
 
-import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gcs.errors import BadRequestError, CallError, GrpcCode
-from gcs.observe.holdings import describe_holdings
-from gcs.observe.profiling.limits import CPU_FORMATS, HIGHEST_RATE, LONGEST_SECONDS
-from gcs.observe.reports import Reports
-from gcs.observe.status import describe_status
-from gcs.observe.steps import Json, Steps
-from gcs.observe.vitals import Vitals
-from gcs.rpc.methods import Routes
+from gcs.base.errors import BadRequestError, CallError, GrpcCode
+from gcs.base.json_types import Json
+from gcs.diagnostics.memory_report import MemoryReport
+from gcs.diagnostics.profiling.limits import CPU_FORMATS, HIGHEST_RATE, LONGEST_SECONDS
+from gcs.diagnostics.scans import Scan
+from gcs.diagnostics.status import StatusReport
+from gcs.memory.governor import Governor
+from gcs.ports.clock import Clock
+from gcs.ports.replies import Reply
 from gcs.services.admin_methods import admin_routes, json_method
-from gcs.tables.ports import Reply
+from gcs.transport.methods import Routes
 
 if TYPE_CHECKING:
-    from gcs.observe.profiling.profiler import Profiler
-    from gcs.runtime.app import App
+    from gcs.diagnostics.profiling.profiler import Profiler
+    from gcs.diagnostics.profiling.tracking import Capture
 
-_MOST_ROWS = 1000
-_MOST_SCANS = 4
+_MAX_ROWS = 1000
+_MAX_SCANS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,18 +60,26 @@ class _CpuProfileArguments:
 
 
 class AdminService:
-    """It also starts what is always on. What only an operator needs is imported on use."""
-
-    def __init__(self, app: "App") -> None:
-        self._app = app
-        self._vitals = Vitals(app)
+    def __init__(
+        self,
+        clock: Clock,
+        governor: Governor,
+        status: StatusReport,
+        memory: MemoryReport,
+        describe_waits: Callable[[int], Scan],
+        explain: Callable[[str], Json],
+        capture_from_start: "Capture | None",
+    ) -> None:
+        self._clock = clock
+        self._governor = governor
+        self._status_report = status
+        self._memory_report = memory
+        self._describe_waits = describe_waits
+        self._explain = explain
         self._scans = 0
-        if app.settings.metrics_port:
-            from gcs.observe.metrics_endpoint import MetricsEndpoint
-
-            self._endpoint = MetricsEndpoint(app, self._vitals)
-        # Once the start is over, so that the first sample is of a server at rest.
-        asyncio.get_running_loop().call_soon(self._start_watching)
+        self._started_profiler: Profiler | None = None
+        if capture_from_start:
+            self._profiler(capture_from_start)
 
     def routes(self) -> Routes:
         return admin_routes(
@@ -83,46 +91,37 @@ class AdminService:
             ProfileCpu=json_method(self._profile_cpu, _CpuProfileArguments),
         )
 
-    def _start_watching(self) -> None:
-        self._vitals.start()
-        Reports(self._app, self._vitals).start()
-        if self._app.settings.profile_from_start:
-            self._profiler.adopt_capture_from_start()
+    def _profiler(self, capture_from_start: "Capture | None" = None) -> "Profiler":
+        from gcs.diagnostics.profiling.profiler import Profiler  # Most servers never need it.
 
-    @cached_property
-    def _profiler(self) -> "Profiler":
-        from gcs.observe.profiling.profiler import Profiler
-
-        return Profiler(self._app)
+        if self._started_profiler is None:
+            self._started_profiler = Profiler(self._clock, self._governor, capture_from_start)
+        return self._started_profiler
 
     def _status(self, arguments: _StatusArguments, call: Reply) -> Json:
-        self._app.governor.check()
-        self._app.governor.tend()  # What was freed a moment ago would show as unexplained.
-        status = describe_status(self._app, self._vitals, buckets=arguments.buckets)
-        return status | {"profile": self._profiler.running if "_profiler" in vars(self) else None}
+        self._governor.check()
+        self._governor.tick()  # What was freed a moment ago would show as unexplained.
+        profile = self._started_profiler.running if self._started_profiler else None
+        return self._status_report.describe(buckets=arguments.buckets) | {"profile": profile}
 
-    def _memory(self, arguments: _MemoryArguments, call: Reply) -> Steps:
-        _require("top", arguments.top, 1, _MOST_ROWS)
+    def _memory(self, arguments: _MemoryArguments, call: Reply) -> Scan:
+        _require("top", arguments.top, 1, _MAX_ROWS)
         _require("window_seconds", arguments.window_seconds, 0, 1e9)
-        self._app.governor.check()
-        return self._one_of_few(
-            describe_holdings(self._app, self._vitals, arguments.window_seconds, arguments.top)
+        self._governor.check()
+        return self._limit_scans(
+            self._memory_report.describe(arguments.window_seconds, arguments.top)
         )
 
-    def _waits(self, arguments: _WaitsArguments, call: Reply) -> Steps:
-        from gcs.observe.waits import describe_waits
-
-        _require("top", arguments.top, 1, _MOST_ROWS)
-        return self._one_of_few(describe_waits(self._app, arguments.top))
+    def _waits(self, arguments: _WaitsArguments, call: Reply) -> Scan:
+        _require("top", arguments.top, 1, _MAX_ROWS)
+        return self._limit_scans(self._describe_waits(arguments.top))
 
     def _why(self, arguments: _WhyArguments, call: Reply) -> Json:
-        from gcs.observe.why.lookup import explain
-
-        return explain(self._app.cluster, arguments.subject)
+        return self._explain(arguments.subject)
 
     def _profile_memory(self, arguments: _MemoryProfileArguments, call: Reply) -> None:
         _require("seconds", arguments.seconds, 0, LONGEST_SECONDS)
-        self._profiler.profile_memory(call, arguments.seconds, leaks=arguments.leaks)
+        self._profiler().profile_memory(call, arguments.seconds, leaks=arguments.leaks)
 
     def _profile_cpu(self, arguments: _CpuProfileArguments, call: Reply) -> None:
         _require("seconds", arguments.seconds, 1, LONGEST_SECONDS)
@@ -130,12 +129,12 @@ class AdminService:
         if arguments.format not in CPU_FORMATS:
             raise BadRequestError(f"The argument format must be {' or '.join(CPU_FORMATS)}.")
         options = {"format": arguments.format, "rate": arguments.rate, "native": arguments.native}
-        self._profiler.profile_cpu(call, arguments.seconds, options)
+        self._profiler().profile_cpu(call, arguments.seconds, options)
 
-    def _one_of_few(self, steps: Steps) -> Steps:
-        if self._scans >= _MOST_SCANS:
+    def _limit_scans(self, steps: Scan) -> Scan:
+        if self._scans >= _MAX_SCANS:
             raise CallError(
-                GrpcCode.RESOURCE_EXHAUSTED, f"{_MOST_SCANS} scans are running. Try again soon."
+                GrpcCode.RESOURCE_EXHAUSTED, f"{_MAX_SCANS} scans are running. Try again soon."
             )
         self._scans += 1
         try:

@@ -7,14 +7,13 @@ from dataclasses import MISSING, dataclass, fields
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
-from gcs import wire
-from gcs.errors import BadRequestError
-from gcs.observe.steps import Json as Json
-from gcs.observe.steps import Steps as Steps
-from gcs.observe.steps import run_in_slices
+from gcs.base import wire
+from gcs.base.errors import BadRequestError
+from gcs.base.json_types import Json
+from gcs.diagnostics.scans import Scan, run_in_slices
+from gcs.ports.replies import Reply
 from gcs.protos.own_pb2 import Document
-from gcs.rpc.methods import Access, Method, Routes, routes
-from gcs.tables.ports import Reply
+from gcs.transport.methods import Access, Method, Routes, routes
 
 A = TypeVar("A")
 
@@ -32,7 +31,7 @@ def admin_routes(**methods: Method) -> Routes:
 
 
 def json_method(
-    handler: Callable[[A, Reply], Json | Steps | bytes | None],
+    handler: Callable[[A, Reply], Json | Scan | bytes | None],
     arguments: type[A],
     *,
     access: Access = Access.READS,
@@ -45,12 +44,12 @@ def json_method(
         answer = handler(_parse(request.json, arguments), call)
         if isinstance(answer, Generator):
             call.park(answer.close)
-            # Not `send_in_turn`: Ray's listings would wait behind an operator's scan.
+            # Not `send_in_pieces`: Ray's listings would wait behind an operator's scan.
             run_in_slices(answer, lambda result: call.send(encode(result)), call.fail)
             return None
         return encode(answer) if isinstance(answer, dict) else answer
 
-    return Method(serve, Document, access=access, has_status_field=False)
+    return Method(serve, Document, access=access, has_status_field=False, for_operators=True)
 
 
 def encode(answer: Json) -> bytes:

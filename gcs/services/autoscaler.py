@@ -3,23 +3,41 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from gcs import ids, wire
-from gcs.errors import RayCode, RayStatusError
+from gcs.base import ids, wire
+from gcs.base.errors import RayCode, RayStatusError
+from gcs.cluster.autoscaler.loads import Loads
+from gcs.cluster.autoscaler.reports import AutoscalerReports
+from gcs.cluster.autoscaler.state import ResourceState
+from gcs.cluster.membership import Membership
+from gcs.cluster.nodes.nodes import Nodes
+from gcs.cluster.nodes.requests import NODE_IS_GONE, ask_raylet, parse_reply
+from gcs.ports.environment import Environment
+from gcs.ports.peers import PeerReply
+from gcs.ports.replies import Reply
 from gcs.protos import autoscaler_pb2 as pb
 from gcs.protos import peers_pb2
-from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
-from gcs.scheduling.requests import NODE_IS_GONE, ask_raylet, parse_reply
-from gcs.tables.autoscaler.state import resource_state
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import PeerReply, Reply
+from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
 _ACCEPTED = pb.DrainNodeReply(is_accepted=True).SerializeToString()
 
 
 class AutoscalerService:
-    def __init__(self, cluster: Cluster, session_name: str) -> None:
-        self._cluster = cluster
-        self._reports = cluster.autoscaler
+    def __init__(
+        self,
+        env: Environment,
+        nodes: Nodes,
+        membership: Membership,
+        loads: Loads,
+        reports: AutoscalerReports,
+        state: ResourceState,
+        session_name: str,
+    ) -> None:
+        self._env = env
+        self._nodes = nodes
+        self._membership = membership
+        self._loads = loads
+        self._reports = reports
+        self._state = state
         self._session_name = session_name
 
     def routes(self) -> Routes:
@@ -57,11 +75,11 @@ class AutoscalerService:
 
     def _send_when_fresh(self, call: Reply, pieces: Iterator[bytes]) -> None:
         call.park()
-        self._cluster.loads.when_fresh(lambda: call.send_in_turn(pieces))
+        self._loads.when_fresh(lambda: call.send_in_pieces(pieces))
 
     def _state_as_field(self, number: int, last_seen: int) -> Iterator[bytes]:
         """Repeats of a message field merge, so each piece can be framed alone."""
-        for piece in resource_state(self._cluster, self._session_name, last_seen):
+        for piece in self._state.pieces(self._session_name, last_seen):
             yield wire.field(number, piece)
 
     def _report_state(self, request: pb.ReportAutoscalingStateRequest, call: Reply) -> bytes:
@@ -79,10 +97,9 @@ class AutoscalerService:
         return b""
 
     def _drain(self, request: pb.DrainNodeRequest, call: Reply) -> Result:
-        cluster = self._cluster
         if request.deadline_timestamp_ms < 0:
             raise RayStatusError(RayCode.Invalid, "The draining deadline must not be negative.")
-        if (node := cluster.nodes.alive.get(request.node_id)) is None:
+        if (node := self._nodes.alive.get(request.node_id)) is None:
             return _ACCEPTED
 
         def answered(reply: PeerReply) -> None:
@@ -92,11 +109,7 @@ class AutoscalerService:
             elif answer is None:
                 call.fail(RayStatusError(RayCode.RpcError, f"The raylet failed: {reply.details}"))
             elif answer.is_accepted:
-                node.drain = request
-                cluster.env.resumable.run(cluster.actors.mark_preempted_on(node.id))
-                cluster.view.layout_changed()
-                note = f"draining: {request.reason_message}"
-                cluster.env.journal.note(node.id, cluster.env.clock.now_ms(), note)
+                self._membership.node_draining(node, request)
                 call.send(_ACCEPTED)
             else:
                 refusal = pb.DrainNodeReply(
@@ -107,13 +120,13 @@ class AutoscalerService:
         call.park()
         # A raylet never refuses a preemption, and may be gone before its answer reaches us.
         if request.reason == pb.DRAIN_NODE_REASON_PREEMPTION:
-            cluster.env.resumable.run(cluster.actors.mark_preempted_on(node.id))
+            self._membership.node_preempted(node)
         forwarded = peers_pb2.DrainRayletRequest(
             reason=request.reason,
             reason_message=request.reason_message,
             deadline_timestamp_ms=request.deadline_timestamp_ms,
         )
-        ask_raylet(cluster.env, node, "DrainRaylet", forwarded, answered)
+        ask_raylet(self._env, node, "DrainRaylet", forwarded, answered)
         return None
 
     def _resize(self, request: pb.ResizeRayletResourceInstancesRequest, call: Reply) -> None:
@@ -122,7 +135,7 @@ class AutoscalerService:
         not_alive = RayStatusError(
             RayCode.NotFound, f"Raylet {request.node_id.hex()} is not alive."
         )
-        if (node := self._cluster.nodes.alive.get(request.node_id)) is None:
+        if (node := self._nodes.alive.get(request.node_id)) is None:
             raise not_alive
 
         def answered(reply: PeerReply) -> None:
@@ -139,4 +152,4 @@ class AutoscalerService:
 
         call.park()
         forwarded = peers_pb2.ResizeLocalResourceInstancesRequest(resources=request.resources)
-        ask_raylet(self._cluster.env, node, "ResizeLocalResourceInstances", forwarded, answered)
+        ask_raylet(self._env, node, "ResizeLocalResourceInstances", forwarded, answered)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from gcs.rpc.methods import Routes
-from gcs.services.admin_methods import Json, NoArguments, admin_routes, encode, json_method
+from gcs.base.json_types import Json
+from gcs.ports.replies import Reply
+from gcs.services.admin_methods import NoArguments, admin_routes, encode, json_method
 from gcs.storage.backup import Backups
-from gcs.tables.ports import Reply
+from gcs.transport.methods import Routes
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,10 @@
-"""Every method that works on the tables alone."""
+"""Hands each service the parts of the cluster that it uses."""
 
-from gcs.rpc.methods import Routes
+from gcs.cluster.actors.movable import MoveRules
+from gcs.cluster.autoscaler.state import ResourceState
+from gcs.cluster.cluster import Cluster
+from gcs.ports.admission import Budget
+from gcs.ports.environment import Environment
 from gcs.services.actors import ActorService
 from gcs.services.autoscaler import AutoscalerService
 from gcs.services.groups import GroupService
@@ -14,22 +18,33 @@ from gcs.services.resources import ResourceService
 from gcs.services.syncer import syncer_routes
 from gcs.services.tasks import TaskService
 from gcs.services.workers import WorkerService
-from gcs.tables.cluster import Cluster
+from gcs.transport.methods import Routes
 
 
-def cluster_routes(cluster: Cluster, session_name: str) -> Routes:
+def cluster_routes(env: Environment, cluster: Cluster, budget: Budget, session_name: str) -> Routes:
+    """Call once the cluster is loaded."""
+    nodes, view, loads, membership = cluster.nodes, cluster.view, cluster.loads, cluster.membership
+    reports, demand, publishers = cluster.autoscaler, cluster.group_demand, cluster.publishers
+    state = ResourceState(env.store, view, loads, demand, reports)
     return (
         health_routes()
-        | syncer_routes(cluster)
-        | pubsub_routes(cluster)
-        | KvService(cluster).routes()
-        | NodeService(cluster).routes()
-        | ResourceService(cluster).routes()
-        | JobService(cluster).routes()
-        | WorkerService(cluster).routes()
-        | ActorService(cluster).routes()
-        | GroupService(cluster).routes()
-        | RebalanceService(cluster).routes()
-        | TaskService(cluster).routes()
-        | AutoscalerService(cluster, session_name).routes()
+        | syncer_routes(cluster.syncer)
+        | pubsub_routes(publishers, cluster.actor_table, budget)
+        | KvService(env, cluster.kv, cluster.runtime_envs).routes()
+        | NodeService(env, cluster.id, nodes, view, membership).routes()
+        | ResourceService(view, loads, demand).routes()
+        | JobService(env, cluster.jobs, membership, cluster.kv, publishers.control).routes()
+        | WorkerService(env, cluster.workers, membership).routes()
+        | ActorService(env, cluster.actors, cluster.actor_table).routes()
+        | GroupService(env, cluster.groups, cluster.group_table).routes()
+        | rebalance_service(cluster).routes()
+        | TaskService(env.settings, cluster.tasks, cluster.task_archive).routes()
+        | AutoscalerService(env, nodes, membership, loads, reports, state, session_name).routes()
+    )
+
+
+def rebalance_service(cluster: Cluster) -> RebalanceService:
+    rules = MoveRules(cluster.jobs, cluster.actor_table, cluster.group_table)
+    return RebalanceService(
+        rules, cluster.actors, cluster.actor_table, cluster.view, cluster.group_scheduler
     )

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 
-from gcs import wire
+from gcs.base import wire
+from gcs.cluster.groups.groups import Groups
+from gcs.cluster.groups.table import GroupTable
+from gcs.cluster.listing import Listing, as_reply
+from gcs.ports.environment import Environment
+from gcs.ports.replies import Reply
+from gcs.ports.store import Table
 from gcs.protos import groups_pb2 as pb
-from gcs.rpc.methods import Access, Method, Routes, ray_routes
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import Reply, Table
-from gcs.tables.rows import Listing, as_reply
+from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 
 class GroupService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._env = cluster.env
-        self._groups = cluster.groups
+    def __init__(self, env: Environment, groups: Groups, table: GroupTable) -> None:
+        self._env = env
+        self._groups = groups
+        self._table = table
 
     def routes(self) -> Routes:
         return ray_routes(
@@ -50,12 +54,12 @@ class GroupService:
         return as_reply(self._env.store, Table.GROUPS, request.placement_group_id)
 
     def _get_named(self, request: pb.GetNamedPlacementGroupRequest, call: Reply) -> bytes:
-        group = self._groups.table.by_name.get((request.ray_namespace, request.name))
+        group = self._table.by_name.get((request.ray_namespace, request.name))
         return as_reply(self._env.store, Table.GROUPS, group.id) if group else b""
 
     def _get_all(self, request: pb.GetAllPlacementGroupRequest, call: Reply) -> Iterator[bytes]:
         store = self._env.store
-        live, history = list(self._groups.table.by_id), store.history(Table.GROUPS)
+        live, history = list(self._table.by_id), store.history(Table.GROUPS)
         total = len(live) + store.history_usage(Table.GROUPS).entries
         listing = Listing(
             2, request.limit if request.HasField("limit") and request.limit >= 0 else None

@@ -1,10 +1,10 @@
 """The standard gRPC health check."""
 
-from gcs.errors import CallError, GrpcCode
+from gcs.base.errors import CallError, GrpcCode
+from gcs.cluster.nodes.health import HEALTH_METHOD, SERVING
+from gcs.ports.replies import Reply
 from gcs.protos.health_pb2 import HealthCheckRequest
-from gcs.rpc.methods import Access, Method, Routes
-from gcs.tables.health import HEALTH_METHOD, SERVING
-from gcs.tables.ports import Reply
+from gcs.transport.methods import Access, Method, Routes
 
 
 def health_routes() -> Routes:

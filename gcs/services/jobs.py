@@ -4,16 +4,22 @@ import logging
 from collections.abc import Iterator
 from functools import partial
 
-from gcs import ids, wire
-from gcs.errors import RayCode, RayStatusError
+from gcs.base import ids, wire
+from gcs.base.errors import RayCode, RayStatusError
+from gcs.cluster.jobs.jobs import Jobs
+from gcs.cluster.kv.key_values import KeyValues
+from gcs.cluster.listing import Listing, pages_of
+from gcs.cluster.membership import Membership
+from gcs.cluster.nodes.requests import WORKER, Countdown, parse_reply
+from gcs.cluster.pubsub.publisher import Publisher
+from gcs.ports.environment import Environment
+from gcs.ports.peers import CallKind, PeerReply
+from gcs.ports.replies import Reply
+from gcs.ports.store import Table
 from gcs.protos import jobs_pb2 as pb
 from gcs.protos.peers_pb2 import NumPendingTasksReply
 from gcs.protos.pubsub_pb2 import GCS_JOB_CHANNEL
-from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
-from gcs.scheduling.requests import WORKER, Countdown, parse_reply
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import CallKind, PeerReply, Reply, Table
-from gcs.tables.rows import Listing, pages_of
+from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +29,19 @@ _SUBMISSION_ID = "job_submission_id"
 
 
 class JobService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._env = cluster.env
-        self._jobs = cluster.jobs
-        self._membership = cluster.membership
-        self._kv = cluster.kv
-        self._publisher = cluster.publishers.control
+    def __init__(
+        self,
+        env: Environment,
+        jobs: Jobs,
+        membership: Membership,
+        kv: KeyValues,
+        publisher: Publisher,
+    ) -> None:
+        self._env = env
+        self._jobs = jobs
+        self._membership = membership
+        self._kv = kv
+        self._publisher = publisher
 
     def routes(self) -> Routes:
         return ray_routes(
@@ -57,7 +70,7 @@ class JobService:
         call.park()
         running = [job for job in self._jobs.live.values() if not job.finished]
         countdown = Countdown(
-            len(running), lambda: call.send_in_turn(self._list(request, busy, cap))
+            len(running), lambda: call.send_in_pieces(self._list(request, busy, cap))
         )
 
         def answered(job_id: bytes, reply: PeerReply) -> None:

@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from gcs import wire
-from gcs.errors import BadRequestError, RayCode, RayStatusError, status_field
+from gcs.base import wire
+from gcs.base.errors import BadRequestError, RayCode, RayStatusError, status_field
+from gcs.cluster.jobs.functions import FUNCTION_NAMESPACE
+from gcs.cluster.kv.key_values import KeyValues
+from gcs.cluster.kv.runtime_envs import RuntimeEnvs
+from gcs.ports.environment import Environment
+from gcs.ports.keys import flat_key
+from gcs.ports.replies import Reply
+from gcs.ports.resumable import Steps
+from gcs.ports.store import Table
 from gcs.protos import kv_pb2 as pb
-from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
-from gcs.tables.cluster import Cluster
-from gcs.tables.jobs import FUNCTION_NAMESPACE
-from gcs.tables.kv import flat_key
-from gcs.tables.ports import Reply, Table
-from gcs.tables.resumable import Steps
+from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
 _LARGE_BYTES = 64 << 10
 _COPIES_OF_KEY = 5
@@ -29,10 +32,10 @@ class _LargePut(NamedTuple):
 
 
 class KvService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._env = cluster.env
-        self._kv = cluster.kv
-        self._runtime_envs = cluster.runtime_envs
+    def __init__(self, env: Environment, kv: KeyValues, runtime_envs: RuntimeEnvs) -> None:
+        self._env = env
+        self._kv = kv
+        self._runtime_envs = runtime_envs
 
     def routes(self) -> Routes:
         return ray_routes(
@@ -96,7 +99,7 @@ class KvService:
             or max(len(key), len(value)) > _LARGE_BYTES
         )
         size = len(value) + _COPIES_OF_KEY * len(key)
-        if is_new_work and (refusal := self._env.ledger.refusal(size)):
+        if is_new_work and (refusal := self._env.admission.check(size)):
             if put.overwrite or self._kv.size(namespace, key) is None:
                 raise RayStatusError(RayCode.Invalid, refusal)
             return b""

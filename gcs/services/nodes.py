@@ -3,16 +3,20 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from gcs import wire
-from gcs.memory.ledger import Usage
+from gcs.base import wire
+from gcs.base.ledger import Usage
+from gcs.cluster.listing import Listing
+from gcs.cluster.membership import Membership
+from gcs.cluster.nodes.nodes import Nodes
+from gcs.cluster.nodes.record import Node, liveness_row
+from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.cluster.nodes.shutdown import shut_down
+from gcs.ports.environment import Environment
+from gcs.ports.replies import Reply
+from gcs.ports.store import Table
 from gcs.protos import nodes_pb2 as pb
 from gcs.protos.nodes_pb2 import GcsNodeInfo, NodeSnapshot
-from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
-from gcs.scheduling.reconciliation import shut_down
-from gcs.tables.cluster import Cluster
-from gcs.tables.nodes import Node, liveness_row
-from gcs.tables.ports import Reply, Table
-from gcs.tables.rows import Listing
+from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 from gcs.versions import SUPPORTED_RAY_VERSION
 
 _PAGE_ROWS = 64
@@ -21,19 +25,28 @@ _Selector = pb.GetAllNodeInfoRequest.NodeSelector
 
 
 class NodeService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._env = cluster.env
-        self._nodes = cluster.nodes
-        self._membership = cluster.membership
-        self._view = cluster.view
-        self._cluster_id = wire.field(2, cluster.id)
+    def __init__(
+        self,
+        env: Environment,
+        cluster_id: bytes,
+        nodes: Nodes,
+        view: ResourceView,
+        membership: Membership,
+    ) -> None:
+        self._env = env
+        self._cluster_id = wire.field(2, cluster_id)
+        self._nodes = nodes
+        self._view = view
+        self._membership = membership
         self._dead_addresses: tuple[object, bytes] = (None, b"")
-        self._env.ledger.open("dead_node_addresses", lambda: Usage(1, len(self._dead_addresses[1])))
+        env.ledger.open("dead_node_addresses", lambda: Usage(1, len(self._dead_addresses[1])))
 
     def routes(self) -> Routes:
         return ray_routes(
             "NodeInfoGcsService",
-            GetClusterId=Method(lambda request, call: self._cluster_id, access=Access.READS),
+            GetClusterId=Method(
+                lambda request, call: self._cluster_id, access=Access.READS, tells_cluster_id=True
+            ),
             RegisterNode=Method(self._register, pb.RegisterNodeRequest),
             UnregisterNode=Method(self._unregister, pb.UnregisterNodeRequest),
             DrainNode=Method(self._drain, pb.DrainNodeRequest),

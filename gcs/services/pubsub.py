@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 
-from gcs import ids
-from gcs.errors import RayCode, RayStatusError
+from gcs.base import ids
+from gcs.base.errors import RayCode, RayStatusError
+from gcs.cluster.actors.table import ActorTable
+from gcs.cluster.pubsub.publisher import PAYLOAD_FIELDS, Publisher
+from gcs.cluster.pubsub.publishers import Publishers
+from gcs.cluster.pubsub.subscribers import SUBSCRIPTION_BYTES, topic
+from gcs.ports.admission import Budget
+from gcs.ports.replies import Reply
 from gcs.protos import pubsub_pb2 as pb
-from gcs.rpc.calls import UnaryCall
-from gcs.rpc.methods import Access, Method, Routes, ray_routes
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import Reply
-from gcs.tables.pubsub.publisher import PAYLOAD_FIELDS, Publisher
-from gcs.tables.pubsub.subscribers import SUBSCRIPTION_BYTES, topic
+from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 _OBSERVABILITY_CHANNELS = frozenset(
     {pb.RAY_ERROR_INFO_CHANNEL, pb.RAY_LOG_CHANNEL, pb.RAY_NODE_RESOURCE_USAGE_CHANNEL}
@@ -19,13 +20,13 @@ _CONTROL_CHANNELS = frozenset(PAYLOAD_FIELDS) - _OBSERVABILITY_CHANNELS
 _LONGEST_KEY = 256
 
 
-def pubsub_routes(cluster: Cluster) -> Routes:
+def pubsub_routes(publishers: Publishers, actors: ActorTable, budget: Budget) -> Routes:
     def has_ended(channel: int, key: bytes) -> bool:
         """The client then looks its subject up, and learns of the end from that."""
-        return channel == pb.GCS_ACTOR_CHANNEL and cluster.actors.table.is_destroyed(key)
+        return channel == pb.GCS_ACTOR_CHANNEL and actors.is_destroyed(key)
 
-    control = _PubSubService(cluster.publishers.control, _CONTROL_CHANNELS, has_ended)
-    logs = _PubSubService(cluster.publishers.logs, _OBSERVABILITY_CHANNELS, has_ended)
+    control = _PubSubService(publishers.control, _CONTROL_CHANNELS, has_ended, budget)
+    logs = _PubSubService(publishers.logs, _OBSERVABILITY_CHANNELS, has_ended, budget)
     return ray_routes("ControlPlanePubSubGcsService", **control.methods()) | ray_routes(
         "ObservabilityPubSubService",
         **logs.methods(),
@@ -44,7 +45,9 @@ class _PubSubService:
         publisher: Publisher,
         channels: frozenset[int],
         has_ended: Callable[[int, bytes], bool],
+        budget: Budget,
     ) -> None:
+        self._budget = budget
         self._has_ended = has_ended
         self._publisher = publisher
         self._channels = channels
@@ -88,12 +91,12 @@ class _PubSubService:
                 raise _invalid(f"The message does not suit channel {message.channel_type}.")
         for message in request.pub_messages:
             channel, key = message.channel_type, message.key_id
-            if self._publisher.is_heard(channel, key):
+            if self._publisher.has_subscribers(channel, key):
                 payload = getattr(message, PAYLOAD_FIELDS[channel]).SerializeToString()
                 self._publisher.publish(channel, key, payload)
         return b""
 
-    def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: UnaryCall) -> bytes:
+    def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: Reply) -> bytes:
         changes = []
         for command in request.commands:
             self._require_ours(command.channel_type, command.key_id)
@@ -103,7 +106,7 @@ class _PubSubService:
             wanted = kind == "subscribe_message" and not self._has_ended(channel, key)
             changes.append((topic(channel, key), wanted))
         sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
-        has_room = call.has_room(len(changes) * SUBSCRIPTION_BYTES)
+        has_room = self._budget.delay(len(changes) * SUBSCRIPTION_BYTES) is None
         self._publisher.command(
             request.subscriber_id, sender_id, changes, call.peer(), has_room=has_room
         )

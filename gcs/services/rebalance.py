@@ -2,18 +2,24 @@
 
 from dataclasses import dataclass
 
-from gcs import ids
-from gcs.errors import BadRequestError
-from gcs.rpc.methods import Access, Routes
-from gcs.scheduling import shapes
-from gcs.scheduling.rebalance import Move, Planner, examine
-from gcs.scheduling.resource_view import NodeResources
-from gcs.services.admin_methods import Json, Steps, admin_routes, json_method
-from gcs.tables.actors.record import STATE_NAMES
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import Reply
+from gcs.base import ids
+from gcs.base.errors import BadRequestError
+from gcs.base.json_types import Json
+from gcs.cluster.actors.actors import Actors
+from gcs.cluster.actors.movable import MoveRules
+from gcs.cluster.actors.rebalance import Move, Planner
+from gcs.cluster.actors.record import STATE_NAMES
+from gcs.cluster.actors.table import ActorTable
+from gcs.cluster.groups.scheduler import GroupScheduler
+from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.diagnostics.scans import Scan
+from gcs.placement import shapes
+from gcs.placement.node_resources import NodeResources
+from gcs.ports.replies import Reply
+from gcs.services.admin_methods import admin_routes, json_method
+from gcs.transport.methods import Access, Routes
 
-_MOST_MOVES = 1000
+_MAX_MOVES = 1000
 _LOSSES = (
     "A move is a restart. The actor runs its constructor again, and loses its state in memory and "
     "the objects that it owns. Calls in flight fail, unless max_task_retries covers them. "
@@ -42,8 +48,19 @@ class ActorArguments:
 
 
 class RebalanceService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(
+        self,
+        rules: MoveRules,
+        actors: Actors,
+        table: ActorTable,
+        view: ResourceView,
+        scheduler: GroupScheduler,
+    ) -> None:
+        self._rules = rules
+        self._actors = actors
+        self._table = table
+        self._view = view
+        self._scheduler = scheduler
 
     def routes(self) -> Routes:
         return admin_routes(
@@ -52,14 +69,19 @@ class RebalanceService:
             LocateActor=json_method(self.locate, ActorArguments),
         )
 
-    def plan(self, arguments: PlanArguments, call: Reply) -> Steps:
+    def plan(self, arguments: PlanArguments, call: Reply) -> Scan:
         if arguments.strategy not in ("spread", "compact"):
             raise BadRequestError("The strategy must be spread or compact.")
-        if not 1 <= arguments.max_moves <= _MOST_MOVES:
-            raise BadRequestError(f"A plan may have from 1 to {_MOST_MOVES} moves.")
+        if not 1 <= arguments.max_moves <= _MAX_MOVES:
+            raise BadRequestError(f"A plan may have from 1 to {_MAX_MOVES} moves.")
         if not (0 <= arguments.tolerance <= 1 and 0 <= arguments.below <= 1):
             raise BadRequestError("A load is a share from 0 to 1.")
-        planner = Planner(self._cluster, arguments.max_moves)
+        planner = Planner(
+            self._rules,
+            self._table.by_worker.values(),
+            self._scheduler.unclaimed_room(),
+            arguments.max_moves,
+        )
         if arguments.strategy == "spread":
             yield from planner.spread(arguments.tolerance)
         else:
@@ -76,24 +98,23 @@ class RebalanceService:
 
     def move(self, arguments: MoveArguments, call: Reply) -> Json:
         """`refusal` says why the move no longer holds, or is null if it has begun."""
-        cluster = self._cluster
-        actor = cluster.actors.table.by_id.get(_parse_id(arguments.actor_id, ids.ACTOR))
-        target = cluster.view.by_node.get(_parse_id(arguments.target, ids.NODE))
+        actor = self._table.by_id.get(_parse_id(arguments.actor_id, ids.ACTOR))
+        target = self._view.by_node.get(_parse_id(arguments.target, ids.NODE))
         source_id = _parse_id(arguments.source, ids.NODE)
         if actor is None or actor.node_id != source_id:
             return {"refusal": "it no longer runs on that node"}
-        if isinstance(movable := examine(cluster, actor), str):
+        if isinstance(movable := self._rules.examine(actor), str):
             return {"refusal": movable}
-        room = cluster.groups.scheduler.unclaimed_room()
-        if target is None or target not in room.nodes or target.node.id == source_id:
+        room = self._scheduler.unclaimed_room()
+        if target is None or target not in room.nodes or target.id == source_id:
             return {"refusal": "its target is gone, drains or is where it runs"}
         if not movable.suits(target, room.free(target)):
             return {"refusal": "its target no longer has room for it"}
-        cluster.actors.move(actor, target.node.id)
+        self._actors.move(actor, target.id)
         return {"refusal": None, "restarts": actor.restarts}
 
     def locate(self, arguments: ActorArguments, call: Reply) -> Json:
-        actor = self._cluster.actors.table.by_id.get(_parse_id(arguments.actor_id, ids.ACTOR))
+        actor = self._table.by_id.get(_parse_id(arguments.actor_id, ids.ACTOR))
         if actor is None:
             return {"state": "DEAD", "node_id": "", "restarts": 0}
         state = STATE_NAMES[actor.state]
@@ -114,14 +135,14 @@ def _describe_move(move: Move) -> Json:
         "class_name": actor.class_name,
         "name": actor.name[1][:200] if actor.name else "",
         "resources": {name: amount / shapes.UNIT for name, amount in move.shape},
-        "source": move.source.node.id.hex(),
-        "target": move.target.node.id.hex(),
+        "source": move.source.id.hex(),
+        "target": move.target.id.hex(),
     }
 
 
 def _describe_node(planner: Planner, node: NodeResources) -> Json:
     return {
-        "node_id": node.node.id.hex(),
+        "node_id": node.id.hex(),
         "address": node.node.ip,
         "load_before": round(planner.load(node, planned=False), 4),
         "load_after": round(planner.load(node), 4),

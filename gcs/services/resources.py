@@ -2,26 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 
-from gcs import wire
+from gcs.base import wire
+from gcs.cluster.autoscaler.demand import GroupDemand
+from gcs.cluster.autoscaler.loads import DemandTotals, Loads
+from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.placement.node_resources import NodeResources
+from gcs.placement.shapes import UNIT, to_amounts
+from gcs.ports.replies import Reply
 from gcs.protos import resources_pb2 as pb
 from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
-from gcs.rpc.methods import Access, Method, Result, Routes, ray_routes
-from gcs.scheduling.resource_view import NodeResources
-from gcs.scheduling.shapes import UNIT, to_amounts
-from gcs.tables.autoscaler.demand import waiting_groups
-from gcs.tables.autoscaler.loads import DemandTotals
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import Reply
+from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
 _IMPLICIT_RESOURCE_PREFIX = "node:__internal_implicit_resource_"
 
 
 class ResourceService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._view = cluster.view
-        self._loads = cluster.loads
-        self._groups = cluster.groups
-        self._most_groups = cluster.env.ray.max_placement_group_load_report_size
+    def __init__(self, view: ResourceView, loads: Loads, group_demand: GroupDemand) -> None:
+        self._view = view
+        self._loads = loads
+        self._group_demand = group_demand
 
     def routes(self) -> Routes:
         return ray_routes(
@@ -42,15 +41,13 @@ class ResourceService:
             # Bundles count from the moment that they are placed, not from the next report.
             amounts = to_amounts(report.resources_available.items())
             amounts |= {name: resources.free.get(name, 0) for name in resources.total}
-            entry = pb.AvailableResources(
-                node_id=resources.node.id, resources_available=_shown(amounts)
-            )
+            entry = pb.AvailableResources(node_id=resources.id, resources_available=_shown(amounts))
             yield wire.field(2, entry.SerializeToString())
 
     def _totals(self, request: bytes, call: Reply) -> Iterator[bytes]:
         for resources, report in self._reports():
             amounts = to_amounts(report.resources_total.items())
-            entry = pb.TotalResources(node_id=resources.node.id, resources_total=_shown(amounts))
+            entry = pb.TotalResources(node_id=resources.id, resources_total=_shown(amounts))
             yield wire.field(2, entry.SerializeToString())
 
     def _draining(self, request: bytes, call: Reply) -> Result:
@@ -59,7 +56,7 @@ class ResourceService:
         for node_id, resources in self._view.by_node.items():
             if drain := resources.node.drain:
                 deadline = drain.deadline_timestamp_ms
-            elif resources.draining:
+            elif resources.reports_draining:
                 deadline = resources.latest().draining_deadline_timestamp_ms
             else:
                 continue
@@ -68,27 +65,25 @@ class ResourceService:
 
     def _usage(self, request: bytes, call: Reply) -> None:
         call.park()
-        self._loads.when_fresh(lambda: call.send_in_turn(self._usage_pieces()))
+        self._loads.when_fresh(lambda: call.send_in_pieces(self._usage_pieces()))
 
     def _usage_pieces(self) -> Iterator[bytes]:
         """Repeats of a message field merge, so each piece is a batch of its own."""
         totals = DemandTotals()
         for resources, report in self._reports():
             data = pb.ResourcesData(
-                node_id=resources.node.id,
+                node_id=resources.id,
                 node_manager_address=resources.node.ip,
                 resources_total=report.resources_total,
                 resources_available=report.resources_available,
             )
-            if load := self._loads.of(resources.node.id):
+            if load := self._loads.of(resources.id):
                 totals.add(load[0])
                 data.resource_load_by_shape.CopyFrom(load[0].resource_load_by_shape)
             yield wire.field(2, wire.field(1, data.SerializeToString()))
         batch = pb.ResourceUsageBatchData()
         batch.resource_load_by_shape.resource_demands.extend(totals)
-        batch.placement_group_load.placement_group_data.extend(
-            waiting_groups(self._groups, self._most_groups)
-        )
+        batch.placement_group_load.placement_group_data.extend(self._group_demand.rows())
         yield wire.field(2, batch.SerializeToString())
 
 

@@ -1,21 +1,20 @@
 """`RaySyncer`: the stream over which each raylet shares its resource view."""
 
-from gcs import ids
-from gcs.errors import BadRequestError
-from gcs.rpc.methods import Access, Method, Routes, ray_routes
-from gcs.rpc.options import Metadata
-from gcs.rpc.streams import Stream
-from gcs.tables.cluster import Cluster
-from gcs.tables.syncer import Link
+from gcs.base import ids
+from gcs.base.errors import BadRequestError
+from gcs.cluster.nodes.syncer import Syncer, SyncStream
+from gcs.transport.listener import Metadata
+from gcs.transport.methods import Access, Method, Routes, ray_routes
+from gcs.transport.streams import Stream
 
 _OUR_HEADERS: Metadata = (("node_id", bytes(ids.NODE).hex()),)
 
 
-def syncer_routes(cluster: Cluster) -> Routes:
+def syncer_routes(syncer: Syncer) -> Routes:
     def start_sync(metadata: Metadata, stream: Stream) -> None:
-        link = Link(cluster.syncer, _node_id(metadata), stream)
-        stream.open(_OUR_HEADERS, link)
-        cluster.syncer.attach(link)
+        sync = SyncStream(syncer, _node_id(metadata), stream)
+        stream.open(_OUR_HEADERS, sync)
+        syncer.attach(sync)
 
     return ray_routes(
         "syncer.RaySyncer", StartSync=Method(start_sync, access=Access.LOCAL, streams=True)

@@ -4,26 +4,29 @@ from collections.abc import Iterator
 
 from google.protobuf.message import DecodeError
 
-from gcs import wire
-from gcs.errors import BadRequestError
+from gcs.base import wire
+from gcs.base.errors import BadRequestError
+from gcs.cluster.tasks.aggregated import to_task_events
+from gcs.cluster.tasks.archive import TaskArchive
+from gcs.cluster.tasks.buffer import TaskEventBuffer
+from gcs.cluster.tasks.query import list_attempts
+from gcs.ports.replies import Reply
 from gcs.protos import tasks_pb2 as pb
 from gcs.protos.events_pb2 import AddEventsRequest
 from gcs.protos.own_pb2 import UnparsedTaskEvents
-from gcs.rpc.large_requests import least_large_bytes, usual_cost
-from gcs.rpc.methods import Access, Method, Routes, ray_routes
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import Reply
-from gcs.tables.tasks.aggregated import to_task_events
-from gcs.tables.tasks.query import list_attempts
+from gcs.settings.definition import Settings
+from gcs.transport.large_requests import large_request_threshold, usual_cost
+from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 _MALFORMED = "The request to AddTaskEventData is malformed."
 
 
 class TaskService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._buffer = cluster.tasks
-        self._max_reply_bytes = cluster.env.settings.history_reply_size
-        self._part_bytes = least_large_bytes(cluster.env.settings.memory_budget)
+    def __init__(self, settings: Settings, buffer: TaskEventBuffer, archive: TaskArchive) -> None:
+        self._buffer = buffer
+        self._archive = archive
+        self._max_reply_bytes = settings.history_reply_size
+        self._part_bytes = large_request_threshold(settings.memory_budget)
 
     def routes(self) -> Routes:
         return ray_routes(
@@ -83,4 +86,4 @@ class TaskService:
         return b""
 
     def _get(self, request: pb.GetTaskEventsRequest, call: Reply) -> Iterator[bytes]:
-        return list_attempts(self._buffer, request, self._max_reply_bytes)
+        return list_attempts(self._buffer, self._archive, request, self._max_reply_bytes)

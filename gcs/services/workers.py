@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 
-from gcs import wire
+from gcs.base import wire
+from gcs.cluster.listing import Listing, as_reply, pages_of
+from gcs.cluster.membership import Membership
+from gcs.cluster.workers.workers import Workers
+from gcs.ports.environment import Environment
+from gcs.ports.replies import Reply
+from gcs.ports.store import Table
 from gcs.protos import workers_pb2 as pb
-from gcs.rpc.methods import Access, Method, Routes, ray_routes
-from gcs.tables.cluster import Cluster
-from gcs.tables.ports import Reply, Table
-from gcs.tables.rows import Listing, as_reply, pages_of
+from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 
 class WorkerService:
-    def __init__(self, cluster: Cluster) -> None:
-        self._env = cluster.env
-        self._workers = cluster.workers
-        self._membership = cluster.membership
+    def __init__(self, env: Environment, workers: Workers, membership: Membership) -> None:
+        self._env = env
+        self._workers = workers
+        self._membership = membership
 
     def routes(self) -> Routes:
         return ray_routes(

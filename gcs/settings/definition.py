@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from gcs.settings.quantities import parse_count, parse_duration, parse_size, parse_switch
+from gcs.base.quantities import parse_count, parse_duration, parse_size, parse_switch
 
 PARSERS: dict[str, Callable[[str], Any]] = {
     "size": parse_size,
@@ -100,7 +100,10 @@ class Settings:
         budget_divisor=16,
     )
     max_subscriptions: int = _setting(
-        "count", "200000", "Subscriptions of one subscriber.", least="16"
+        "count",
+        "200000",
+        "Keys that one subscriber listens to. Past it, it gets the whole channel.",
+        least="16",
     )
     max_subscribers: int = _setting(
         "count",

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from gcs.errors import StartupError
-from gcs.memory.system import memory_limit
+from gcs.base.errors import StartupError
+from gcs.base.system import memory_limit
 from gcs.settings.definition import DEFINITIONS, PARSERS, Settings
 
 PREFIX = "GCS_SERVER_"

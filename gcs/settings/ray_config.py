@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from gcs.errors import StartupError
+from gcs.base.errors import StartupError
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from gcs.errors import StartupError
-from gcs.settings.quantities import parse_switch
+from gcs.base.errors import StartupError
+from gcs.base.quantities import parse_switch
 
 
 @dataclass(frozen=True, slots=True, repr=False)  # No repr: it would show the Redis password.

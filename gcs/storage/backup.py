@@ -8,8 +8,8 @@ import sqlite3
 import threading
 from collections.abc import Callable
 
-from gcs.errors import BadRequestError, CallError, GrpcCode
-from gcs.settings.quantities import format_size
+from gcs.base.errors import BadRequestError, CallError, GrpcCode
+from gcs.base.quantities import format_size
 from gcs.storage.disk import Disk
 from gcs.storage.schema import open_snapshot
 

@@ -4,9 +4,8 @@ import logging
 import os
 import sqlite3
 
-from gcs.settings.quantities import format_size
+from gcs.base.quantities import format_size
 from gcs.storage.reserve import DiskReserve, free_bytes
-from gcs.storage.sqlite_store import SqliteStore
 
 log = logging.getLogger(__name__)
 
@@ -17,13 +16,12 @@ _LOG_STEP_BYTES = 32 << 10
 
 
 class Disk:
-    def __init__(self, store: SqliteStore, path: str, reserve_size: int) -> None:
-        self._store = store
+    def __init__(self, connection: sqlite3.Connection, path: str, reserve_size: int) -> None:
+        self._connection = connection
         self._path = path
         self._reserve = DiskReserve(os.path.dirname(path), reserve_size)
         self._tries = 0
         self._warned = False
-        store.make_room = self._make_room
 
     @property
     def full(self) -> bool:
@@ -46,7 +44,7 @@ class Disk:
             )
         return None
 
-    def tend(self) -> None:
+    def tick(self) -> None:
         """Call between transactions."""
         was_full = self.full
         self._reserve.refill()
@@ -57,15 +55,8 @@ class Disk:
         if not self.full and self._run("PRAGMA freelist_count") > _SPARE_PAGES:
             self._vacuum()
 
-    def _vacuum(self) -> None:
-        try:  # On Python 3.11, `execute` would free one page only.
-            self._store.connection.executescript(
-                f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})"
-            )
-        except sqlite3.OperationalError as error:
-            log.warning("Cannot shrink the store: %s.", error)
-
-    def _make_room(self) -> bool:
+    def make_room(self, uncommitted_bytes: int) -> bool:
+        """Call when the disk is full and no transaction is open. False if nothing is left."""
         if not self._warned:
             self._warned = True
             log.warning("The disk is full. Using the reserve, and giving up history and new work.")
@@ -74,7 +65,7 @@ class Disk:
         pages = self._run("PRAGMA page_count") * self._run("PRAGMA page_size")
         wanted = max(0, pages - os.path.getsize(self._path))
         if self._tries:
-            wanted += self._store.uncommitted_bytes + (_LOG_STEP_BYTES << min(self._tries, 30))
+            wanted += uncommitted_bytes + (_LOG_STEP_BYTES << min(self._tries, 30))
         had_reserve = self._reserve.spend(wanted)
         self._run("PRAGMA wal_checkpoint(PASSIVE)")
         self._tries += 1
@@ -83,12 +74,18 @@ class Disk:
     def committed(self) -> None:
         self._tries = 0
 
+    def _vacuum(self) -> None:
+        try:  # On Python 3.11, `execute` would free one page only.
+            self._connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
+        except sqlite3.OperationalError as error:
+            log.warning("Cannot shrink the store: %s.", error)
+
     def _free_bytes(self) -> int:
         return free_bytes(os.path.dirname(self._path))
 
     def _run(self, sql: str) -> int:
         try:
-            rows = self._store.connection.execute(sql).fetchall()
+            rows = self._connection.execute(sql).fetchall()
         except sqlite3.OperationalError as error:
             log.warning("%s failed: %s.", sql, error)
             return 0

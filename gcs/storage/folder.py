@@ -4,14 +4,14 @@ import fcntl
 import os
 import time
 
-from gcs.errors import StartupError
+from gcs.base.errors import StartupError
 
 FILE_NAME = "gcs.sqlite3"
 SESSION_FILE_NAME = "session_name"
 """Ray reads it from a durable folder before it starts the server."""
-_WELCOME_NAMES = (SESSION_FILE_NAME, "lost+found", ".")
+_ALLOWED_NAMES = (SESSION_FILE_NAME, "lost+found", ".")
 _RAYS_NAMES = {"kv", "tables"}
-_LOCK_PATIENCE_SECONDS = 2.0
+_LOCK_TIMEOUT_SECONDS = 2.0
 
 
 def claim_folder(folder: str) -> int:
@@ -39,16 +39,16 @@ def _refuse_foreign(folder: str, names: list[str]) -> None:
                 f"{FILE_NAME} may be out of date. It was left untouched; choose an empty folder."
             )
         return
-    if strangers := sorted(name for name in names if not name.startswith(_WELCOME_NAMES)):
+    if foreign := sorted(name for name in names if not name.startswith(_ALLOWED_NAMES)):
         raise StartupError(
             f"{folder} is not a lean-gcs store: it has no {FILE_NAME}, but holds "
-            f"{', '.join(strangers[:3])}. It was left untouched; choose an empty folder."
+            f"{', '.join(foreign[:3])}. It was left untouched; choose an empty folder."
         )
 
 
 def _lock(folder: str, descriptor: int) -> None:
     # A server that was just killed may hold the lock for a moment longer.
-    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+    deadline = time.monotonic() + _LOCK_TIMEOUT_SECONDS
     while True:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

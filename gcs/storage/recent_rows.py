@@ -1,6 +1,6 @@
 """The small rows that were used last. A lifecycle reads its row back a few times in a moment."""
 
-from gcs.tables.ports import Table
+from gcs.ports.store import Table
 
 CAPACITY_BYTES = 512 << 10
 _LARGEST_ROW_BYTES = 16 << 10

@@ -3,9 +3,9 @@
 import os
 import sqlite3
 
-from gcs.errors import StartupError
-from gcs.tables.kv import flat_key
-from gcs.tables.ports import HISTORY_TABLES, Table
+from gcs.base.errors import StartupError
+from gcs.ports.keys import flat_key
+from gcs.ports.store import HISTORY_TABLES, Table
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"LGCS")

@@ -5,9 +5,10 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from gcs.memory.ledger import Usage
+from gcs.base.ledger import Usage
+from gcs.ports.store import HISTORY_TABLES, Table
+from gcs.storage.disk import Disk
 from gcs.storage.recent_rows import RecentRows
-from gcs.tables.ports import HISTORY_TABLES, Table
 
 T = TypeVar("T")
 
@@ -53,7 +54,14 @@ def _raise(error: sqlite3.Error) -> NoReturn:
 
 
 class SqliteStore:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(
+        self,
+        connection: sqlite3.Connection,
+        disk: Disk | None = None,
+        on_first_change: Callable[[], object] = lambda: None,
+        on_failure: Callable[[sqlite3.Error], NoReturn] = _raise,
+    ) -> None:
+        """`on_failure` must end the process: the tables have moved on from the store."""
         self.connection = connection
         self._execute = connection.cursor().execute
         self._sql = {table: _Statements(table) for table in Table}
@@ -62,14 +70,16 @@ class SqliteStore:
         self.changes: list[Change] = []
         """The open transaction, kept so that it can be mirrored, or tried again."""
         self.uncommitted_bytes = 0
-        self.on_first_change: Callable[[], object] = lambda: None
-        self.make_room: Callable[[], bool] = lambda: False
-        """Called when the disk is full and no transaction is open. True if it freed anything."""
-        self.on_failure: Callable[[sqlite3.Error], NoReturn] = _raise
-        """The tables have moved on from the store, so the process must not."""
+        self._disk = disk
+        self._on_first_change = on_first_change
+        self._on_failure = on_failure
         self._history: dict[Table, Usage] = {}
         self._last_stamp = 0
         self._count_history()
+
+    @property
+    def is_disk_full(self) -> bool:
+        return self._disk is not None and self._disk.full
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         try:
@@ -77,12 +87,17 @@ class SqliteStore:
         except sqlite3.Error as error:
             return self._read_again(error, lambda: self._execute(sql, parameters).fetchall())
 
-    def read(self, reader: Callable[[], T]) -> T:
-        """For any other read on the connection."""
-        try:
-            return reader()
-        except sqlite3.Error as error:
-            return self._read_again(error, reader)
+    def read_start(self, table: Table, row_id: int, size: int) -> bytes:
+        """Without loading the rest of the row."""
+
+        def read_blob() -> bytes:
+            with self.connection.blobopen(table, "row", row_id, readonly=True) as blob:
+                return blob.read(size)
+
+        return self._read(read_blob)
+
+    def release_cache(self) -> None:
+        self.connection.execute("PRAGMA shrink_memory")
 
     def get(self, table: Table, key: bytes) -> bytes | None:
         if (row := self._recent_rows[table].get(key)) is not None:
@@ -182,6 +197,8 @@ class SqliteStore:
                 self._execute("COMMIT")
             except sqlite3.Error as error:
                 self._try_again(error, commit=True)
+            if self._disk:
+                self._disk.committed()
         committed, self.changes, self.uncommitted_bytes = self.changes, [], 0
         return committed
 
@@ -190,7 +207,7 @@ class SqliteStore:
         self.uncommitted_bytes += _CHANGE_BYTES + len(change.row or b"")
         try:
             if len(self.changes) == 1:
-                self.on_first_change()
+                self._on_first_change()
                 self._execute("BEGIN")
             self._apply(change)
         except sqlite3.Error as error:
@@ -224,6 +241,13 @@ class SqliteStore:
         with self.connection.blobopen(table, "row", row_id or 0) as blob:
             blob.write(row)
 
+    def _read(self, reader: Callable[[], T]) -> T:
+        """For a read on the connection that `query` cannot do."""
+        try:
+            return reader()
+        except sqlite3.Error as error:
+            return self._read_again(error, reader)
+
     def _read_again(self, error: sqlite3.Error, reader: Callable[[], T]) -> T:
         """To make room in its cache a read writes changed pages out, so it can fail as a write."""
         while self.changes and (_is_disk_full(error) or not self.connection.in_transaction):
@@ -240,7 +264,7 @@ class SqliteStore:
             try:
                 self.connection.rollback()
                 self._recent.clear()
-                if not self.make_room():
+                if not (self._disk and self._disk.make_room(self.uncommitted_bytes)):
                     break
                 self._count_history()
                 self._execute("BEGIN")
@@ -251,7 +275,7 @@ class SqliteStore:
                 return
             except sqlite3.Error as next_error:
                 error = next_error
-        self.on_failure(error)
+        self._on_failure(error)
 
     def _history_pages(
         self, table: Table, job_id: bytes | None, since: int, before: int
@@ -273,7 +297,7 @@ class SqliteStore:
             return page, oldest
 
         while True:
-            page, before = self.read(read_page)
+            page, before = self._read(read_page)
             if not page:
                 return
             yield page

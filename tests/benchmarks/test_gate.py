@@ -5,7 +5,7 @@ import pytest
 from benchmarks.budgets import CI_SCALE
 from benchmarks.results import Results
 
-SLOTS = "gcs/rpc/core.py:post_call_slots"
+SLOTS = "gcs/transport/grpc_server.py:post_call_slots"
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_a_broken_budget_leaves_flame_graphs_unasked(bloated):
     assert "post_call_slots" in texts["Memory flame graph"]
     assert "post_call_slots" in texts["Allocation sites"]
     # Samples may miss one short call, but every one of the main thread has this frame.
-    assert "main (gcs/server.py:" in texts["CPU flame graph"]
+    assert "main (gcs/server/__main__.py:" in texts["CPU flame graph"]
 
 
 def test_compare_flags_the_regression_and_its_site(run_module, healthy, bloated):

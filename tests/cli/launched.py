@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-import gcs
+import gcs.server
 from tests.cli import fake_server
 from tests.real_ray.harness import wait_until
 
@@ -30,9 +30,10 @@ class Launched:
 
         # A `gcs` package that has the fake server, and the real package's other modules.
         overlay = folder / "overlay/gcs"
-        overlay.mkdir(parents=True, exist_ok=True)
-        (overlay / "__init__.py").write_text(f"__path__ += {gcs.__path__!r}")
-        (overlay / "server.py").write_text(Path(fake_server.__file__).read_text())
+        (overlay / "server").mkdir(parents=True, exist_ok=True)
+        for package, stand_in in ((gcs, overlay), (gcs.server, overlay / "server")):
+            (stand_in / "__init__.py").write_text(f"__path__ += {package.__path__!r}")
+        (overlay / "server/__main__.py").write_text(Path(fake_server.__file__).read_text())
         python_path = [str(overlay.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.process = subprocess.Popen(
             [program, *self.flags],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gcs.cli.supervisor import flag_value
+from gcs.server.supervisor import flag_value
 from gcs.versions import SUPPORTED_RAY_COMMIT
 from tests.cli.commands import SERVER_SCRIPT, run
 from tests.cli.launched import Launched

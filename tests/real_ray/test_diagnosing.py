@@ -76,7 +76,7 @@ def hunt():
             return (sandbox.home / "gcs-cpu.svg").read_text()
 
         # The server is mostly idle, so on a busy machine few samples catch it at work.
-        wait_until(lambda: "gcs/rpc/" in sample(), "a sample shows a call being served")
+        wait_until(lambda: "gcs/transport/" in sample(), "a sample shows a call being served")
         assert cluster.server() == server
         assert exporter.poll() is None
         assert (sandbox.logs / "gcs_server.err").read_text() == ""

@@ -14,7 +14,7 @@ from ray.util.placement_group import (
 from tests.real_ray.actors import Counter, wait_for_free_cpus
 from tests.real_ray.harness import StartedCluster, sandbox_for, wait_until
 
-LOOKALIKES = {"worker_group_1": 1, "a_group_0_ff": 1}
+LOOKALIKES = {"worker_group_x": 1, "a_group_0_z": 1}  # They are no resources of bundles.
 
 
 @pytest.fixture(scope="module", params=["ours", pytest.param("rays", marks=pytest.mark.slow)])

@@ -2,20 +2,20 @@
 
 from collections import Counter
 
-from gcs import ids
+from gcs.base import ids
+from gcs.cluster import rows
+from gcs.cluster.actors import record as actors
+from gcs.cluster.actors.specs import fill_lease
+from gcs.cluster.groups import record as groups
+from gcs.placement import shapes
+from gcs.placement.labels import matches
+from gcs.placement.strategies import place
+from gcs.ports.store import Table
 from gcs.protos import common_pb2
 from gcs.protos.actors_pb2 import ActorTableData
 from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow
 from gcs.protos.peers_pb2 import LeaseSpec
-from gcs.scheduling import shapes
-from gcs.scheduling.labels import matches
-from gcs.scheduling.strategies import place
-from gcs.tables import rows
-from gcs.tables.actors import record as actors
-from gcs.tables.actors.specs import fill_lease
-from gcs.tables.groups import record as groups
-from gcs.tables.ports import Table
 from tests.simulation.driver import Driver
 
 
@@ -37,25 +37,32 @@ class Checks:
 
         def checked_hold(node_id, bundle_id, shape):
             hold(node_id, bundle_id, shape)
-            group = cluster.groups.table.by_id[bundle_id[0]]
+            group = cluster.group_table.by_id[bundle_id[0]]
             if not group.node_ids[bundle_id[1]]:  # Otherwise it is only being reloaded.
                 self.world.observe(
                     self._check_nothing_stolen, group, cluster.view.by_node[node_id], shape
                 )
 
         cluster.view.hold = checked_hold
-        cluster.groups.scheduler.preemptor.on_evict.insert(0, self._check_eviction)
+        preemptor = cluster.group_scheduler._preemptor
+        evict_actors = preemptor._evict_actors
+
+        def checked_eviction(victim, why):
+            self._check_eviction(victim)
+            yield from evict_actors(victim, why)
+
+        preemptor._evict_actors = checked_eviction
 
     def _nominated_room(self, group, node):
         """What is kept from `group`, by the stored rows and not by the scheduler's own count."""
         kept = {}
-        for other in self.world.cluster.groups.table.by_id.values():
+        for other in self.world.cluster.group_table.by_id.values():
             if other is not group and other.priority >= group.priority:
                 row = GroupRow.FromString(self.world.server.store.get(Table.GROUPS, other.id))
                 for need, node_id in zip(
-                    other.needs, row.standing.nominated_node_ids, strict=False
+                    other.needs, row.preemption_state.nominated_node_ids, strict=False
                 ):
-                    if node_id == node.node.id:
+                    if node_id == node.id:
                         shapes.add(kept, need.shape)
         return kept
 
@@ -64,16 +71,15 @@ class Checks:
         for name, _ in shape:
             assert node.held[name] + kept.get(name, 0) <= node.total[name], "A nomination is stolen"
 
-    def _check_eviction(self, victim, why):
+    def _check_eviction(self, victim):
         self.world.note("eviction", victim.id)
         assert self.world.settings.preemption
         assert victim.evictions < self.world.settings.max_evictions
         assert any(
             nominee.priority > victim.priority
             or (nominee.priority == victim.priority and victim.state == groups.RESCHEDULING)
-            for nominee in self.world.cluster.groups.scheduler.nominations.by_group
+            for nominee in self.world.cluster.group_scheduler.nominated_claims()
         )
-        return iter(())
 
     def _after_step(self):
         if self.world.server is None:
@@ -93,10 +99,10 @@ class Checks:
             assert shapes.fits(held.items(), node.total), "A node is over-committed"
 
     def _check_groups(self, cluster):
-        is_catching_up = len(cluster.env.resumable) > 0
-        for group in cluster.groups.table.by_id.values():
+        is_catching_up = len(self.world.env.resumable) > 0
+        for group in cluster.group_table.by_id.values():
             assert group.state != groups.CREATED or group.is_whole
-            assert bool(group.nominated) == (group in cluster.groups.scheduler.nominations.by_group)
+            assert bool(group.nominated) == (group in cluster.group_scheduler.nominated_claims())
             assert all(node_id in cluster.nodes.alive for node_id in group.nominated.values())
             for index, node_id in enumerate(group.node_ids):
                 if not node_id or (is_catching_up and node_id not in cluster.nodes.alive):
@@ -115,12 +121,12 @@ class Checks:
                 assert len({cluster.view.by_node[each].labels[label] for each in hosts}) <= 1
 
     def _check_actors(self, cluster):
-        table = cluster.actors.table
+        table = cluster.actor_table
         everyone = table.by_id.values()
         assert table.by_worker == {each.worker_id: each for each in everyone if each.worker_id}
         assert table.by_name == {each.name: each for each in everyone if each.name}
         for actor in everyone:
-            is_hosted = actor.node_id in cluster.nodes.alive or len(cluster.env.resumable) > 0
+            is_hosted = actor.node_id in cluster.nodes.alive or len(self.world.env.resumable) > 0
             assert actor.state != actors.ALIVE or is_hosted
             assert actor.state != actors.DEAD or not (actor.worker_id or actor.waiters)
             assert actor.depends_on_owner == (actor in table.by_owner.get(actor.owner.id, ()))
@@ -170,7 +176,7 @@ class Checks:
         if row.max_restarts >= 0:
             assert row.num_restarts - row.num_restarts_due_to_node_preemption <= row.max_restarts
         if row.state == actors.DEAD and row.death_cause.HasField("actor_unschedulable_context"):
-            groups_table = self.world.cluster.groups.table
+            groups_table = self.world.cluster.group_table
             assert groups_table.is_removed(row.placement_group_id), "Its group still exists"
 
     def _before_kill(self, worker):
@@ -180,7 +186,7 @@ class Checks:
             return
         handle = self.handles[worker.actor_id]
         server, group_id = self.world.server, worker.lease.group_id
-        group_ended = group_id and (not server or server.cluster.groups.table.is_removed(group_id))
+        group_ended = group_id and (not server or server.cluster.group_table.is_removed(group_id))
         assert handle.was_killed or row.preempted or group_ended, "A user's actor was killed"
 
     def converged(self):
@@ -188,7 +194,7 @@ class Checks:
         world, cluster = self.world, self.world.cluster
         assert cluster.nodes.alive.keys() == world.raylets.keys()
         raylets = world.raylets.values()
-        table = cluster.actors.table
+        table = cluster.actor_table
         running = {worker.id: worker.actor_id for each in raylets for worker in each.workers}
         assert running == {
             a.worker_id: a.id for a in table.by_id.values() if a.state == actors.ALIVE
@@ -206,29 +212,29 @@ class Checks:
         held = Counter((each.id, key) for each in raylets for key in each.bundles)
         assert held == {
             (node_id, (group.id, index)): 1
-            for group in cluster.groups.table.by_id.values()
+            for group in cluster.group_table.by_id.values()
             for index, node_id in enumerate(group.node_ids)
             if node_id
         }
-        for group in cluster.groups.table.by_id.values():
-            assert cluster.groups.table.row(group).state == group.state
+        for group in cluster.group_table.by_id.values():
+            assert cluster.group_table.row(group).state == group.state
             assert not group.nominated, "Room is kept for ever"
             if group.state != groups.CREATED:
                 self._check_cannot_be_placed(group)
 
     def _check_cannot_start(self, actor):
         cluster, lease = self.world.cluster, LeaseSpec()
-        fill_lease(lease, cluster.actors.table.spec(actor), b"")
+        fill_lease(lease, cluster.actor_table.spec(actor), b"")
         assert not any(each.can_run(lease) for each in self.world.raylets.values()), "Actor starved"
         group_id = lease.scheduling_strategy.placement_group_scheduling_strategy.placement_group_id
-        assert not cluster.groups.table.is_removed(group_id), "It waits for a removed group"
+        assert not cluster.group_table.is_removed(group_id), "It waits for a removed group"
 
     def _check_cannot_be_placed(self, group):
         cluster = self.world.cluster
-        assert group in cluster.groups.scheduler.waiting
+        assert group in cluster.group_scheduler.waiting
 
         def really_free(node):
-            return shapes.to_amounts(self.world.raylets[node.node.id].free.items())
+            return shapes.to_amounts(self.world.raylets[node.id].free.items())
 
         nodes = list(cluster.view.by_node.values())
         assert not place(group.demand(), nodes, really_free), "A group that fits is starved"
@@ -237,9 +243,9 @@ class Checks:
         """Call when every job and node has ended."""
         world = self.world
         assert _ledger(world) == self.idle_ledger
-        assert world.server_timers() == [world.cluster._sweep_everything]
+        assert world.server_timers() == [world.cluster._sweeper.sweep]
         assert not world.server.peer_calls
-        assert not world.server.parked
+        assert not world.server.dispatcher.parked_by_method()
         assert not any(world.server.kept.values())
         assert not world.server.store.keys(Table.META, b"out_of_scope/")
         assert not world.server.store.keys(Table.META, b"borrowed_refs/")
@@ -253,6 +259,4 @@ def _may_be_restarted_from_lineage(row):
 
 
 def _ledger(world):
-    return {
-        name: each for name, each in world.cluster.env.ledger.usage().items() if name != "journal"
-    }
+    return {name: each for name, each in world.env.ledger.usage().items() if name != "journal"}

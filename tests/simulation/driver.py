@@ -1,10 +1,10 @@
 """A driver: it runs a job, and owns actors and groups."""
 
-from gcs import ids
+from gcs.base import ids
+from gcs.cluster import rows
+from gcs.ports.store import Table
 from gcs.protos import actors_pb2, common_pb2, groups_pb2, jobs_pb2
 from gcs.protos.peers_pb2 import WaitForActorRefDeletedRequest
-from gcs.tables import rows
-from gcs.tables.ports import Table
 from tests.simulation.raylet import Client
 
 
@@ -138,7 +138,7 @@ class GroupHandle:
 
     @property
     def record(self):
-        return self.world.cluster.groups.table.by_id[self.id]
+        return self.world.cluster.group_table.by_id[self.id]
 
     @property
     def hosts(self):

@@ -1,10 +1,12 @@
-"""What `gcs rebalance` asks of the server."""
+"""What `gcs rebalance` and `gcs why` ask of the server."""
 
-from gcs.services.rebalance import MoveArguments, PlanArguments, RebalanceService
+from gcs.diagnostics.why.group_waits import GroupWaits
+from gcs.services.catalog import rebalance_service
+from gcs.services.rebalance import MoveArguments, PlanArguments
 
 
 def plan(world, strategy, **options):
-    steps = RebalanceService(world.cluster).plan(PlanArguments(strategy, **options), None)
+    steps = rebalance_service(world.cluster).plan(PlanArguments(strategy, **options), None)
     try:
         while True:
             next(steps)
@@ -15,6 +17,12 @@ def plan(world, strategy, **options):
 def move(world, planned):
     """Returns the server's refusal, if any."""
     arguments = MoveArguments(planned["actor_id"], planned["source"], planned["target"])
-    refusal = RebalanceService(world.cluster).move(arguments, None)["refusal"]
+    refusal = rebalance_service(world.cluster).move(arguments, None)["refusal"]
     world.note("move refused" if refusal else "move", planned["actor_id"][:8])
     return refusal
+
+
+def explain_wait(world, group):
+    cluster = world.cluster
+    waits = GroupWaits(world.settings, cluster.view, cluster.group_table, cluster.group_scheduler)
+    return waits.explain(group)

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from gcs import ids
-from gcs.errors import GrpcCode
+from gcs.base import ids
+from gcs.base.errors import GrpcCode
 from gcs.protos import common_pb2, nodes_pb2, syncer_pb2, workers_pb2
 from gcs.protos import peers_pb2 as pb
 from gcs.protos.health_pb2 import HealthCheckResponse

@@ -1,11 +1,10 @@
 """One seeded run: random work under faults, a calm in which it must settle, and a clean end."""
 
-from gcs.observe.why.group_waits import explain_wait
+from gcs.cluster.groups.record import CREATED
 from gcs.protos import common_pb2
-from gcs.tables.groups.record import CREATED
 from tests.simulation.checks import Checks
 from tests.simulation.driver import ActorHandle, Driver, GroupHandle
-from tests.simulation.operator import move, plan
+from tests.simulation.operator import explain_wait, move, plan
 from tests.simulation.raylet import Raylet
 from tests.simulation.world import Faults, World
 
@@ -20,6 +19,7 @@ class Scenario:
             preemption=seed % 2 == 1,
             actor_concurrency=(1, 256)[seed % 3 > 0],
             group_concurrency=(1, 32)[seed % 5 > 0],
+            max_parked_calls=(6, 1000)[seed % 7 > 0],
         )
         self.random = world.random
         self.checks = Checks(world)
@@ -174,8 +174,8 @@ class Scenario:
             move(self.world, planned)
 
     def ask_why(self):
-        for group in self.world.cluster.groups.table.by_id.values():
-            assert bool(explain_wait(self.world.cluster, group)) == (group.state != CREATED)
+        for group in self.world.cluster.group_table.by_id.values():
+            assert bool(explain_wait(self.world, group)) == (group.state != CREATED)
 
     def restart_server(self):
         world = self.world

@@ -1,9 +1,10 @@
 """A simulated cluster for scripted tests, with the invariants on and no faults of its own."""
 
-from gcs.observe.why.group_waits import explain_wait
+from gcs.diagnostics.why.lookup import Explainer
 from gcs.protos.pubsub_pb2 import RAY_ERROR_INFO_CHANNEL, ErrorTableData
 from tests.simulation.checks import Checks
 from tests.simulation.driver import ActorHandle, Driver, GroupHandle
+from tests.simulation.operator import explain_wait
 from tests.simulation.raylet import Raylet
 from tests.simulation.world import World
 
@@ -50,7 +51,13 @@ class Stage(World):
         self.run(0.05)
 
     def why(self, group):
-        return " ".join(explain_wait(self.cluster, group.record))
+        return " ".join(explain_wait(self, group.record))
+
+    def why_actor(self, actor):
+        cluster = self.cluster
+        parts = cluster.actor_table, cluster.group_table, cluster.group_scheduler
+        explainer = Explainer(self.env, cluster.nodes, cluster.view, *parts)
+        return " ".join(explainer.explain(actor.id.hex())["why"])
 
     def settle(self, seconds=60):
         self.run(seconds)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from gcs.errors import StartupError
+from gcs.base.errors import StartupError
+from gcs.ports.store import HISTORY_TABLES, Table
 from gcs.storage.schema import FORMAT_VERSION, open_database
 from gcs.storage.sqlite_store import SqliteStore
-from gcs.tables.ports import HISTORY_TABLES, Table
 from tests.storage import state
 from tests.storage.state import query, store_file
 

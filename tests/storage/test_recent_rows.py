@@ -2,9 +2,9 @@
 
 import random
 
+from gcs.ports.store import Table
 from gcs.storage.schema import open_database
 from gcs.storage.sqlite_store import SqliteStore
-from gcs.tables.ports import Table
 
 
 def test_reads_and_history_counts_agree_with_a_plain_dictionary():

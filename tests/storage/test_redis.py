@@ -12,7 +12,7 @@ from benchmarks.fleet import records
 from gcs.protos.own_pb2 import GroupRow
 from tests.real_ray.harness import wait_until
 from tests.storage import state
-from tests.wire.cluster.members import Members
+from tests.wire.members import Members
 
 KV = "RAYdefault@KV"
 KEY = b"@namespace_tests:key"

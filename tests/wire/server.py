@@ -16,8 +16,8 @@ import psutil
 from ray.core.generated import autoscaler_pb2, gcs_service_pb2
 
 from benchmarks.harness.redis_server import free_port
-from gcs.cli.supervisor import LAST_START_VARIABLE
 from gcs.protos.own_pb2 import Document
+from gcs.server.supervisor import LAST_START_VARIABLE
 from tests.cli.commands import SERVER_SCRIPT
 from tests.real_ray.harness.waiting import wait_until
 

@@ -3,17 +3,14 @@
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
-from gcs.errors import StartupError
-from gcs.tables.jobs import JOB_COUNTER_KEY
-from gcs.tables.kv import flat_key
-from gcs.tables.ports import Table
+from gcs.base.errors import StartupError
+from gcs.ports.keys import JOB_COUNTER_KEY, PID_KEY
+from gcs.ports.store import Table
 
 Command = tuple[bytes | memoryview | str | int, ...]
 Rows = Mapping[tuple[Table, bytes], bytes | memoryview | None]
 """The newest row of each key. None deletes."""
 
-CLUSTER_ID_KEY = flat_key(b"cluster", b"ray_cluster_id")
-PID_KEY = b"gcs_pid"
 EPOCH_KEY = b"redis_epoch"
 """In the local table of metadata: the epoch under which this file was loaded from Redis."""
 

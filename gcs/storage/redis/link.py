@@ -10,8 +10,8 @@ from typing import Any
 import redis
 from redis.exceptions import ClusterDownError, MovedError, NoPermissionError
 
-from gcs import ids
-from gcs.errors import StartupError
+from gcs.base import ids
+from gcs.base.errors import StartupError
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
 from gcs.storage.redis.layout import Command
@@ -19,7 +19,7 @@ from gcs.storage.redis.layout import Command
 Address = tuple[str, int]
 
 _TIMEOUT_SECONDS = 5
-_MOST_REDIRECTIONS = 4
+_MAX_REDIRECTIONS = 4
 _SEND_BYTES = 1 << 20
 _PAGE_BYTES = 1 << 20
 _FORBIDDEN = re.compile("NOPERM|unknown command")
@@ -118,7 +118,7 @@ class Link:
         return text.replace(password, "***") if password else text
 
     def _find_primary(self, address: Address) -> None:
-        for _ in range(_MOST_REDIRECTIONS):
+        for _ in range(_MAX_REDIRECTIONS):
             self._open(address)
             if self._is_sentinel():
                 address = self._ask_sentinel()
@@ -185,8 +185,8 @@ class Link:
         if len(primaries) != 1:
             raise UnsuitableError(f"Sentinel must watch one primary, and watches {len(primaries)}")
         with contextlib.suppress(redis.ResponseError):
-            fellows = self.call("SENTINEL", "SENTINELS", primaries[0][b"name"])
-            self._others = [_address(_pairs(each)) for each in fellows] + self._others
+            sentinels = self.call("SENTINEL", "SENTINELS", primaries[0][b"name"])
+            self._others = [_address(_pairs(each)) for each in sentinels] + self._others
             self._others = list(dict.fromkeys(self._others))[:8]
         return _address(primaries[0])
 

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator
 import redis
 from google.protobuf.message import DecodeError
 
-from gcs.errors import StartupError
+from gcs.base.errors import StartupError
+from gcs.ports.keys import CLUSTER_ID_KEY, JOB_COUNTER_KEY, PID_KEY
+from gcs.ports.store import HISTORY_TABLES, Table
 from gcs.protos.actors_pb2 import ActorTableData
 from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.jobs_pb2 import JobTableData
@@ -18,18 +20,16 @@ from gcs.protos.workers_pb2 import WorkerTableData
 from gcs.settings.ray_config import RayConfig
 from gcs.storage.redis.capacity import Capacity
 from gcs.storage.redis.fence import Fence, Mark, MarkChangedError
-from gcs.storage.redis.layout import CLUSTER_ID_KEY, EPOCH_KEY, MIRRORED, PID_KEY, Layout
+from gcs.storage.redis.layout import EPOCH_KEY, MIRRORED, Layout
 from gcs.storage.redis.link import FAILURES, Link, UnsuitableError
 from gcs.storage.schema import CACHE_KIB, FORMAT_VERSION
-from gcs.tables.jobs import JOB_COUNTER_KEY
-from gcs.tables.ports import HISTORY_TABLES, Table
 
 log = logging.getLogger(__name__)
 
 # Ray's server does not keep these up to date. An old subscriber is harmless, and may still poll.
 _OUTDATED_BY_RAYS_SERVER = (Table.META, Table.LEASES, Table.PINS)
 _LOADING_CACHE_KIB = 8192
-_HOPELESS = (
+_PERMANENT_ERRORS = (
     UnsuitableError,
     redis.AuthenticationError,
     redis.exceptions.AuthenticationWrongNumberOfArgsError,
@@ -66,8 +66,10 @@ def take_over(
         except FAILURES as error:
             loader.is_full = isinstance(error, redis.exceptions.OutOfMemoryError)
             problem = f"Cannot use Redis at {link.address}: {link.describe(error)}."
-            hopeless = isinstance(error, _HOPELESS) or "CERTIFICATE_VERIFY_FAILED" in problem
-            if hopeless or time.monotonic() > deadline:
+            is_permanent = (
+                isinstance(error, _PERMANENT_ERRORS) or "CERTIFICATE_VERIFY_FAILED" in problem
+            )
+            if is_permanent or time.monotonic() > deadline:
                 raise StartupError(problem) from None
             if problem != reported:
                 log.warning("%s Trying again.", reported := problem)

@@ -10,18 +10,19 @@ from typing import Any
 
 from redis.exceptions import OutOfMemoryError
 
-from gcs.memory.ledger import Usage
-from gcs.settings.quantities import format_size
+from gcs.base.ledger import Usage
+from gcs.base.quantities import format_size
+from gcs.ports.store import Table
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
+from gcs.storage.errors import StoreError
 from gcs.storage.redis.capacity import RESERVE_BYTES, Capacity
 from gcs.storage.redis.fence import MarkChangedError
 from gcs.storage.redis.layout import Layout, is_mirrored
 from gcs.storage.redis.link import FAILURES, Link
 from gcs.storage.redis.loading import stored_epoch, take_over
-from gcs.storage.redis.writer import ReplacedError, Writer
+from gcs.storage.redis.writer import Writer
 from gcs.storage.sqlite_store import Change
-from gcs.tables.ports import Table
 
 log = logging.getLogger(__name__)
 
@@ -165,10 +166,12 @@ class RedisMirror:
                     self._note_failure(self._link.describe(error))
                     self._drop_unsent_if_large()
                 time.sleep(_RETRY_SECONDS)
-        except Exception as error:
-            if not isinstance(error, ReplacedError | sqlite3.Error):
-                log.exception("The Redis mirror failed.")
+        except (StoreError, sqlite3.Error) as error:
             self._loop.call_soon_threadsafe(stop, error)
+        except Exception:
+            log.exception("The Redis mirror failed.")
+            failure = StoreError("Writing to Redis failed for good; see gcs_server.out.")
+            self._loop.call_soon_threadsafe(stop, failure)
 
     def _write_until_failure(self) -> None:
         if not self._connected:

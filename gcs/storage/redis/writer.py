@@ -5,28 +5,18 @@ import logging
 import sqlite3
 from collections.abc import Iterable
 
+from gcs.ports.keys import CLUSTER_ID_KEY, PID_KEY
+from gcs.ports.store import Table
+from gcs.storage.errors import ReplacedError
 from gcs.storage.redis.fence import Fence
-from gcs.storage.redis.layout import (
-    CLUSTER_ID_KEY,
-    DELETED_FREELY,
-    MIRRORED,
-    PID_KEY,
-    Layout,
-    Rows,
-    is_mirrored,
-)
+from gcs.storage.redis.layout import DELETED_FREELY, MIRRORED, Layout, Rows, is_mirrored
 from gcs.storage.redis.link import Link
 from gcs.storage.schema import FORMAT_VERSION, open_snapshot
-from gcs.tables.ports import Table
 
 log = logging.getLogger(__name__)
 
 _BATCH_BYTES = 1 << 20
 _BATCH_ROWS = 1000
-
-
-class ReplacedError(Exception):
-    """Another server has taken over this Redis."""
 
 
 class Writer:

@@ -12,7 +12,7 @@ SEED = int(os.environ.get("CRASH_SEED", "1"))
 SETTINGS = {"MEMORY_BUDGET": "4GiB"}
 ACKNOWLEDGE_BEFORE_COMMITTING = """
 import time
-from gcs.runtime import committer
+from gcs.storage import committer
 
 def flush(self, flush=committer.Committer.flush):
     effects, self._effects = self._effects, []

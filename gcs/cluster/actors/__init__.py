@@ -1,0 +1,1 @@
+"""Actors: their records, their lifecycle and their way to a worker."""

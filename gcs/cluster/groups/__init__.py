@@ -1,0 +1,1 @@
+"""Placement groups: their records, their lifecycle and their scheduling."""

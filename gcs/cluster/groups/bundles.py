@@ -1,0 +1,50 @@
+"""Bundles as bytes. Most ask for the same as the last, and protobuf's maps are slow to read."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from gcs.base import wire
+from gcs.base.errors import BadRequestError
+from gcs.placement import shapes
+from gcs.placement.labels import parse_selector
+from gcs.placement.shapes import Need
+from gcs.protos.groups_pb2 import Bundle
+
+_CACHED_NEEDS = 32
+_LARGEST_CACHED_BYTES = 256
+
+
+def read_needs(bundles: Iterable[Bundle]) -> tuple[list[Need], dict[Need, bytes]]:
+    """What each bundle asks for, and for each such need a bundle with no id or node."""
+    needs: list[Need] = []
+    templates: dict[Need, bytes] = {}
+    shared: dict[Need, Need] = {}
+    bare = Bundle()
+    for index, bundle in enumerate(bundles):
+        bare.CopyFrom(bundle)
+        bare.ClearField("bundle_id")
+        bare.ClearField("node_id")
+        template = bare.SerializeToString()
+        read = _read_small_need if len(template) <= _LARGEST_CACHED_BYTES else _read_need
+        if (need := read(template)) is None:
+            raise BadRequestError(f"bundle {index} must ask for more than 0 of each resource")
+        templates.setdefault(need, template)
+        needs.append(shared.setdefault(need, need))
+    return needs, templates
+
+
+def spec(template: bytes, group_id: bytes, index: int, node_id: bytes) -> bytes:
+    bundle_id = wire.field(1, group_id) + wire.integer(2, index)
+    return wire.field(1, bundle_id) + template + wire.field(3, node_id)
+
+
+def _read_need(template: bytes) -> Need | None:
+    bundle = Bundle.FromString(template)
+    shapes.require_amounts(bundle.unit_resources)
+    # A raylet aborts on a bundle without resources, or with none of one that it names.
+    if not bundle.unit_resources or not all(bundle.unit_resources.values()):
+        return None
+    return Need(shapes.to_shape(bundle.unit_resources), parse_selector(bundle.label_selector))
+
+
+_read_small_need = lru_cache(_CACHED_NEEDS)(_read_need)

@@ -1,0 +1,126 @@
+"""The placement groups that wait. Infeasible ones are kept apart, and cost a pass nothing."""
+
+from collections.abc import Callable
+
+from gcs.base.ledger import Usage
+from gcs.cluster.groups.record import RESCHEDULING, Group
+from gcs.cluster.groups.table import GroupTable
+from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.placement.feasibility import FEASIBLE, Feasibility, check_feasibility, could_host
+from gcs.placement.holds import Hold
+from gcs.ports.environment import Environment
+from gcs.ports.resumable import Steps
+from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
+
+_WAIT_BYTES = 1700
+
+
+class QueueEntry:
+    """A group's place in the queue."""
+
+    __slots__ = (
+        "avoid",
+        "demand",
+        "feasibility",
+        "hold",
+        "is_backing_off",
+        "kind",
+        "names",
+        "tried_at",
+        "tried_when",
+    )
+
+    def __init__(self, group: Group, hold_timeout: float) -> None:
+        demand = self.demand = group.demand()
+        self.names = demand.resource_names()
+        counts = tuple((need, len(indexes)) for need, indexes in demand.bundles)
+        self.kind = (
+            (demand.strategy, counts, demand.topology_label, demand.topology_value),
+            group.id if demand.used_node_ids else None,
+        )
+        """Groups of one kind fit, or do not fit, alike."""
+        self.hold = Hold(hold_timeout)
+        self.tried_at = -1
+        """The view's serial at its last try."""
+        self.tried_when = 0.0
+        self.feasibility = FEASIBLE
+        self.is_backing_off = False
+        """A raylet refused it, and it is backing off."""
+        self.avoid: set[bytes] = set()
+
+
+class GroupQueue:
+    def __init__(
+        self,
+        env: Environment,
+        table: GroupTable,
+        view: ResourceView,
+        became_feasible: Callable[[], object],
+    ) -> None:
+        self._env = env
+        self._table = table
+        self._view = view
+        self._became_feasible = became_feasible
+        self.waiting: dict[Group, QueueEntry] = {}
+        self.active: dict[Group, QueueEntry] = {}
+        """Those of `waiting` that a pass looks at."""
+        self._infeasible: dict[Group, QueueEntry] = {}
+        self._reviewed_at = -1
+        self._is_reviewing = False
+        env.ledger.open(
+            "waiting_groups", lambda: Usage(len(self.waiting), len(self.waiting) * _WAIT_BYTES)
+        )
+        env.ledger.keep_compact(self.waiting, self.active, self._infeasible)
+
+    def add(self, group: Group) -> None:
+        self.waiting[group] = self.active[group] = QueueEntry(group, self._env.settings.group_hold)
+
+    def remove(self, group: Group) -> QueueEntry | None:
+        self.active.pop(group, None)
+        self._infeasible.pop(group, None)
+        return self.waiting.pop(group, None)
+
+    def note_waiting(self, group: Group, wait: QueueEntry) -> None:
+        """It was tried, and did not fit."""
+        if wait.feasibility.is_infeasible_to_ray:
+            state = Stats.INFEASIBLE
+        elif group.state == RESCHEDULING:
+            state = Stats.FAILED_TO_COMMIT_RESOURCES
+        else:
+            state = Stats.NO_RESOURCES
+        self._table.note_scheduling_state(group, state)
+        if not wait.feasibility.is_feasible and not group.nominated and group in self.active:
+            self._infeasible[group] = self.active.pop(group)
+            self._reviewed_at = min(self._reviewed_at, wait.tried_at)
+
+    def review(self) -> None:
+        """Make active the infeasible ones that may fit now. A few are done before this returns."""
+        if not self._is_reviewing:
+            self._is_reviewing = True
+            self._env.resumable.run(self._review())
+
+    def _review(self) -> Steps:
+        view = self._view
+        while self._infeasible and self._reviewed_at < view.layout_serial:
+            nodes, by_kind = view.not_draining(), dict[object, Feasibility]()
+            changed = [each for each in nodes if each.changed_at > self._reviewed_at]
+            self._reviewed_at = serial = view.serial
+            for group, wait in list(self._infeasible.items()):
+                need = wait.feasibility.unhostable
+                if self._infeasible.get(group) is wait and (
+                    need is None or any(could_host(node, need) for node in changed)
+                ):
+                    if wait.kind not in by_kind:
+                        by_kind[wait.kind] = check_feasibility(group, wait.demand, nodes)
+                    self._apply(group, wait, by_kind[wait.kind], serial)
+                yield
+        self._is_reviewing = False
+
+    def _apply(self, group: Group, wait: QueueEntry, feasibility: Feasibility, serial: int) -> None:
+        wait.feasibility = feasibility
+        if feasibility.is_feasible:
+            self.active[group], wait.tried_at = self._infeasible.pop(group), -1
+            self._became_feasible()
+        else:
+            wait.tried_at = serial
+            self.note_waiting(group, wait)

@@ -1,0 +1,1 @@
+"""Jobs, and the functions that they export."""

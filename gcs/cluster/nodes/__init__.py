@@ -1,0 +1,1 @@
+"""Nodes: their records, health and resources, and calls to their raylets."""

@@ -1,0 +1,65 @@
+"""Finds nodes that have stopped answering."""
+
+from collections.abc import Callable
+
+from gcs.cluster.nodes.record import Node
+from gcs.ports.clock import Cancellable
+from gcs.ports.environment import Environment
+from gcs.ports.peers import CallKind, PeerReply
+from gcs.protos.health_pb2 import HealthCheckRequest, HealthCheckResponse
+
+HEALTH_METHOD = "/grpc.health.v1.Health/Check"
+SERVING = HealthCheckResponse(status=HealthCheckResponse.SERVING).SerializeToString()
+
+
+def watch_health(env: Environment, node: Node, failed: Callable[[Node], object]) -> None:
+    node.scope.add(_Probe(env, node, failed))
+
+
+class _Probe:
+    """Counts failed probes, not elapsed time, so that a stall of our own kills no node."""
+
+    __slots__ = ("_env", "_failed", "_failures", "_node", "_pending", "_sent_at")
+
+    def __init__(self, env: Environment, node: Node, failed: Callable[[Node], object]) -> None:
+        self._env = env
+        self._failed = failed
+        self._node = node
+        self._failures = 0
+        self._sent_at = 0.0
+        delay = env.ray.health_check_initial_delay_ms / 1000
+        self._pending: Cancellable = env.clock.call_later(delay, self._due)
+
+    def owner_ended(self) -> None:
+        self._pending.cancel()
+
+    def _due(self) -> None:
+        env, now = self._env, self._env.clock.monotonic()
+        # A syncer message is proof of life.
+        wait = self._node.last_heard + env.ray.health_check_period_ms / 1000 - now
+        if wait > 0.001:
+            self._failures = 0
+            self._pending = env.clock.call_later(wait, self._due)
+            return
+        self._sent_at = now
+        # Naming the node exposes another raylet that has taken over its port.
+        request = HealthCheckRequest(service=self._node.id.hex()).SerializeToString()
+        timeout = env.ray.health_check_timeout_ms / 1000
+        self._pending = env.peers.call(
+            self._node.address, HEALTH_METHOD, request, self._answered, CallKind.PROBE, timeout
+        )
+
+    def _answered(self, reply: PeerReply) -> None:
+        env = self._env
+        if reply.ok and reply.payload == SERVING:
+            self._failures = 0
+        elif not self._stalled_meanwhile():
+            self._failures += 1
+            if self._failures == env.ray.health_check_failure_threshold:  # With 0, never.
+                self._failed(self._node)
+                return
+        self._pending = env.clock.call_later(env.ray.health_check_period_ms / 1000, self._due)
+
+    def _stalled_meanwhile(self) -> bool:
+        tolerated_stall = min(1.0, self._env.ray.health_check_timeout_ms / 2000)
+        return self._env.clock.longest_stall_since(self._sent_at) > tolerated_stall

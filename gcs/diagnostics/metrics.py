@@ -1,0 +1,109 @@
+"""The status as Prometheus metrics. Every label's values are names in our code, never a user's."""
+
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+
+from prometheus_client.metrics_core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+
+from gcs.base.json_types import Json
+from gcs.base.latency import BOUNDS_SECONDS, Latency
+
+_PREFIX = "lean_gcs_"
+_BUCKET_STRIDE = 3
+
+# Each metric's name, help, and path in the status. A `*` in a path is the value of its label.
+_GAUGES = (
+    ("uptime_seconds", "Time since the server started", "uptime_seconds"),
+    ("resident_bytes", "RSS of the server and its supervisor", "memory.rss_bytes"),
+    ("budget_bytes", "MEMORY_BUDGET", "memory.budget_bytes"),
+    ("baseline_bytes", "Resident at the start, outside the tables", "memory.baseline_bytes"),
+    ("unexplained_bytes", "RSS beyond the baseline and the tables", "memory.unexplained_bytes"),
+    ("refusing", "1 while new work is refused", "memory.is_refusing"),
+    ("table_bytes table", "Memory of a table or buffer", "accounts.*.bytes"),
+    ("table_entries table", "Entries of a table or buffer", "accounts.*.entries"),
+    ("store_bytes", "Size of the store's files", "store.disk_bytes"),
+    ("log_spool_bytes", "Disk used by logs that wait to be fetched", "store.log_spool_bytes"),
+    ("disk_full", "1 while the store's disk is full", "store.disk_is_full"),
+    ("history_bytes table", "Ended records on disk", "store.history.*.bytes"),
+    ("history_entries table", "Count of ended records on disk", "store.history.*.entries"),
+    ("records_set_aside", "Stored records that could not be read", "store.records_set_aside"),
+    ("redis_reachable", "1 while Redis answers", "store.redis.is_reachable"),
+    ("redis_waiting_bytes", "Writes that wait for Redis", "store.redis.waiting_bytes"),
+    ("slots", "MAX_CONCURRENT_CALLS", "slots.total"),
+    ("slots_posted", "Call slots that wait for a call", "slots.posted"),
+    ("slots_busy", "Call slots in use", "slots.busy"),
+    ("waiting_calls", "Calls that wait for a slot", "slots.waiting"),
+    ("parked_calls method", "Calls that are open without a slot", "methods.*.parked"),
+    ("queue_depth queue", "Items in a work queue", "queues.*.depth"),
+    ("asyncio_tasks", "Live asyncio tasks", "asyncio_tasks"),
+    ("channels", "Outgoing gRPC channels", "channels"),
+    ("descriptors", "Open file descriptors", "descriptors"),
+)
+_COUNTERS = (
+    ("cpu_seconds", "CPU time of the server", "cpu_seconds"),
+    ("shed_bytes", "Logs and task events given up for the budget", "memory.shed_bytes"),
+    ("refusals", "New work refused for the budget", "memory.refusals"),
+    ("surges measure", "Slow requests that were cancelled", "memory.surges.*"),
+    ("commits", "Commits of the store", "store.commits"),
+    ("calls method", "Calls accepted", "methods.*.calls"),
+    ("call_errors method", "Calls that ended with a gRPC error", "methods.*.errors"),
+    ("calls_turned_away", "Calls over MAX_WAITING_CALLS", "slots.refused"),
+    ("unauthenticated_calls", "Calls with a wrong token or cluster id", "unauthenticated_calls"),
+    ("queue_retries queue", "Turns of a work queue that failed", "queues.*.retries"),
+    ("drops kind", "Messages and events dropped", "drops.*"),
+    ("events event", "Things that happened, such as node failures", "counters.*"),
+)
+
+
+class Snapshot:
+    """A collector of one status, which must have its buckets."""
+
+    def __init__(self, status: Json, lag: Latency) -> None:
+        self._status = status
+        self._lag = lag
+
+    def collect(self) -> Iterator[Metric]:
+        for kind, definitions in ((GaugeMetricFamily, _GAUGES), (CounterMetricFamily, _COUNTERS)):
+            for name_and_label, text, path in definitions:
+                name, *label = name_and_label.split()
+                family = kind(_PREFIX + name, text, labels=label)
+                for label_values, value in _follow(self._status, path.split("."), []):
+                    family.add_metric(label_values, value)
+                yield family
+        calls = HistogramMetricFamily(
+            _PREFIX + "call_seconds", "Time to answer, parked time included", labels=["method"]
+        )
+        for name, method in self._status["methods"].items():
+            calls.add_metric([name], _cumulative(method["buckets"]), method["seconds"])
+        yield calls
+        yield HistogramMetricFamily(
+            _PREFIX + "loop_lag_seconds",
+            "How late the event loop's timer fired",
+            _cumulative(self._lag.counts),
+            self._lag.total_seconds,
+        )
+
+
+def _follow(
+    node: Mapping[str, Json] | float | None, path: list[str], labels: list[str]
+) -> Iterator[tuple[list[str], float]]:
+    if node is None:  # A part that is not in use, such as Redis.
+        return
+    if not isinstance(node, Mapping):
+        yield labels, float(node)
+    elif path[0] == "*":
+        for name, child in node.items():
+            yield from _follow(child, path[1:], [*labels, name])
+    else:
+        yield from _follow(node[path[0]], path[1:], labels)
+
+
+def _cumulative(counts: list[int]) -> list[tuple[str, float]]:
+    sums = list(accumulate(counts))
+    bounded = [(f"{bound:.3g}", sums[index]) for index, bound in enumerate(BOUNDS_SECONDS)]
+    return [*bounded[::_BUCKET_STRIDE], ("+Inf", sums[-1])]

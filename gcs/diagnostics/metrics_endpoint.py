@@ -1,0 +1,80 @@
+"""Serves `/metrics` on the event loop. The library's own server takes a thread per connection,
+without limit, and would read the tables while they change."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+import time
+
+from prometheus_client import generate_latest
+
+from gcs.base import ids
+from gcs.base.errors import StartupError
+from gcs.base.latency import Latency
+from gcs.diagnostics.metrics import Snapshot
+from gcs.diagnostics.status import StatusReport
+
+log = logging.getLogger(__name__)
+
+_MAX_CONNECTIONS = 16
+_LONGEST_REQUEST = 16 << 10
+_TIMEOUT_SECONDS = 10
+_FRESH_SECONDS = 0.5
+
+
+class MetricsEndpoint:
+    def __init__(self, host: str, port: int, status: StatusReport, lag: Latency) -> None:
+        self._status = status
+        self._lag = lag
+        self._connections: dict[asyncio.StreamWriter, None] = {}
+        self._page, self._page_time = b"", float("-inf")
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            listener = socket.create_server((host or "127.0.0.1", port), family=family)
+        except (OSError, TypeError) as error:
+            raise StartupError(
+                f"Cannot serve metrics on {ids.endpoint(host, port)}: "
+                f"{str(error).partition(' (while')[0]}. Change METRICS_HOST or METRICS_PORT."
+            ) from None
+        self._starting = asyncio.ensure_future(
+            asyncio.start_server(self._serve, sock=listener, limit=_LONGEST_REQUEST)
+        )
+        log.info("Metrics are at http://%s/metrics.", ids.endpoint(host, port))
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(self._connections) >= _MAX_CONNECTIONS:
+            # The oldest goes, so that idle connections cannot lock a scraper out.
+            oldest = next(iter(self._connections))
+            del self._connections[oldest]
+            oldest.transport.abort()
+        self._connections[writer] = None
+        try:
+            with contextlib.suppress(OSError, EOFError, RuntimeError, asyncio.LimitOverrunError):
+                async with asyncio.timeout(_TIMEOUT_SECONDS):
+                    writer.write(self._answer(await reader.readuntil(b"\r\n\r\n")))
+                    writer.close()
+                    await writer.wait_closed()
+        finally:
+            self._connections.pop(writer, None)
+            writer.transport.abort()
+
+    def _answer(self, request: bytes) -> bytes:
+        method, _, rest = request.partition(b" ")
+        if method != b"GET":
+            return _response("405 Method Not Allowed", b"Only GET is served.\n")
+        if rest.partition(b" ")[0].partition(b"?")[0] not in (b"/", b"/metrics"):
+            return _response("404 Not Found", b"The metrics are at /metrics.\n")
+        # The endpoint needs no token, so a flood of scrapes must not take the loop.
+        if (now := time.monotonic()) - self._page_time > _FRESH_SECONDS:
+            status = self._status.describe(buckets=True)
+            self._page, self._page_time = generate_latest(Snapshot(status, self._lag)), now
+        return _response("200 OK", self._page)
+
+
+def _response(status: str, body: bytes) -> bytes:
+    head = (
+        f"HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+        f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+    )
+    return head.encode() + body

@@ -1,0 +1,296 @@
+"""Why a placement group is not placed, in plain words. It changes nothing."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+from gcs.base.quantities import format_size
+from gcs.cluster.groups.record import CREATED, REMOVED, Group
+from gcs.cluster.groups.scheduler import GroupScheduler
+from gcs.cluster.groups.table import GroupTable
+from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.placement import shapes
+from gcs.placement.deadlock import deadlocked, rivals_on
+from gcs.placement.feasibility import could_host, is_feasible
+from gcs.placement.holds import Claims, Room
+from gcs.placement.labels import Selector, format_constraint, matches
+from gcs.placement.node_resources import NodeResources
+from gcs.placement.shapes import Need
+from gcs.placement.strategies import Demand, place
+from gcs.protos import common_pb2
+from gcs.settings.definition import Settings
+
+_MAX_NAMED = 5
+
+_Bundles = Sequence[tuple[Need, Sequence[int]]]
+_Wanted = dict[NodeResources, set[str]]
+"""The names of resources, on each node."""
+
+
+class GroupWaits:
+    def __init__(
+        self, settings: Settings, view: ResourceView, groups: GroupTable, scheduler: GroupScheduler
+    ) -> None:
+        self._settings = settings
+        self._view = view
+        self._groups = groups
+        self._scheduler = scheduler
+
+    def explain(self, group: Group) -> list[str]:
+        """Whole sentences, the main reason first. Empty for a group that is placed or removed."""
+        if group.state in (CREATED, REMOVED):
+            return []
+        if group.id in self._scheduler.placing:
+            return ["Its nodes are chosen, and it waits for their raylets to answer."]
+        if group not in self._scheduler.waiting:
+            return ["It was evicted, and queues again once its raylets have let go of its bundles."]
+        return list(self._reasons(group))
+
+    def _reasons(self, group: Group) -> Iterator[str]:
+        nodes, demand = self._view.schedulable(), group.demand()
+        if not is_feasible(group, demand, nodes):
+            yield from _why_infeasible(demand, nodes)
+        else:
+            wanted = _usable(demand.bundles, nodes)
+            kept = self._kept_from(group, wanted)
+            yield from self._deadlock(group, demand, nodes)
+            if not place(demand, nodes, lambda node: node.free):
+                yield from self._why_no_room(group, demand, nodes)
+            elif self._scheduler.waiting[group].is_backing_off:
+                yield "A raylet refused its bundles although they seem to fit. It will try again."
+            else:
+                yield from _why_not_given(demand, nodes, kept)
+            yield from self._queue(group, wanted, kept)
+        yield from self._priority_and_evictions(group)
+        if any(group.node_ids):
+            yield f"It lost bundles, and keeps its other {sum(map(bool, group.node_ids))}."
+        if unusable := len(self._view.by_node) - len(nodes):
+            yield (
+                f"Nodes left out, as they drain or have not answered since our restart: {unusable}."
+            )
+
+    def _why_no_room(
+        self, group: Group, demand: Demand, nodes: list[NodeResources]
+    ) -> Iterator[str]:
+        short = _short(demand, nodes, lambda node: node.free)
+        for need, indexes in short[:_MAX_NAMED]:
+            free = [node.free for node in nodes if could_host(node, need)]
+            yield f"{_asks(need, indexes)}, but {_lack(need, free, 'free')}."
+        if not short:
+            yield f"Each bundle fits somewhere now, but there is no room for {_rule(demand)}."
+            yield from (f"{_asks(*each)}." for each in demand.bundles[:_MAX_NAMED])
+        wanted = _missing(short, nodes) if short else _usable(demand.bundles, nodes)
+        holder_ids = {
+            holder_id: None
+            for node, names in wanted.items()
+            for (holder_id, _), (shape, _) in node.bundles.items()
+            if holder_id != group.id and any(name in names for name, _ in shape)
+        }
+        if holders := list(filter(None, map(self._groups.by_id.get, holder_ids))):
+            yield f"Groups that hold what it needs: {_names(holders)}."
+        if any(_is_used_outside_groups(node, names) for node, names in wanted.items()):
+            yield "Tasks or actors outside any group use what it needs."
+        elif not holders:
+            yield "What it needs was let go just now, and the raylets have yet to report that."
+
+    def _deadlock(self, group: Group, demand: Demand, nodes: list[NodeResources]) -> Iterator[str]:
+        if not any(group.node_ids):
+            return
+        stuck = deadlocked(self._scheduler.waiting, nodes)
+        if group not in stuck:
+            return
+        rival_ids = {each for node in nodes for each in rivals_on(node, demand)}
+        rivals = [each for each in stuck if each.id in rival_ids and each is not group]
+        yield (
+            f"It is in a deadlock with {_names(rivals)}: each has lost a bundle, and waits for "
+            "room that another holds."
+        )
+        way_out = "Remove one of them or add a node"
+        if self._settings.preemption:
+            yield f"{way_out}, unless the oldest can evict the others."
+        else:
+            yield f"{way_out}. With the setting PREEMPTION on, the oldest would evict the others."
+
+    def _before(self, group: Group) -> list[Group]:
+        order = self._scheduler.in_order()
+        return order[: order.index(group)]
+
+    def _kept_from(self, group: Group, wanted: _Wanted) -> dict[Group, Claims]:
+        """The holds and nominations that it must respect, as far as it could use that room."""
+        scheduler = self._scheduler
+        claims = {each: scheduler.waiting[each].hold.claims for each in self._before(group)}
+        for each, nominated in scheduler.nominated_claims().items():
+            if each is not group and each.priority >= group.priority:
+                claims[each] = nominated
+        kept: dict[Group, Claims] = {}
+        for each, by_node in claims.items():
+            for node, amounts in by_node.items():
+                if names := amounts.keys() & wanted.get(node, ()):
+                    kept.setdefault(each, {})[node] = {name: amounts[name] for name in names}
+        return kept
+
+    def _queue(self, group: Group, wanted: _Wanted, kept: dict[Group, Claims]) -> Iterator[str]:
+        @functools.cache  # A long queue has few kinds of bundle.
+        def competes(need: Need) -> bool:
+            return any(
+                any(name in names for name, _ in need.shape) and could_host(node, need)
+                for node, names in wanted.items()
+            )
+
+        waiting = self._scheduler.waiting
+        ahead = [
+            each
+            for each in self._before(group)
+            if waiting[each].feasibility.is_feasible
+            and any(competes(n) for n, _ in waiting[each].demand.bundles)
+        ]
+        if ahead:
+            yield f"Ahead of it in the queue for the same resources: {_names(ahead)}."
+        else:
+            yield "No group is ahead of it in the queue for the same resources."
+        if holding := [each for each in kept if not each.nominated]:
+            yield f"Room is being kept for {_names(holding)}."
+        if nominees := [each for each in kept if each.nominated]:
+            yield f"Room that evictions freed is kept for {_names(nominees)}."
+
+    def _priority_and_evictions(self, group: Group) -> Iterator[str]:
+        settings = self._settings
+        if group.nominated:
+            nodes = _some(sorted({node_id.hex() for node_id in group.nominated.values()}))
+            yield f"It has evicted others, and their room is kept for it on node {nodes}."
+        elif min(self._groups.priorities) < group.priority:
+            outcome = (
+                "it evicts groups of lower priority only if that makes it fit"
+                if settings.preemption
+                else "with the setting PREEMPTION off it evicts nobody"
+            )
+            yield f"It has priority {group.priority:g}, but {outcome}."
+        elif group.priority:
+            yield f"It has priority {group.priority:g}."
+        if group.evictions:
+            yield f"Times evicted: {group.evictions} of at most {settings.max_evictions}."
+
+
+def amount_of(name: str, amount: float) -> str:
+    if name in ("memory", "object_store_memory"):
+        return f"{format_size(amount)} {name}"
+    return f"{f'{amount:.4f}'.rstrip('0').rstrip('.')} {name}"
+
+
+def _why_infeasible(demand: Demand, nodes: list[NodeResources]) -> Iterator[str]:
+    unhostable = [
+        (need, indexes)
+        for need, indexes in demand.bundles
+        if not any(could_host(node, need) for node in nodes)
+    ]
+    for need, indexes in unhostable[:_MAX_NAMED]:
+        labelled = [node for node in nodes if matches(need.selector, node.labels)]
+        if need.selector and not labelled:
+            yield f"{_asks(need, indexes)}, but no node has such labels."
+        else:
+            totals = [node.total for node in labelled]
+            yield f"{_asks(need, indexes)}, but {_lack(need, totals, 'in all')}."
+    if not unhostable:
+        yield f"Each bundle fits some node, but even empty nodes could not hold {_rule(demand)}."
+        yield from (f"{_asks(*each)}." for each in demand.bundles[:_MAX_NAMED])
+    yield "It waits for a node to join or to grow."
+
+
+def _why_not_given(
+    demand: Demand, nodes: list[NodeResources], kept: dict[Group, Claims]
+) -> Iterator[str]:
+    room = Room(nodes)
+    for claims in kept.values():
+        room.claim(claims)
+    if place(demand, nodes, room.free):
+        yield "There is room for it, which was freed just now."
+    elif short := _short(demand, nodes, room.free):
+        for need, indexes in short[:_MAX_NAMED]:
+            yield f"{_asks(need, indexes)}, and what is free is kept for others."
+    else:
+        yield f"Beside what is kept for others, there is no room for {_rule(demand)}."
+        yield from (f"{_asks(*each)}." for each in demand.bundles[:_MAX_NAMED])
+
+
+def _short(
+    demand: Demand, nodes: list[NodeResources], free: Callable[[NodeResources], shapes.Amounts]
+) -> _Bundles:
+    return [
+        (need, indexes)
+        for need, indexes in demand.bundles
+        if not any(could_host(n, need) and shapes.fits(need.shape, free(n)) for n in nodes)
+    ]
+
+
+def _usable(bundles: _Bundles, nodes: list[NodeResources]) -> _Wanted:
+    return {
+        node: {name for need, _ in bundles if could_host(node, need) for name, _ in need.shape}
+        for node in nodes
+    }
+
+
+def _missing(bundles: _Bundles, nodes: list[NodeResources]) -> _Wanted:
+    return {
+        node: {
+            name
+            for need, _ in bundles
+            if could_host(node, need)
+            for name, amount in need.shape
+            if node.free.get(name, 0) < amount
+        }
+        for node in nodes
+    }
+
+
+def _is_used_outside_groups(node: NodeResources, names: set[str]) -> bool:
+    if not names:
+        return False
+    free = node.free_after_removals()
+    return any(free.get(name, 0) + node.held.get(name, 0) < node.total[name] for name in names)
+
+
+def _asks(need: Need, indexes: Sequence[int]) -> str:
+    if len(indexes) == 1:
+        subject = f"Bundle {indexes[0]} needs"
+    else:
+        subject = f"Bundles {_some([str(index) for index in indexes])} each need"
+    amounts = " and ".join(_amount(*each) for each in need.shape)
+    where = f" on a node labelled {_labels(need.selector)}" if need.selector else ""
+    return f"{subject} {amounts}{where}"
+
+
+def _lack(need: Need, candidates: list[shapes.Amounts], which: str) -> str:
+    for name, amount in need.shape:
+        if (most := max([0, *(each.get(name, 0) for each in candidates)])) < amount:
+            node = "such node" if need.selector else "node"
+            enough = f"more than {_amount(name, most)}" if most else f"any {name}"
+            return f"no {node} has {enough} {which}"
+    return f"no one node has all of that {which}"
+
+
+def _rule(demand: Demand) -> str:
+    count = sum(len(indexes) for _, indexes in demand.bundles)
+    rule = f"its {count} unplaced bundles" if count > 1 else "its unplaced bundle"
+    if demand.strategy == common_pb2.STRICT_PACK:
+        rule += " on one node (STRICT_PACK)"
+    elif demand.strategy == common_pb2.STRICT_SPREAD:
+        rule += " with each bundle on a node of its own (STRICT_SPREAD)"
+    if demand.topology_label:
+        rule += f" within {demand.topology_label}={demand.topology_value or '(any one value)'}"
+    return rule
+
+
+def _labels(selector: Selector) -> str:
+    return ", ".join(f"{each.key}={format_constraint(each.message())}" for each in selector)
+
+
+def _amount(name: str, units: int) -> str:
+    return amount_of(name, units / shapes.UNIT)
+
+
+def _names(groups: list[Group]) -> str:
+    return _some([group.title for group in groups])
+
+
+def _some(words: list[str]) -> str:
+    more = len(words) - _MAX_NAMED
+    return ", ".join(words[:_MAX_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,20 @@
+"""What placement knows of a placement group."""
+
+from typing import Protocol, TypeVar
+
+from gcs.placement.shapes import Need
+from gcs.placement.strategies import Demand
+
+
+class PlacedGroup(Protocol):
+    id: bytes
+    priority: float
+    arrival: int
+    needs: list[Need]
+    node_ids: list[bytes]
+    """By bundle index; empty where a bundle is not placed."""
+
+    def demand(self) -> Demand: ...
+
+
+G = TypeVar("G", bound=PlacedGroup)

@@ -1,0 +1,21 @@
+"""Time and timers."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+TICK_SECONDS = 0.25
+"""How often the server looks at its memory, its slots and its own lag."""
+
+
+class Cancellable(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock(Protocol):
+    def now_ms(self) -> int:
+        """Wall time, for records."""
+
+    def monotonic(self) -> float: ...
+    def call_later(self, seconds: float, action: Callable[[], object]) -> Cancellable: ...
+    def longest_stall_since(self, moment: float) -> float:
+        """For how many seconds on end this process failed to run since `moment`."""

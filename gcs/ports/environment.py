@@ -1,0 +1,46 @@
+"""The ports, handed to the cluster's parts as one record. It holds none of those parts.
+
+Nothing that they send leaves the process before the rows that they wrote in the same step are
+committed: what is behind these interfaces holds it back.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from gcs.base.journal import Journal
+from gcs.base.ledger import Ledger
+from gcs.ports.admission import Admission
+from gcs.ports.clock import Clock
+from gcs.ports.events import EventSink
+from gcs.ports.outbox import Outbox
+from gcs.ports.peers import Peers
+from gcs.ports.resumable import ResumableWork
+from gcs.ports.store import Spool, Store
+from gcs.settings.definition import Settings
+from gcs.settings.ray_config import RayConfig
+
+
+@dataclass(slots=True, kw_only=True)
+class Environment:
+    settings: Settings
+    ray: RayConfig
+    clock: Clock
+    store: Store
+    outbox: Outbox
+    peers: Peers
+    admission: Admission
+    ledger: Ledger
+    counters: Counter[str]
+    random_bytes: Callable[[int], bytes]
+    log_spool: Spool | None = None
+    events: EventSink | None = None
+    quarantined: Collection[str] = ()
+    """The records, requests and sweeps that have made earlier servers fail."""
+    journal: Journal = field(init=False)
+    resumable: ResumableWork = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.journal = Journal(self.clock.now_ms)
+        self.ledger.open("journal", self.journal.usage)
+        self.resumable = ResumableWork(self.clock.monotonic, self.clock.call_later)

@@ -1,0 +1,19 @@
+"""The keys that both the cluster and the stores know."""
+
+from gcs.base.errors import RayCode, RayStatusError
+
+NAMESPACE_PREFIX = b"@namespace_"
+
+
+def flat_key(namespace: bytes, key: bytes) -> bytes:
+    """Ray's own layout, which its Python code reads straight from Redis."""
+    if key.startswith(NAMESPACE_PREFIX):
+        text = f"A key must not start with {NAMESPACE_PREFIX.decode()}."
+        raise RayStatusError(RayCode.KeyError, text)
+    return NAMESPACE_PREFIX + namespace + b":" + key if namespace else key
+
+
+CLUSTER_ID_KEY = flat_key(b"cluster", b"ray_cluster_id")
+PID_KEY = b"gcs_pid"
+JOB_COUNTER_KEY = b"job_counter"
+"""In the table of metadata. The others are in the key-value table."""

@@ -1,1 +1,0 @@
-"""The shell that runs the tables in a real process, on a real clock."""

@@ -1,1 +1,0 @@
-"""Where work runs. Synchronous, and free of gRPC, SQL and the real clock."""

@@ -1,0 +1,73 @@
+"""The server process: `python -m gcs.server FLAGS`. Operators start it through `gcs_server`."""
+
+import gc
+import os
+import signal
+import sys
+from typing import TYPE_CHECKING
+
+from gcs.base.errors import StartupError
+from gcs.base.log import configure_logging, fatal
+from gcs.server import process
+from gcs.server.last_start import choose_settings, take_last_start
+from gcs.settings.ray_flags import RayFlags, parse_ray_flags
+
+if TYPE_CHECKING:
+    from gcs.diagnostics.profiling.tracking import Capture
+
+_ALLOCATIONS_PER_COLLECTION = 20_000  # The tables make many small objects, and few cycles.
+
+
+def main() -> None:
+    configure_logging(
+        os.environ.get("RAY_BACKEND_LOG_LEVEL", "info"),
+        as_json=os.environ.get("RAY_BACKEND_LOG_JSON") == "1",
+    )
+    try:
+        process.prepare_process()
+        _run(parse_ray_flags(sys.argv[1:]))
+    except StartupError as error:
+        fatal(str(error))
+        os._exit(1)
+
+
+def _run(flags: RayFlags) -> None:
+    last = take_last_start()
+    settings = choose_settings(os.environ, last)
+    capture = _track_allocations() if settings.profile_from_start else None
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    # These come after `prepare_process`, which decides how gRPC is loaded.
+    import asyncio
+
+    import uvloop
+
+    from gcs.server.assembly import build_server
+    from gcs.server.configuration import configure
+
+    async def serve() -> None:
+        config = configure(flags, settings, os.environ, last)
+        server = build_server(config, capture)
+        server.start()
+        gc.freeze()
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        server.report_ready(config)
+        await stopping.wait()
+        server.stop()
+        process.exit_at_once()
+
+    uvloop.new_event_loop().run_until_complete(serve())
+
+
+def _track_allocations() -> "Capture":
+    from gcs.diagnostics.profiling.tracking import Capture
+
+    try:
+        return Capture(every_object=True)
+    except (ImportError, OSError, RuntimeError) as error:
+        raise StartupError(f"PROFILE_FROM_START is on, but memray did not start: {error}") from None
+
+
+if __name__ == "__main__":
+    main()

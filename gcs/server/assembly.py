@@ -1,0 +1,122 @@
+"""Builds the server. Each part is handed what it uses, so this reads from the bottom layer up."""
+
+import asyncio
+import gc
+import os
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gcs.base.ledger import Ledger
+from gcs.base.system import ResidentMemory
+from gcs.cluster.cluster import Cluster
+from gcs.diagnostics.event_log import EventLog
+from gcs.memory.allocator import Allocator
+from gcs.memory.governor import Governor
+from gcs.ports.environment import Environment
+from gcs.server.admission import AdmissionControl
+from gcs.server.clock import LoopClock
+from gcs.server.configuration import Configuration
+from gcs.server.failures import Failures
+from gcs.server.monitoring import Monitoring
+from gcs.server.process import supervisor_pid
+from gcs.server.server import Server
+from gcs.services.backup import BackupService
+from gcs.services.catalog import cluster_routes
+from gcs.storage.storage import Storage
+from gcs.transport.connections import Connections
+from gcs.transport.dispatch import Dispatcher
+from gcs.transport.grpc_server import listen
+from gcs.transport.options import channel_options, server_options
+from gcs.transport.peers import GrpcPeers
+from gcs.transport.security import Authenticator, bearer_metadata, load_tls
+
+if TYPE_CHECKING:
+    from gcs.diagnostics.profiling.tracking import Capture
+
+
+def build_server(config: Configuration, capture: "Capture | None") -> Server:
+    """It has loaded the cluster when this returns, and acts on nothing until it is started."""
+    flags, settings, ray = config.flags, config.settings, config.ray
+    loop = asyncio.get_running_loop()
+    clock, ledger, counters = LoopClock(loop), Ledger(), Counter[str]()
+
+    # The port comes first, so that a start that cannot serve leaves the store alone.
+    tls = load_tls(config.tls_files)
+    listener = listen(
+        flags.node_ip_address, flags.gcs_server_port, server_options(settings, ray), tls
+    )
+
+    failures = Failures(config.location.folder)
+    loop.set_exception_handler(failures.handle_loop_error)
+    storage = Storage(config.location, flags, settings, ray, ledger, loop.call_soon, failures.stop)
+
+    def near_budget() -> None:  # The one event that travels up, to a part that is built later.
+        monitoring.near_budget()
+
+    allocator = Allocator(ledger)
+    governor = Governor(
+        settings.memory_budget,
+        ledger,
+        ResidentMemory([pid for pid in (os.getpid(), supervisor_pid()) if pid]),
+        partial(_release_caches, storage, allocator),
+        near_budget,
+    )
+
+    peers = GrpcPeers(
+        storage.committer,
+        ledger,
+        channel_options(ray),
+        tls.client,
+        bearer_metadata(config.token),
+        settings.memory_budget,
+    )
+    env = Environment(
+        settings=settings,
+        ray=ray,
+        clock=clock,
+        store=storage.store,
+        outbox=storage.committer,
+        peers=peers,
+        admission=AdmissionControl(governor, storage, counters),
+        ledger=ledger,
+        counters=counters,
+        random_bytes=os.urandom,
+        log_spool=storage.log_spool,
+        events=EventLog(flags.log_dir)
+        if flags.log_dir and ray.event_log_reporter_enabled
+        else None,
+        quarantined=failures.quarantined,
+    )
+    cluster = Cluster(env)
+    with failures.stopping_on_error():
+        cluster.load()
+
+    authenticator = Authenticator(config.token, cluster.id if ray.enable_cluster_auth else None)
+    dispatcher = Dispatcher(env, listener, authenticator, governor)
+    connections = Connections(peers.channel_usage, tls=tls.server is not None)
+    ledger.open("incoming_connections", connections.usage)
+    monitoring: Monitoring = Monitoring(
+        env, config, cluster, storage, governor, allocator.name, dispatcher, peers, capture
+    )
+    routes = cluster_routes(env, cluster, governor, flags.session_name)
+    routes |= monitoring.routes() | BackupService(storage.backups).routes()
+    return Server(
+        clock,
+        ledger,
+        failures,
+        storage,
+        governor,
+        cluster,
+        dispatcher,
+        routes,
+        monitoring,
+        listener.port,
+    )
+
+
+def _release_caches(storage: Storage, allocator: Allocator, is_near_budget: bool) -> None:
+    if is_near_budget:
+        storage.release_cache()
+        gc.collect(1)
+    allocator.release()

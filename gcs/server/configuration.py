@@ -1,0 +1,43 @@
+"""Everything that a server is told before it opens anything."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from gcs.server.last_start import LastStart
+from gcs.settings.definition import Settings
+from gcs.settings.ray_config import RayConfig, load_ray_config
+from gcs.settings.ray_flags import RayFlags
+from gcs.storage.opening import choose_folder
+from gcs.storage.storage import Location
+from gcs.transport import security
+
+
+@dataclass(frozen=True, slots=True, repr=False)  # No repr: it would show the token.
+class Configuration:
+    flags: RayFlags
+    settings: Settings
+    ray: RayConfig
+    location: Location
+    token: str | None
+    tls_files: list[str]
+    started_at: float
+
+    def for_next_server(self, redis_epoch: int | None) -> LastStart:
+        folder = self.location.folder
+        return LastStart(asdict(self.settings), folder, self.token, self.tls_files, redis_epoch)
+
+
+def configure(
+    flags: RayFlags, settings: Settings, environment: Mapping[str, str], last: LastStart | None
+) -> Configuration:
+    """After a crash, the last server's token, TLS files and folder stand."""
+    ray = load_ray_config(flags.config_list, environment)
+    token = last.token if last else security.load_token(ray.AUTH_MODE, environment)
+    tls_files = (last and last.tls_files) or security.read_tls_files(ray)
+    location = (
+        Location(last.folder, is_restart=True, redis_epoch=last.redis_epoch)
+        if last
+        else Location(choose_folder(flags, settings, ray))
+    )
+    return Configuration(flags, settings, ray, location, token, tls_files, time.time())

@@ -1,0 +1,89 @@
+"""The running server: the order in which it starts, what it does on each tick, and its stop."""
+
+import logging
+
+from gcs import __version__
+from gcs.base.ledger import Ledger
+from gcs.base.quantities import format_size
+from gcs.cluster.cluster import Cluster
+from gcs.memory.governor import Governor
+from gcs.ports.clock import TICK_SECONDS
+from gcs.server.clock import LoopClock
+from gcs.server.configuration import Configuration
+from gcs.server.failures import Failures
+from gcs.server.monitoring import Monitoring
+from gcs.server.process import Heartbeat, write_port_file
+from gcs.storage.storage import Storage
+from gcs.transport.dispatch import Dispatcher
+from gcs.transport.methods import Routes
+
+log = logging.getLogger(__name__)
+
+_TICKS_PER_SECOND = round(1 / TICK_SECONDS)
+
+
+class Server:
+    def __init__(
+        self,
+        clock: LoopClock,
+        ledger: Ledger,
+        failures: Failures,
+        storage: Storage,
+        governor: Governor,
+        cluster: Cluster,
+        dispatcher: Dispatcher,
+        routes: Routes,
+        monitoring: Monitoring,
+        port: int,
+    ) -> None:
+        self._clock = clock
+        self._ledger = ledger
+        self._failures = failures
+        self._storage = storage
+        self._governor = governor
+        self._cluster = cluster
+        self._dispatcher = dispatcher
+        self._routes = routes
+        self._monitoring = monitoring
+        self._port = port
+        self._heartbeat = Heartbeat()
+        self._ticks = 0
+
+    def start(self) -> None:
+        with self._failures.stopping_on_error():
+            self._cluster.resume()
+        self._storage.note_pid()
+        self._dispatcher.start(self._routes)
+        self._clock.start(self._tick)
+        self._monitoring.start()
+        self._governor.release()
+        log.info(
+            "lean-gcs %s serves on port %d, with a memory budget of %s. Its store is %s.",
+            __version__,
+            self._port,
+            format_size(self._governor.budget),
+            self._storage.path,
+        )
+
+    def report_ready(self, config: Configuration) -> None:
+        """To Ray's launcher, and to the supervisor."""
+        write_port_file(config.flags, self._port)
+        this_start = config.for_next_server(self._storage.redis_epoch)
+        self._heartbeat.start(self._port, this_start.encode())
+
+    def stop(self) -> None:
+        self._storage.flush()
+        log.info("Stopping.")
+
+    def _tick(self, lag: float) -> None:
+        self._governor.check()
+        self._dispatcher.tick()
+        self._ticks += 1
+        if self._ticks % _TICKS_PER_SECOND == 0:
+            self._heartbeat.beat()
+            self._storage.tick(self._heartbeat.beat)
+            self._ledger.compact()
+            self._governor.tick()
+            if self._storage.is_disk_full:
+                self._cluster.expire_history()
+        self._monitoring.tick(lag)

@@ -1,0 +1,95 @@
+"""The one place that orders saving and sending: commit, then let out what the step produced."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from gcs.ports.outbox import Effect
+from gcs.ports.peers import CallKind
+from gcs.storage.sqlite_store import Change, SqliteStore
+
+
+class Mirror(Protocol):
+    """A second store, which must have a commit too before it is acknowledged."""
+
+    def submit(self, changes: list[Change], saved: Callable[[], None]) -> bool:
+        """False if none of the changes is for it. Otherwise `saved` is called later, in order."""
+
+
+class Committer:
+    """The store must call `schedule` at the first change of each transaction."""
+
+    def __init__(
+        self,
+        store: SqliteStore,
+        call_soon: Callable[[Effect], object],
+        mirror: Mirror | None = None,
+    ) -> None:
+        self._store = store
+        self._call_soon = call_soon
+        self._scheduled = False
+        self._effects: list[Effect] = []
+        self._calls: list[Effect] = []
+        self._answers: list[Effect] = []
+        self._unmirrored: deque[list[Effect]] = deque()
+        self._mirror = mirror
+        self.commits = 0
+        self.held = 0
+        """Replies, calls and publications that wait for the mirror."""
+
+    @property
+    def has_mirror(self) -> bool:
+        return self._mirror is not None
+
+    def count_changes(self) -> int:
+        return len(self._store.changes)
+
+    def after_commit(self, effect: Effect) -> None:
+        self._effects.append(effect)
+        if not self._scheduled:
+            self.schedule()
+
+    def hold_call(self, kind: CallKind, start: Effect) -> None:
+        """Calls follow their step's replies: they take longer, and a client may be blocked."""
+        (self._answers if kind is CallKind.PROBE else self._calls).append(start)
+        if not self._scheduled:
+            self.schedule()
+
+    def after_local_commit(self, effect: Effect) -> None:
+        """For reads, which go on while the mirror is down."""
+        self._answers.append(effect)
+        if not self._scheduled:
+            self.schedule()
+
+    def schedule(self) -> None:
+        if not self._scheduled:
+            self._scheduled = True
+            self._call_soon(self._scheduled_flush)
+
+    def flush(self) -> None:
+        effects, answers = self._effects + self._calls, self._answers
+        self._effects, self._calls, self._answers = [], [], []
+        if changes := self._store.commit():
+            self.commits += 1
+            if self._mirror and self._mirror.submit(changes, self._mirrored):
+                self._unmirrored.append([])
+        if self._unmirrored:
+            self._unmirrored[-1] += effects
+            self.held += len(effects)
+        else:
+            _perform(effects)
+        _perform(answers)
+
+    def _mirrored(self) -> None:
+        effects = self._unmirrored.popleft()
+        self.held -= len(effects)
+        _perform(effects)
+
+    def _scheduled_flush(self) -> None:
+        self._scheduled = False
+        self.flush()
+
+
+def _perform(effects: list[Effect]) -> None:
+    for effect in effects:
+        effect()

@@ -1,1 +1,0 @@
-"""The cluster's state. Synchronous, and free of gRPC, SQL and the real clock."""

@@ -1,1 +1,0 @@
-"""Actors: their records, their lifecycle and the causes of their deaths."""

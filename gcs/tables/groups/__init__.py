@@ -1,1 +1,0 @@
-"""Placement groups: their records and their lifecycle."""

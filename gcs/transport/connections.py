@@ -1,0 +1,31 @@
+"""The cost of incoming connections, which gRPC does not report."""
+
+import time
+from collections.abc import Callable
+
+from gcs.base.ledger import Usage
+from gcs.base.system import open_descriptors
+
+_CONNECTION_BYTES = 21 << 10
+TLS_BYTES = 46 << 10
+"""What TLS adds to a connection, in either direction."""
+_PAUSE_PER_SECOND_OF_COUNTING = 500
+
+
+class Connections:
+    """Takes every descriptor that is neither a channel's nor open from the start for one."""
+
+    def __init__(self, channels: Callable[[], Usage], *, tls: bool) -> None:
+        self._bytes_each = _CONNECTION_BYTES + (TLS_BYTES if tls else 0)
+        self._channels = channels
+        self._own_descriptors = open_descriptors()
+        self._usage = Usage(0, 0)
+        self._valid_until = 0.0
+
+    def usage(self) -> Usage:
+        if (started := time.monotonic()) >= self._valid_until:
+            count = max(0, open_descriptors() - self._own_descriptors - self._channels().entries)
+            self._usage = Usage(count, count * self._bytes_each)
+            took = time.monotonic() - started
+            self._valid_until = started + min(2.0, _PAUSE_PER_SECOND_OF_COUNTING * took)
+        return self._usage

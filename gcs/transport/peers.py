@@ -1,0 +1,201 @@
+"""Outgoing calls. A channel lasts while it has calls, or while someone keeps it."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+
+from gcs.base.errors import GrpcCode
+from gcs.base.ledger import Ledger, Usage
+from gcs.ports.outbox import Outbox
+from gcs.ports.peers import CallKind, PeerReply
+from gcs.transport.connections import TLS_BYTES
+from gcs.transport.listener import Metadata
+from gcs.transport.options import Options
+from gcs.transport.throttle import Throttle
+
+_CHANNEL_BYTES = 40 << 10
+_CALL_BYTES = 24 << 10
+_WAITING_CALL_BYTES = 1 << 10
+_MAX_THROTTLED_CALLS = 512
+_THROTTLED = (CallKind.CLEANUP, CallKind.FORCED_KILL, CallKind.GRACEFUL_KILL)
+
+
+class _Connection:
+    __slots__ = ("channel", "users")
+
+    def __init__(self) -> None:
+        self.channel: grpc.aio.Channel | None = None
+        self.users = 0
+
+
+class _OutgoingCall:
+    __slots__ = (
+        "_done",
+        "_peers",
+        "_request",
+        "_rpc",
+        "_throttle",
+        "_timeout",
+        "address",
+        "method",
+    )
+
+    def __init__(
+        self,
+        peers: "GrpcPeers",
+        address: str,
+        method: str,
+        request: bytes,
+        done: Callable[[PeerReply], None],
+        throttle: Throttle | None,
+        timeout: float | None,
+    ) -> None:
+        self._throttle = throttle
+        self._peers = peers
+        self.address = address
+        self.method = method
+        self._request = request
+        self._done: Callable[[PeerReply], None] | None = done
+        self._timeout = timeout
+        self._rpc: grpc.aio.UnaryUnaryCall | None = None
+
+    def cancel(self) -> None:
+        self._done = None
+        if self._rpc is not None:
+            self._rpc.cancel()
+
+    def start(self) -> None:
+        if self._throttle:
+            self._throttle.submit(self.address.encode(), self._open)
+        else:
+            self._open()
+
+    def _open(self) -> bool:
+        if self._done is None:
+            return False
+        peers = self._peers
+        peers.open_calls[self] = peers.loop.create_task(self._run())
+        peers.keep(self.address)
+        peers.request_bytes += len(self._request)
+        return True
+
+    async def _run(self) -> None:
+        reply = await self._exchange() if self._done else None
+        peers, done = self._peers, self._done
+        self._rpc = self._done = None
+        del peers.open_calls[self]
+        peers.request_bytes -= len(self._request)
+        peers.release(self.address)
+        if self._throttle:
+            self._throttle.ended(self.address.encode())
+        if done and reply:
+            try:
+                done(reply)
+            except Exception as error:  # A task would keep it to itself, and the step go on.
+                peers.loop.call_exception_handler({"message": self.method, "exception": error})
+
+    async def _exchange(self) -> PeerReply:
+        peers = self._peers
+        try:
+            self._rpc = peers.channel(self.address).unary_unary(self.method)(
+                self._request, metadata=peers.metadata, timeout=self._timeout
+            )
+            return PeerReply(GrpcCode.OK, await self._rpc or b"")
+        except grpc.aio.AioRpcError as error:
+            return PeerReply(error.code().value[0], details=error.details() or "")
+        except asyncio.CancelledError:
+            return PeerReply(GrpcCode.CANCELLED)
+        except Exception as error:  # Such as an address that gRPC cannot take.
+            return PeerReply(GrpcCode.UNAVAILABLE, details=repr(error))
+
+
+class GrpcPeers:
+    def __init__(
+        self,
+        outbox: Outbox,
+        ledger: Ledger,
+        options: Options,
+        credentials: grpc.ChannelCredentials | None,
+        metadata: Metadata,
+        memory_budget: int,
+    ) -> None:
+        limit = min(_MAX_THROTTLED_CALLS, memory_budget // 64 // _CALL_BYTES)
+        self._throttles = {kind: Throttle(limit) for kind in _THROTTLED}
+        self.loop = asyncio.get_running_loop()
+        self.metadata = grpc.aio.Metadata(*metadata)
+        self.open_calls: dict[_OutgoingCall, asyncio.Task[None]] = {}
+        self.request_bytes = 0
+        self._outbox = outbox
+        self._options = tuple(options.items())
+        self._credentials = credentials
+        self._connections: dict[str, _Connection] = {}
+        grpc.aio.init_grpc_aio()  # Or its poller thread would end with each last channel.
+        ledger.open("outgoing_calls", self._call_usage)
+        ledger.open("outgoing_channels", self.channel_usage)
+
+    def call(
+        self,
+        address: str,
+        method: str,
+        request: bytes,
+        done: Callable[[PeerReply], None],
+        kind: CallKind,
+        timeout: float | None = None,
+    ) -> _OutgoingCall:
+        call = _OutgoingCall(
+            self, address, method, request, done, self._throttles.get(kind), timeout
+        )
+        self._outbox.hold_call(kind, call.start)
+        return call
+
+    def keep(self, address: str) -> None:
+        if (connection := self._connections.get(address)) is None:
+            connection = self._connections[address] = _Connection()
+        connection.users += 1
+
+    def release(self, address: str) -> None:
+        connection = self._connections[address]
+        connection.users -= 1
+        if not connection.users:
+            # This closes the channel. Before grpcio 1.84, its `close` inspects every task.
+            del self._connections[address]
+
+    def channel(self, address: str) -> grpc.aio.Channel:
+        connection = self._connections[address]
+        if connection.channel is None:
+            connection.channel = (
+                grpc.aio.secure_channel(_target(address), self._credentials, self._options)
+                if self._credentials
+                else grpc.aio.insecure_channel(_target(address), self._options)
+            )
+        return connection.channel
+
+    def channel_usage(self) -> Usage:
+        each = _CHANNEL_BYTES + (TLS_BYTES if self._credentials else 0)
+        return Usage(len(self._connections), len(self._connections) * each)
+
+    def _call_usage(self) -> Usage:
+        waiting = sum(throttle.waiting for throttle in self._throttles.values())
+        size = len(self.open_calls) * _CALL_BYTES + waiting * _WAITING_CALL_BYTES
+        return Usage(len(self.open_calls) + waiting, size + self.request_bytes)
+
+
+def carries_outgoing_call(task: "asyncio.Task[Any]") -> bool:
+    """Each open call has two tasks: ours, and grpcio's."""
+    name = getattr(task.get_coro(), "__qualname__", "")
+    return name in ("_OutgoingCall._run", "UnaryUnaryCall._invoke")
+
+
+def _target(address: str) -> str:
+    """Name the resolver, so that a number skips DNS and a client cannot choose a scheme."""
+    host = address.rpartition(":")[0].strip("[]")
+    for family, scheme in ((socket.AF_INET, "ipv4"), (socket.AF_INET6, "ipv6")):
+        try:
+            socket.inet_pton(family, host)
+        except (OSError, ValueError):
+            continue
+        return f"{scheme}:{address}"
+    return f"dns:///{address}"

@@ -1,0 +1,109 @@
+"""Who may call us, and how we prove ourselves to others."""
+
+import os
+from _operator import _compare_digest  # `hmac` has the same, but loads OpenSSL's digests.
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import grpc
+
+from gcs.base import ids
+from gcs.base.errors import StartupError
+from gcs.settings.ray_config import RayConfig
+from gcs.transport.listener import Metadata
+
+NIL_CLUSTER_ID = ids.nil(ids.CLUSTER).hex()
+
+
+def load_token(mode: str, environment: Mapping[str, str]) -> str | None:
+    """The cluster's token, from where Ray looks for it; None if authentication is off."""
+    if mode.lower() == "disabled":
+        return None
+    if mode.lower() not in ("token", ""):
+        raise StartupError(f"Bad value {mode!r} for RAY_AUTH_MODE: expected token or disabled.")
+    token = environment.get("RAY_AUTH_TOKEN", "").strip()
+    home = environment.get("HOME") or os.path.expanduser("~")
+    path = environment.get("RAY_AUTH_TOKEN_PATH") or os.path.join(home, ".ray", "auth_token")
+    problem = "it is empty"
+    if not token:
+        try:
+            with open(path, errors="replace") as file:
+                token = file.readline().strip()
+        except OSError as error:
+            problem = str(error.strerror)
+    if not token:
+        raise StartupError(
+            f"Token authentication is on, but there is no token in {path} ({problem}). Run "
+            "`ray get-auth-token --generate`, or set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH."
+        )
+    if not (token.isascii() and token.isprintable()):
+        raise StartupError("The authentication token must be printable ASCII.")
+    return token
+
+
+def bearer_metadata(token: str | None) -> Metadata:
+    return (("authorization", f"Bearer {token}"),) if token else ()
+
+
+class Authenticator:
+    def __init__(self, token: str | None, cluster_id: bytes | None) -> None:
+        """With no `cluster_id`, any is accepted."""
+        self._expected = f"Bearer {token}".encode() if token else None
+        self._cluster_id = cluster_id.hex() if cluster_id else None
+
+    def check(self, metadata: Metadata, *, asks_cluster_id: bool = False) -> str | None:
+        """Why a call is refused, or None if it is not."""
+        authorization = cluster_id = None
+        for key, value in metadata:
+            if key == "authorization":
+                authorization = authorization or value
+            elif key == "ray_cluster_id":
+                cluster_id = value
+        if self._expected is None:
+            if authorization is not None:
+                return (
+                    "This client sent a token, but authentication is disabled on the cluster. "
+                    "Set RAY_AUTH_MODE=disabled for the client too."
+                )
+        elif not _compare_digest(str(authorization).encode(errors="replace"), self._expected):
+            return "InvalidAuthToken: Authentication token is missing or incorrect"
+        if cluster_id is None or self._cluster_id is None:
+            return None
+        if cluster_id != (NIL_CLUSTER_ID if asks_cluster_id else self._cluster_id):
+            return "WrongClusterID: this client belongs to another Ray cluster"
+        return None
+
+
+class Tls(NamedTuple):
+    server: grpc.ServerCredentials | None = None
+    client: grpc.ChannelCredentials | None = None
+
+
+def read_tls_files(config: RayConfig) -> list[str]:
+    """The key, its chain and the roots; nothing if TLS is off."""
+    names = ("TLS_SERVER_KEY", "TLS_SERVER_CERT", "TLS_CA_CERT") if config.USE_TLS else ()
+    return [_read_pem(f"RAY_{name}", getattr(config, name)).decode("latin-1") for name in names]
+
+
+def load_tls(files: list[str]) -> Tls:
+    """Ray's TLS is mutual, with one key pair for both directions."""
+    if not files:
+        return Tls()
+    key, chain, roots = (each.encode("latin-1") for each in files)
+    return Tls(
+        grpc.ssl_server_credentials([(key, chain)], roots, require_client_auth=True),
+        grpc.ssl_channel_credentials(roots, key, chain),
+    )
+
+
+def _read_pem(variable: str, path: str) -> bytes:
+    if not path:
+        raise StartupError(f"RAY_USE_TLS is on, but {variable} is not set.")
+    try:
+        with open(path, "rb") as file:
+            content = file.read()
+    except OSError as error:
+        raise StartupError(f"Cannot read {variable}={path}: {error.strerror}.") from None
+    if b"-----BEGIN" not in content:
+        raise StartupError(f"{variable}={path} is not a PEM file.")
+    return content

@@ -1,0 +1,77 @@
+"""Work that would grow with the cluster, and what admission lets in."""
+
+from gcs.base.errors import RayCode
+from gcs.protos.actors_pb2 import CreateActorReply
+from gcs.protos.groups_pb2 import PlacementGroupStats
+from gcs.protos.peers_pb2 import GetResourceLoadReply
+from tests.simulation.stage import states
+
+GPU = {"GPU": 1}
+
+
+def test_few_leases_of_a_shape_are_open_and_the_autoscaler_sees_the_rest(stage):
+    stage.head.handlers["GetResourceLoad"] = lambda call: call.answer(GetResourceLoadReply())
+    actors = [stage.actor(GPU, wait=0) for _ in range(100)]
+    stage.run(5)
+    assert len(stage.head.queued) == 64
+    assert "It waits behind" in stage.why_actor(actors[-1])
+
+    stage.cluster.loads.when_fresh(lambda: None)
+    stage.run()
+    load, _ = stage.cluster.loads.of(stage.head.id)
+    (demand,) = load.resource_load_by_shape.resource_demands
+    assert (dict(demand.shape), demand.backlog_size) == (GPU, 36)
+
+    assert stage.actor().state == "ALIVE", "Another shape waits behind them"
+    stage.node(GPU=100)
+    stage.settle()
+    assert set(states(*actors)) == {"ALIVE"}
+
+
+def test_infeasible_groups_are_not_tried_again_for_a_node_that_could_not_host_them(
+    stage, monkeypatch
+):
+    groups = [stage.group({f"kind{number}": 1}) for number in range(20)]
+    assert {each.row.stats.scheduling_state for each in groups} == {PlacementGroupStats.INFEASIBLE}
+    for module in ("scheduler.place", "queue.check_feasibility"):
+        monkeypatch.setattr(f"gcs.cluster.groups.{module}", None)
+    stage.node(CPU=1)
+    monkeypatch.undo()
+
+    stage.node(kind7=1)
+
+    assert states(*groups) == ["PENDING"] * 7 + ["CREATED"] + ["PENDING"] * 12
+
+
+def test_every_node_is_asked_for_its_load_however_many_are_slow(stage, monkeypatch):
+    monkeypatch.setattr("gcs.cluster.autoscaler.loads._CALLS_AT_ONCE", 2)
+    nodes = [stage.head, *(stage.node(CPU=1) for _ in range(29))]
+    for node in nodes:
+        node.handlers["GetResourceLoad"] = lambda call: stage.later(0.3, call.answer)
+
+    for _ in range(6):
+        stage.cluster.loads.when_fresh(lambda: None)
+        stage.run(1.1)
+
+    assert all(stage.cluster.loads.of(node.id) for node in nodes)
+
+
+def test_short_of_memory_new_work_is_refused_and_waits_come_back_later(stage):
+    waiting = stage.group(GPU)
+    stage.on_commit.clear()  # The invariants know of no actor that dies of a refusal.
+    stage.resident_bytes = int(0.9 * stage.settings.memory_budget)
+    stage.server.governor.check()
+    waiting.ready.connection_lost()
+
+    actor, group = stage.actor(), stage.group(1)
+
+    refusal = CreateActorReply.FromString(group.creation.reply).status
+    assert (refusal.code, "MEMORY_BUDGET" in refusal.message) == (RayCode.Invalid, True)
+    assert "MEMORY_BUDGET" in actor.row.death_cause.actor_unschedulable_context.error_message
+    assert "MEMORY_BUDGET" in waiting.ready.refusals[0]
+
+    stage.resident_bytes = 0
+    stage.server.governor.check()
+    stage.node(GPU=1)
+    stage.run()
+    assert (waiting.ready.reply, stage.actor().state) == (b"", "ALIVE")

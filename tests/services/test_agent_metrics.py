@@ -1,0 +1,42 @@
+import grpc
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+from tests.real_ray.harness import wait_until
+from tests.wire.members import with_server
+
+OFTEN = {"metrics_report_interval_ms": 100}
+
+
+def points(request, name):
+    [resource] = ExportMetricsServiceRequest.FromString(request).resource_metrics
+    [metric] = [each for each in resource.scope_metrics[0].metrics if each.name == name]
+    return getattr(metric, metric.WhichOneof("data")).data_points
+
+
+@with_server(ray_config=OFTEN, flags=["--session-name=monday"])
+def test_gauges_go_to_the_heads_agent_with_rays_labels(members, peer):
+    members.job()
+    members.node(is_head_node=True, metrics_agent_port=peer.port)
+    first = wait_until(lambda: peer.requests["Export"], "metrics arrive")[0]
+    [point] = points(first, "running_jobs")
+    labels = {each.key: each.value.string_value for each in point.attributes}
+    assert point.as_double == 1
+    assert (labels["Component"], labels["SessionName"]) == ("gcs_server", "monday")
+
+
+@with_server(ray_config=OFTEN)
+def test_a_count_is_delivered_once_even_if_the_agent_was_down(server, client, members, peer):
+    exports = peer.requests["Export"]
+    peer.answers["Export"] = grpc.StatusCode.UNAVAILABLE
+    client.call("MarkJobFinished", job_id=members.job())
+    members.node(is_head_node=True, metrics_agent_port=peer.port)
+    wait_until(lambda: "takes no metrics" in server.log, "the server has said so")
+    del peer.answers["Export"]
+
+    def deltas():
+        return [points(each, "finished_jobs")[0].as_double for each in list(exports)]
+
+    wait_until(lambda: deltas()[-2:] == [0, 0], "the count has been delivered")
+    assert deltas() == sorted(deltas(), reverse=True)
+    assert deltas()[5] == 1
+    assert server.log.count("takes no metrics") == 1
