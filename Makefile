@@ -16,7 +16,7 @@ ON_EACH_SET := tests/transport tests/services tests/memory tests/server/test_pro
 	tests/real_ray/one_node/test_actor_lifecycle.py
 
 .PHONY: test-matrix test-oldest test-newest test-install
-.PHONY: demo test lint format bench protos settings-page venv
+.PHONY: demo test lint format bench protos docs settings-page venv
 
 demo: $(READY)
 	$(IN_VENV) gcs run -- python examples/demo.py
@@ -51,8 +51,9 @@ bench: $(READY)
 protos: $(OLDEST)/ready
 	"$(OLDEST)/bin/python" protos/generate.py
 
-settings-page: $(READY)
+docs settings-page: $(READY)
 	$(IN_VENV) python -m gcs.settings.reference > docs/settings.md
+	$(IN_VENV) python docs/draw_states.py
 
 venv: $(READY)
 

@@ -8,7 +8,13 @@ from gcs.settings.ray_config import UNSUPPORTED, RayConfig
 _INTRODUCTION = """\
 # Settings
 
-<!-- Written by `make settings-page` from gcs/settings/definition.py. -->
+<!-- Written by `make docs` from gcs/settings/definition.py. -->
+
+Most clusters need one setting, the memory budget. Give it where Ray's head is started:
+
+```sh
+GCS_SERVER_MEMORY_BUDGET=2GiB gcs run -- ray start --head
+```
 
 Each setting can be given in three ways. The first that is present wins.
 
