@@ -24,7 +24,7 @@ class FileCheck:
         self._least_size = 1
 
     def check(self, alive: Callable[[], object]) -> None:
-        """Call between transactions, after any vacuum. `alive` is called during a long rescue."""
+        """Call between transactions. `alive` is called during a long rescue."""
         if not all(map(self._is_intact, self._identities)):
             self._write_again(alive)
             raise StoreError(
@@ -36,11 +36,15 @@ class FileCheck:
                 f"The store {self._path} was cut to {size} bytes while in use. The server stops: "
                 "restore a backup."
             )
+        self._least_size = size
+
+    def allow_shrinking(self) -> None:
+        """Call after each check and any vacuum. A checkpoint cuts the file to the pages in use."""
         (pages,), (page_size,) = (
             self._connection.execute(f"PRAGMA {name}").fetchone()
             for name in ("page_count", "page_size")
         )
-        self._least_size = min(size, pages * page_size)  # A checkpoint may shrink it to that.
+        self._least_size = min(self._least_size, pages * page_size)
 
     def _is_intact(self, path: str) -> bool:
         return _identity(path) == self._identities[path]

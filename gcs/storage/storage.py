@@ -116,9 +116,9 @@ class Storage:
         if self.store.changes:  # What that commit let out has begun the next transaction.
             return
         try:
-            if os.path.isdir(self._folder):
-                self._disk.tick()
             self._file_check.check(alive)
+            self._disk.tick()
+            self._file_check.allow_shrinking()
         except (OSError, StartupError) as error:
             raise StoreError(
                 f"The store {self.path} is out of reach, so the server stops: {error}"
