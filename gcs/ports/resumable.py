@@ -11,6 +11,7 @@ Steps = Iterator[None]
 """Work that yields wherever its slice may end."""
 
 _SLICE_SECONDS = 0.005
+_FIRST_SLICE_SECONDS_WHEN_BUSY = 0.0002  # Or each call of a burst would take a whole slice.
 _SLICE_ITEMS = 2000
 
 
@@ -29,7 +30,8 @@ class ResumableWork:
 
     def run(self, steps: Steps) -> bool:
         """The first slice is part of the caller's step. True if that finished the work."""
-        if self._run_slice(steps):
+        seconds = _FIRST_SLICE_SECONDS_WHEN_BUSY if self._unfinished else _SLICE_SECONDS
+        if self._run_slice(steps, seconds):
             return True
         if not self._unfinished:
             self._call_later(0, self._run_next_slice)
@@ -37,15 +39,15 @@ class ResumableWork:
         return False
 
     def _run_next_slice(self) -> None:
-        if self._run_slice(self._unfinished[0]):
+        if self._run_slice(self._unfinished[0], _SLICE_SECONDS):
             self._unfinished.popleft()
         else:
             self._unfinished.rotate(-1)
         if self._unfinished:
             self._call_later(0, self._run_next_slice)
 
-    def _run_slice(self, steps: Steps) -> bool:
-        deadline = self._monotonic() + _SLICE_SECONDS
+    def _run_slice(self, steps: Steps, seconds: float) -> bool:
+        deadline = self._monotonic() + seconds
         for count, _ in enumerate(steps, 1):
             if count >= _SLICE_ITEMS or self._monotonic() > deadline:
                 return False
