@@ -3,6 +3,7 @@
 import logging
 import os
 import sqlite3
+import time
 
 from gcs.base.quantities import format_size
 from gcs.storage.reserve import DiskReserve, free_bytes
@@ -10,7 +11,8 @@ from gcs.storage.reserve import DiskReserve, free_bytes
 log = logging.getLogger(__name__)
 
 _SPARE_PAGES = 4096
-_PAGES_FREED_AT_ONCE = 1024
+_PAGES_PER_VACUUM, _PAGES_FREED_AT_ONCE = 1024, 16
+_VACUUM_SECONDS = 0.015  # Each page costs a search of the free list, however long that is.
 _PRICED_BYTES = 256 << 10
 _LOG_STEP_BYTES = 32 << 10
 
@@ -75,8 +77,13 @@ class Disk:
         self._tries = 0
 
     def _vacuum(self) -> None:
-        try:  # On Python 3.11, `execute` would free one page only.
-            self._connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
+        deadline = time.monotonic() + _VACUUM_SECONDS
+        try:
+            for _ in range(_PAGES_PER_VACUUM // _PAGES_FREED_AT_ONCE):
+                # On Python 3.11, `execute` would free one page only.
+                self._connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
+                if time.monotonic() > deadline:
+                    break
         except sqlite3.OperationalError as error:
             log.warning("Cannot shrink the store: %s.", error)
 
