@@ -89,16 +89,18 @@ def test_a_nomination_survives_in_redis_alone_and_clients_pass_over_it(new_serve
         client.call("CreatePlacementGroup", placement_group_spec=spec)
         return spec.placement_group_id
 
-    def standing(group_id):
+    def preemption_state(group_id):
         row = redis.client.hget("RAYdefault@PLACEMENT_GROUP", group_id)
-        return GroupRow.FromString(row).standing
+        return GroupRow.FromString(row).preemption_state
 
     victim = add_group("victim", "1")
     client.call("WaitPlacementGroupUntilReady", placement_group_id=victim)
     for method in ("RemovePlacementGroupBundles", "ReleaseUnusedBundles"):
         raylet.answers[method] = grpc.StatusCode.UNAVAILABLE
     urgent = add_group("urgent", "5")
-    wait_until(lambda: standing(urgent).nominated_node_ids == [node_id], "Redis has the claim")
+    wait_until(
+        lambda: preemption_state(urgent).nominated_node_ids == [node_id], "Redis has the claim"
+    )
     server.kill()
 
     client = new_head(new_server, redis, **options)
@@ -120,8 +122,8 @@ def test_a_nomination_survives_in_redis_alone_and_clients_pass_over_it(new_serve
     del raylet.answers["ReleaseUnusedBundles"]
     Members(client, raylet).node(node_id=node_id, resources_total={"CPU": 1})  # It connects.
     client.call("WaitPlacementGroupUntilReady", placement_group_id=urgent)
-    wait_until(lambda: not standing(urgent).nominated_node_ids, "the claim has left Redis")
-    assert (standing(urgent).priority, standing(victim).evictions) == (5, 1)
+    wait_until(lambda: not preemption_state(urgent).nominated_node_ids, "the claim has left Redis")
+    assert (preemption_state(urgent).priority, preemption_state(victim).evictions) == (5, 1)
     assert state.describe(client)["groups"] == {urgent: "CREATED", victim: "RESCHEDULING"}
 
 
