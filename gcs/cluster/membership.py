@@ -25,6 +25,8 @@ from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.nodes_pb2 import GcsNodeInfo
 from gcs.protos.workers_pb2 import WorkerTableData
 
+_SUBSCRIBERS_PER_MEMBER = 4
+
 
 @dataclass(frozen=True, slots=True)
 class Membership:
@@ -110,6 +112,13 @@ class Membership:
         if member_id in self._nodes.alive:
             return True
         return False if self._nodes.is_dead(member_id) else self._workers.is_alive(member_id)
+
+    def subscriber_allowance(self, owner_id: bytes, peer: bytes) -> int:
+        """A raylet, worker or driver that is refused a subscription hangs. So each has some
+        beyond MAX_SUBSCRIBERS, and the caps on members bound those."""
+        nodes, workers = self._nodes.alive, self._workers.live
+        is_member = owner_id in workers or any(node.peer == peer for node in nodes.values())
+        return _SUBSCRIBERS_PER_MEMBER * (len(nodes) + len(workers)) if is_member else 0
 
     def _node_reconciled(self, node: Node) -> None:
         node.reconciled = True

@@ -29,7 +29,7 @@ def cluster_routes(env: Environment, cluster: Cluster, budget: Budget, session_n
     return (
         health_routes()
         | syncer_routes(cluster.syncer)
-        | pubsub_routes(publishers, cluster.actor_table, budget)
+        | pubsub_routes(publishers, cluster.actor_table, membership, budget)
         | KvService(env, cluster.kv, cluster.runtime_envs).routes()
         | NodeService(env, cluster.id, nodes, view, membership).routes()
         | ResourceService(view, loads, demand).routes()

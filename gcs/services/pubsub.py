@@ -1,10 +1,12 @@
 """The two publish/subscribe services."""
 
 from collections.abc import Callable
+from functools import partial
 
 from gcs.base import ids
 from gcs.base.errors import RayCode, RayStatusError
 from gcs.cluster.actors.table import ActorTable
+from gcs.cluster.membership import Membership
 from gcs.cluster.pubsub.publisher import PAYLOAD_FIELDS, Publisher
 from gcs.cluster.pubsub.publishers import Publishers
 from gcs.cluster.pubsub.subscribers import SUBSCRIPTION_BYTES, topic
@@ -20,13 +22,15 @@ _CONTROL_CHANNELS = frozenset(PAYLOAD_FIELDS) - _OBSERVABILITY_CHANNELS
 _LONGEST_KEY = 256
 
 
-def pubsub_routes(publishers: Publishers, actors: ActorTable, budget: Budget) -> Routes:
+def pubsub_routes(
+    publishers: Publishers, actors: ActorTable, membership: Membership, budget: Budget
+) -> Routes:
     def has_ended(channel: int, key: bytes) -> bool:
         """The client then looks its subject up, and learns of the end from that."""
         return channel == pb.GCS_ACTOR_CHANNEL and actors.is_destroyed(key)
 
-    control = _PubSubService(publishers.control, _CONTROL_CHANNELS, has_ended, budget)
-    logs = _PubSubService(publishers.logs, _OBSERVABILITY_CHANNELS, has_ended, budget)
+    control = _PubSubService(publishers.control, _CONTROL_CHANNELS, has_ended, membership, budget)
+    logs = _PubSubService(publishers.logs, _OBSERVABILITY_CHANNELS, has_ended, membership, budget)
     return ray_routes("ControlPlanePubSubGcsService", **control.methods()) | ray_routes(
         "ObservabilityPubSubService",
         **logs.methods(),
@@ -45,8 +49,10 @@ class _PubSubService:
         publisher: Publisher,
         channels: frozenset[int],
         has_ended: Callable[[int, bytes], bool],
+        membership: Membership,
         budget: Budget,
     ) -> None:
+        self._membership = membership
         self._budget = budget
         self._has_ended = has_ended
         self._publisher = publisher
@@ -107,8 +113,10 @@ class _PubSubService:
             changes.append((topic(channel, key), wanted))
         sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
         has_room = self._budget.delay(len(changes) * SUBSCRIPTION_BYTES) is None
+        subscriber_id, peer = request.subscriber_id, call.peer()
+        allowance = partial(self._membership.subscriber_allowance, sender_id or subscriber_id, peer)
         self._publisher.command(
-            request.subscriber_id, sender_id, changes, call.peer(), has_room=has_room
+            subscriber_id, sender_id, changes, peer, has_room=has_room, allowance=allowance
         )
         return b""
 

@@ -108,7 +108,7 @@ class Settings:
     max_subscribers: int = _setting(
         "count",
         "200000",
-        "Subscribers of each pub/sub service.",
+        "Subscribers of each pub/sub service. Raylets, workers and drivers are taken beyond it.",
         least="1",
         budget_divisor=16 << 10,
     )

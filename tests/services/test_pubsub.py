@@ -4,6 +4,7 @@ import grpc
 import pytest
 
 from tests.real_ray.harness.waiting import wait_until
+from tests.wire.members import with_server
 
 CONTROL, LOGS = "ControlPlanePubSubGcsService", "ObservabilityPubSubService"
 JOBS, LOG_LINES, ERRORS = "GCS_JOB_CHANNEL", "RAY_LOG_CHANNEL", "RAY_ERROR_INFO_CHANNEL"
@@ -216,3 +217,20 @@ def test_a_raylets_subscriber_hears_of_its_nodes_death_and_then_goes(server, cli
     wait_until(
         lambda: client.status()["accounts"]["control_subscribers"]["entries"] == 1, "it goes"
     )
+
+
+@pytest.mark.parametrize("member", ["worker", "raylet"])
+@with_server(settings={"MAX_SUBSCRIBERS": 1})
+def test_a_member_of_the_cluster_subscribes_beyond_the_limit_but_not_without_end(
+    server, client, members, member
+):
+    stranger = server.connect()
+    Subscriber(stranger, CONTROL, JOBS)
+    owner = members.worker() if member == "worker" else members.node()[:0]
+
+    for _ in range(4):
+        Subscriber(client, CONTROL, JOBS, owner=owner)
+
+    for caller, its_owner in ((client, owner), (stranger, b"")):
+        with pytest.raises(grpc.RpcError, match="MAX_SUBSCRIBERS"):
+            Subscriber(caller, CONTROL, JOBS, owner=its_owner)

@@ -139,6 +139,7 @@ class Publisher:
         peer: bytes,
         *,
         has_room: bool,
+        allowance: Callable[[], int],
     ) -> None:
         """Apply (topic, wanted) pairs in order.
 
@@ -146,7 +147,7 @@ class Publisher:
         past its limit a subscriber gets the whole channel.
         """
         subscribers = self._subscribers
-        subscriber = subscribers.get_or_add(subscriber_id)
+        subscriber = subscribers.get_or_add(subscriber_id, allowance)
         limit = self._env.settings.max_subscriptions if has_room else _SUBSCRIPTIONS_WHEN_SHORT
         subscriber.last_seen, subscriber.peer = self._env.clock.monotonic(), peer
         subscribers.set_owner(subscriber, owner_id or subscriber.owner_id)

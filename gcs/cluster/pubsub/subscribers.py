@@ -1,6 +1,7 @@
 """Who listens to what."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Callable, Collection
 
 from gcs.base import ids
 from gcs.base.errors import CallError, GrpcCode
@@ -68,11 +69,15 @@ class Subscribers:
     def load(self, loader: RowLoader) -> None:
         loader.read(Table.SUBSCRIBERS, SubscriberRow, self._load_row)
 
-    def get_or_add(self, subscriber_id: bytes) -> Subscriber:
+    def get_or_add(
+        self, subscriber_id: bytes, allowance: Callable[[], float] = lambda: 0
+    ) -> Subscriber:
+        """`allowance` says how far beyond MAX_SUBSCRIBERS this one is still taken."""
         if subscriber := self.by_id.get(subscriber_id):
             return subscriber
         ids.require(subscriber_id, ids.SUBSCRIBER, "subscriber_id")
-        if len(self.by_id) >= (limit := self._env.settings.max_subscribers):
+        limit = self._env.settings.max_subscribers
+        if len(self.by_id) >= limit and len(self.by_id) >= limit + allowance():
             raise CallError(GrpcCode.UNAVAILABLE, f"MAX_SUBSCRIBERS is reached: there are {limit}.")
         subscriber = Subscriber(subscriber_id, self._env.clock.monotonic())
         self.by_id[subscriber_id] = subscriber
@@ -139,7 +144,7 @@ class Subscribers:
             return
         if not all(0 <= channel < 256 for channel in row.channels):
             raise ValueError("it names no known channel")
-        subscriber = self.get_or_add(key.removeprefix(self._row_prefix))
+        subscriber = self.get_or_add(key.removeprefix(self._row_prefix), lambda: math.inf)
         self.set_owner(subscriber, row.owner_id)
         for channel in row.channels:
             self.subscribe(subscriber, topic(channel))
