@@ -102,7 +102,7 @@ class GroupQueue:
     def _review(self) -> Steps:
         view = self._view
         while self._infeasible and self._reviewed_at < view.layout_serial:
-            nodes, by_kind = view.not_draining(), dict[object, Feasibility]()
+            nodes, by_kind = view.not_draining_as_last_read(), dict[object, Feasibility]()
             changed = [each for each in nodes if each.changed_at > self._reviewed_at]
             self._reviewed_at = serial = view.serial
             for group, wait in list(self._infeasible.items()):

@@ -143,16 +143,19 @@ class GroupScheduler:
                 self._plan_pass()
 
     def _plan_pass(self) -> None:
-        self._env.clock.call_later(self._next_pass - self._env.clock.monotonic(), self._begin_pass)
+        delay = self._next_pass - self._env.clock.monotonic()
+        self._env.clock.call_later(delay, lambda: self._env.resumable.run(self._begin_pass()))
 
-    def _begin_pass(self) -> None:
+    def _begin_pass(self) -> Steps:
         view = self._view
-        self._pass = _Pass(Room(view.not_draining()), self._env.clock.monotonic(), self._walk)
+        yield from view.read_reports_in_steps()
+        room = Room(view.not_draining_as_last_read())
+        self._pass = _Pass(room, self._env.clock.monotonic(), self._walk)
         if view.layout_serial > self._layout_serial_seen:
             self._layout_serial_seen = view.layout_serial
             self._nominations.end_unusable()
         self._groups.review()
-        self._pass_requested = False
+        self._pass_requested = bool(self.waiting) and view.has_unread_reports
         self._continue_pass(self._pass)
 
     def _continue_pass(self, walk: _Pass) -> None:

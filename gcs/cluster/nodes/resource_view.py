@@ -37,15 +37,29 @@ class ResourceView:
         self._changed()
 
     def read_reports(self) -> None:
-        unread, self._unread = self._unread, {}
-        for resources in unread:
-            self._read_report(resources)
+        for _ in self.read_reports_in_steps():
+            pass
+
+    def read_reports_in_steps(self) -> Steps:
+        """Those that arrive meanwhile may stay unread."""
+        for resources in list(self._unread):
+            if resources in self._unread:
+                del self._unread[resources]
+                self._read_report(resources)
+                yield
+
+    @property
+    def has_unread_reports(self) -> bool:
+        return bool(self._unread)
 
     def schedulable(self) -> list[NodeResources]:
         return [each for each in self.not_draining() if each.is_reconciled]
 
     def not_draining(self) -> list[NodeResources]:
         self.read_reports()
+        return self.not_draining_as_last_read()
+
+    def not_draining_as_last_read(self) -> list[NodeResources]:
         return [each for each in self.by_node.values() if not each.is_draining]
 
     def hold(self, node_id: bytes, bundle_id: BundleId, shape: Shape) -> None:
