@@ -133,6 +133,8 @@ class Bench:
         fullest = self.status.get("near_peak")
         if fullest is None or self.meter.rss_bytes() > fullest.rss_bytes:
             await self.sample_status("near_peak")
+            if fullest and self.status["near_peak"].rss_bytes < fullest.rss_bytes:
+                self.status["near_peak"] = fullest  # A reply's buffers had passed for growth.
 
     async def measure(
         self, name: str, operation: Callable[[int], Awaitable[T]], count: int, concurrency: int
