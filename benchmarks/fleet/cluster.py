@@ -28,6 +28,7 @@ class Cluster:
         self.worker_connections = 0
         self.worker_connections_max: int | None = None
         self.seconds_to_stop_a_worker = 0.0
+        self.seconds_to_report_load = 0.0
         self._last_chosen: Raylet | None = None
         self._room_made = asyncio.Event()
 
@@ -42,6 +43,13 @@ class Cluster:
 
     async def add_node(self, cpus: int) -> Raylet:
         return await self._join(Raylet(self, records.new_id(), cpus, is_head=False))
+
+    async def add_quiet_node(self, cpus: int) -> Raylet:
+        """It only answers calls. Among thousands, views and agents would overwhelm the fleet."""
+        raylet = Raylet(self, records.new_id(), cpus, is_head=False)
+        await raylet.register()
+        self.raylets[raylet.id] = raylet
+        return raylet
 
     async def start_driver(
         self,

@@ -106,11 +106,11 @@ class Driver:
         self._raylet.cluster.drivers.pop(self.id, None)
 
     async def create_actor(
-        self, argument_bytes: int = 0, name: str = "", is_detached: bool = False
+        self, argument_bytes: int = 0, name: str = "", is_detached: bool = False, cpus: int = 1
     ) -> bytes:
         """Return the actor's id once `CreateActor` is answered and ALIVE has been published."""
         await self._export_class()
-        spec = records.actor_spec(self.job, argument_bytes, name, is_detached)
+        spec = records.actor_spec(self.job, argument_bytes, name, is_detached, cpus)
         spec.actor_creation_task_spec.max_actor_restarts = self.max_actor_restarts
         actor_id: bytes = spec.actor_creation_task_spec.actor_id
         handle = self._handles[actor_id] = _Handle(asyncio.get_running_loop().create_future())

@@ -1,6 +1,7 @@
 """A simulated raylet: how it joins and leaves, and what it answers when the server calls."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,7 @@ class Raylet:
         self.leases = Leases(self)
         self.driver_ids: set[bytes] = set()
         self.reconciliations = 0
+        self.load_request_times: list[float] = []  # On `perf_counter`.
         endpoint = self.process.listen(
             {
                 "Check": self._check_health,
@@ -64,10 +66,13 @@ class Raylet:
         self._subscriber = Subscriber(self.process, CONTROL_PLANE, self._on_messages)
         self._agents: list[Process] = []
 
+    async def register(self) -> None:
+        await self.process.gcs.call("GetInternalConfig")
+        await self.process.gcs.call("RegisterNode", node_info=self._info)
+
     async def join(self) -> None:
         gcs = self.process.gcs
-        await gcs.call("GetInternalConfig")
-        await gcs.call("RegisterNode", node_info=self._info)
+        await self.register()
         await self._subscriber.subscribe(pubsub.GCS_NODE_ADDRESS_AND_LIVENESS_CHANNEL)
         await self._check_alive()
         await gcs.call_raw("GetAllNodeAddressAndLiveness")
@@ -141,8 +146,11 @@ class Raylet:
             raise RpcError(Code.NOT_FOUND, "no such service")
         return _SERVING
 
-    def _get_resource_load(self, data: bytes) -> bytes:
-        return _serialize(node_manager.GetResourceLoadReply(resources=self.resources_data()))
+    def _get_resource_load(self, data: bytes) -> bytes | asyncio.Task[bytes]:
+        self.load_request_times.append(time.perf_counter())
+        reply = _serialize(node_manager.GetResourceLoadReply(resources=self.resources_data()))
+        seconds = self.cluster.seconds_to_report_load
+        return self.process.spawn(asyncio.sleep(seconds, reply)) if seconds else reply
 
     def _is_worker_dead(self, data: bytes) -> bytes:
         worker_id = node_manager.IsLocalWorkerDeadRequest.FromString(data).worker_id

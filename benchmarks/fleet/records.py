@@ -121,9 +121,12 @@ def actor_class_key(job_id: bytes) -> bytes:
     return f"ActorClass:{job_id.hex()}:".encode() + job_id * 7
 
 
-def actor_spec(job: Message, argument_bytes: int, name: str, is_detached: bool) -> Message:
+def actor_spec(
+    job: Message, argument_bytes: int, name: str, is_detached: bool, cpus: int = 1
+) -> Message:
     actor_id = new_id(12) + job.job_id
     parent = driver_task_id(job.job_id)
+    resources = {"CPU": cpus} if cpus else {}
     arguments: list[Any] = []
     if argument_bytes:
         arguments = [{"data": random.randbytes(argument_bytes), "metadata": b"PYTHON"}]
@@ -146,8 +149,8 @@ def actor_spec(job: Message, argument_bytes: int, name: str, is_detached: bool) 
         submitter_task_id=parent,
         caller_address=job.driver_address,
         args=arguments,
-        required_resources={"CPU": 1},
-        required_placement_resources={"CPU": 1},
+        required_resources=resources,
+        required_placement_resources=resources,
         actor_creation_task_spec={
             "actor_id": actor_id,
             "name": name,

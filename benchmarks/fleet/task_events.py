@@ -35,7 +35,13 @@ def submissions(job: Message, count: int) -> bytes:
 
 
 def from_owner(
-    job: Message, task_ids: Iterable[bytes], name: str, executor: Message, actor_id: bytes = b""
+    job: Message,
+    task_ids: Iterable[bytes],
+    name: str,
+    executor: Message,
+    actor_id: bytes = b"",
+    *,
+    is_finished: bool = True,
 ) -> bytes:
     info = {
         "type": "ACTOR_CREATION_TASK" if actor_id else "NORMAL_TASK",
@@ -49,9 +55,8 @@ def from_owner(
         "actor_id": actor_id or None,
         "fallback_strategy": {},
     }
-    states = _states(
-        "PENDING_ARGS_AVAIL", "PENDING_NODE_ASSIGNMENT", "SUBMITTED_TO_WORKER", "FINISHED"
-    )
+    submitted = ("PENDING_ARGS_AVAIL", "PENDING_NODE_ASSIGNMENT", "SUBMITTED_TO_WORKER")
+    states = _states(*submitted, "FINISHED") if is_finished else _states(*submitted)
     states |= {"node_id": executor.node_id, "worker_id": executor.worker_id}
     template = _serialize(_PLACEHOLDER, job.job_id, task_info=info, state_updates=states)
     return b"".join(template.replace(_PLACEHOLDER, task_id) for task_id in task_ids)

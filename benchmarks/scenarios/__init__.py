@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from benchmarks.harness.bench import Bench
 from benchmarks.scenarios.aging import aging
 from benchmarks.scenarios.churn import CHURN_RAY_CONFIG, CHURN_SETTINGS, churn
-from benchmarks.scenarios.endings import endings
+from benchmarks.scenarios.endings import JOB_END_RAY_CONFIG, endings, job_end, node_death
 from benchmarks.scenarios.group_scaling import group_scaling
 from benchmarks.scenarios.idle import idle
-from benchmarks.scenarios.kv import kv
+from benchmarks.scenarios.infeasible_groups import infeasible_groups
+from benchmarks.scenarios.kv import kv, prefix_delete
 from benchmarks.scenarios.list_storm import list_storm
+from benchmarks.scenarios.lost_nodes import lost_nodes
 from benchmarks.scenarios.many_actors import many_actors
 from benchmarks.scenarios.many_nodes import many_nodes
 from benchmarks.scenarios.many_pgs import many_pgs
@@ -19,6 +21,7 @@ from benchmarks.scenarios.mid_cluster import mid_cluster, mid_cluster_shared
 from benchmarks.scenarios.over_budget import over_budget
 from benchmarks.scenarios.real_ray import real_ray
 from benchmarks.scenarios.restart import restart
+from benchmarks.scenarios.slow_loads import slow_loads
 from benchmarks.scenarios.stalled_clients import stalled_clients
 from benchmarks.scenarios.stalled_subscriber import stalled_subscriber
 from benchmarks.scenarios.stampede import stampede, stampede_small
@@ -54,6 +57,12 @@ SCENARIOS = {
         Scenario(mid_cluster),
         Scenario(mid_cluster_shared),
         Scenario(endings),
+        Scenario(prefix_delete, {"MEMORY_BUDGET": "128MiB"}),
+        Scenario(job_end, ray_config=JOB_END_RAY_CONFIG),
+        Scenario(node_death),
+        Scenario(lost_nodes, {"MEMORY_BUDGET": "256MiB"}),
+        Scenario(infeasible_groups),
+        Scenario(slow_loads),
         Scenario(churn, CHURN_SETTINGS, CHURN_RAY_CONFIG, is_ours_only=True),
         Scenario(over_budget, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),
         Scenario(stampede, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True, overloads=True),

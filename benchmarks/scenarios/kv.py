@@ -2,6 +2,7 @@ import random
 
 from benchmarks.fleet.process import Process
 from benchmarks.harness.bench import Bench, check, check_count
+from benchmarks.scenarios.steps import probed_phase
 
 _VALUE_BYTES = 1000
 _CONNECTIONS, _CALLS_AT_ONCE = 8, 64
@@ -29,3 +30,20 @@ async def kv(bench: Bench) -> None:
 
     await put_then_get("concurrent", bench.scaled(10_000), _CALLS_AT_ONCE)
     await put_then_get("one by one", bench.scaled(2000), 1)
+
+
+async def prefix_delete(bench: Bench) -> None:
+    """With a budget of 128 MiB, one call deletes 500,000 keys by their prefix."""
+    gcs, count = bench.cluster.gcs, bench.scaled(500_000)
+    await gcs.put(b"app", b"kept", b"value")
+
+    async def put(index: int) -> None:
+        await gcs.put(b"app", b"doomed/%032d" % index, random.randbytes(100))
+
+    await bench.measure("puts", put, count, _CALLS_AT_ONCE)
+    async with probed_phase(bench, "keys deleted", count) as tally:
+        deletion = gcs.call("InternalKVDel", namespace=b"app", key=b"doomed/", del_by_prefix=True)
+        reply = await tally.timed(deletion, operations=count)
+    check_count("deleted keys", reply.deleted_num, count)
+    left = await gcs.call("InternalKVKeys", namespace=b"app")
+    check(left.results == [b"kept"], "the keys left are not those without the prefix")

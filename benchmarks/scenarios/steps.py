@@ -1,15 +1,21 @@
 """Steps that several scenarios share."""
 
+import asyncio
 import math
+import time
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from benchmarks.fleet import protos
 from benchmarks.fleet.driver import Driver
+from benchmarks.fleet.kv_probe import timing_gets
 from benchmarks.fleet.raylet import Raylet
-from benchmarks.harness.bench import Bench, check, check_count
+from benchmarks.harness.bench import Bench, Tally, check, check_count, percentile_ms, until
 
 ACTORS_AT_ONCE = 64
 _JOINS_AT_ONCE = 8
+_IDLE_SAMPLE_S, _IDLE_SHARE = 0.3, 0.2
 
 
 async def join_nodes(bench: Bench, count: int, cpus_in_all: int) -> list[Raylet]:
@@ -27,6 +33,44 @@ async def create_actors(bench: Bench, driver: Driver, count: int) -> list[bytes]
     check_count("workers", len(cluster.workers), count)
     bench.facts["workers with their own connection"] = cluster.worker_connections
     return actor_ids
+
+
+async def until_actors_run(bench: Bench, count: int) -> None:
+    """Until that many workers have been given their actor."""
+    workers = bench.cluster.workers
+    await until(lambda: len(workers) >= count, "every actor has a worker")
+    await until(lambda: all(each.actor_id for each in workers.values()), "every actor runs")
+
+
+async def until_server_is_idle(bench: Bench) -> None:
+    """For work that no peer sees the end of. To ask for a listing would add pauses of its own."""
+    while True:
+        before_s = bench.meter.cpu_s()
+        await asyncio.sleep(_IDLE_SAMPLE_S)
+        if bench.meter.cpu_s() - before_s < _IDLE_SHARE * _IDLE_SAMPLE_S:
+            return
+
+
+@asynccontextmanager
+async def probed_phase(bench: Bench, name: str, expected: int = 0) -> AsyncIterator[Tally]:
+    """A phase with its own peak RSS. The slowest KV get meanwhile shows the longest pause."""
+    async with timing_gets(bench.cluster.host.access) as gets:
+        bench.meter.reset_high_water()
+        async with bench.phase(name, expected) as tally:
+            began = time.perf_counter()
+            yield tally
+            ended = time.perf_counter()
+            bench.meter.rss_bytes()
+            bench.facts[f"{name}: peak RSS (MiB)"] = bench.meter.high_water_bytes / (1 << 20)
+    if during := [seconds for start, seconds in gets if start < ended and start + seconds > began]:
+        bench.facts[f"{name}: KV get p50 (ms)"] = percentile_ms(during, 0.5)
+        bench.facts[f"{name}: slowest KV get (ms)"] = percentile_ms(during, 1)
+
+
+async def check_group_listing(bench: Bench, state: str, count: int) -> None:
+    groups = (await bench.cluster.gcs.call("GetAllPlacementGroup")).placement_group_table_data
+    wanted = protos.tables.PlacementGroupTableData.PlacementGroupState.Value(state)
+    check_count(f"{state} groups", sum(group.state == wanted for group in groups), count)
 
 
 async def check_actor_listing(bench: Bench, alive: int, dead: int = 0) -> None:
