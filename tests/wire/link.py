@@ -9,11 +9,14 @@ import time
 class Link:
     def __init__(self, port, upload_bytes_per_s=None):
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self._sockets = [self._listener]
+        self._pairs = {}
+        self._abandoned = []
+        self._changing = threading.Lock()
         self._downloading = threading.Event()
         self._downloading.set()
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self._port = port
+        self.port = self._listener.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self._target = port
         _in_background(self._accept, upload_bytes_per_s)
 
     def stall_downloads(self):
@@ -21,35 +24,52 @@ class Link:
 
     def lead_to(self, port):
         """Clients lose their connections. The old server keeps its ends, and what they had sent."""
-        self._port = port
-        for near in self._sockets[1::2]:
-            with contextlib.suppress(OSError):
-                near.shutdown(socket.SHUT_RDWR)
+        with self._changing:
+            self._target = port
+            pairs, self._pairs = self._pairs, {}
+            _close(*self._abandoned, *pairs)
+            self._abandoned = list(pairs.values())
 
     def close(self):
         self._downloading.set()
-        for each in self._sockets:
-            with contextlib.suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
-            each.close()
+        with self._changing:
+            _close(self._listener, *self._abandoned, *self._pairs, *self._pairs.values())
 
     def _accept(self, rate):
+        def pace_upload(size):
+            if rate:
+                time.sleep(size / rate)
+
         while True:
             near, _ = self._listener.accept()
-            try:
-                far = socket.create_connection(("127.0.0.1", self._port))
-            except OSError:
-                near.close()
-                continue
-            self._sockets += [near, far]
-            _in_background(_relay, near, far, lambda size: time.sleep(size / rate if rate else 0))
-            _in_background(_relay, far, near, lambda size: self._downloading.wait())
+            with self._changing:
+                try:
+                    far = socket.create_connection(("127.0.0.1", self._target))
+                except OSError:
+                    near.close()
+                    continue
+                for each in (near, far):
+                    each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._pairs[near] = far
+            _in_background(self._relay, near, near, far, pace_upload)
+            _in_background(self._relay, near, far, near, lambda size: self._downloading.wait())
+
+    def _relay(self, near, source, target, pace):
+        try:
+            while data := source.recv(1 << 17):
+                pace(len(data))
+                target.sendall(data)
+        finally:  # When one end goes, so does the other.
+            with self._changing:
+                if far := self._pairs.pop(near, None):
+                    _close(near, far)
 
 
-def _relay(source, target, pace):
-    while data := source.recv(1 << 17):
-        pace(len(data))
-        target.sendall(data)
+def _close(*sockets):
+    for each in sockets:
+        with contextlib.suppress(OSError):
+            each.shutdown(socket.SHUT_RDWR)
+        each.close()
 
 
 def _in_background(function, *arguments):
