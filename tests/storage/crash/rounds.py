@@ -1,125 +1,118 @@
-"""Kills a real server under traffic, again and again, on one cluster of simulated raylets."""
+"""Round after round on one cluster of simulated raylets: traffic, a fault, and an audit."""
 
 import asyncio
-import shutil
+import contextlib
 import time
+from collections import Counter
+from dataclasses import dataclass, field
 from random import Random
 
-from benchmarks.fleet import records
-from benchmarks.fleet.cluster import Cluster
-from benchmarks.fleet.gcs_client import RefusedError, ServerAccess
-from tests.storage.crash.audit import differences
-from tests.storage.crash.traffic import Client, Model
-from tests.storage.state import store_file
+from benchmarks.fleet.gcs_client import ServerAccess
+from benchmarks.harness.redis_server import RedisServer
+from tests.storage.crash import audit
+from tests.storage.crash.audit import ViolationError
+from tests.storage.crash.faults import Faults
+from tests.storage.crash.fleet import Fleet, quick_to_reconnect
+from tests.storage.crash.head import Head
+from tests.storage.crash.traffic import Model, Traffic
 
-_CLIENTS_OF_EACH_KIND = 3
-_PATIENCE_S = 60
-
-
-class ViolationError(AssertionError):
-    """The server, the raylets and the model do not agree."""
+_ROUND_TIMEOUT_S = 90
+_AUDIT_TIMEOUT_S = 30
 
 
-class _RememberingCluster(Cluster):
-    def __init__(self, access):
-        super().__init__(access)
-        self.all_workers = []
+@dataclass(frozen=True)
+class Plan:
+    """The seed fixes the faults and what clients choose, but not how processes interleave."""
 
-    def add_worker(self, *arguments):
-        self.all_workers.append(super().add_worker(*arguments))
-        return self.all_workers[-1]
+    faults: tuple[str, ...]
+    rounds: int
+    seed: int
+    uses_redis: bool = False
+    only_values: bool = False
+    defect: str = ""
 
 
-class CrashRounds:
-    """The seed fixes what clients choose and when kills come, but not how processes interleave."""
+@dataclass
+class Report:
+    outcomes: dict[str, Counter] = field(default_factory=dict)
+    """By fault, how its rounds went."""
+    model: Model = field(default_factory=Model)
 
-    def __init__(self, server, seed, *, loses_disk=False, only_values=False):
-        self._server = server
-        self._random = Random(seed)
-        self._loses_disk = loses_disk
-        self._only_values = only_values
-        self._acknowledgements_to_live = 0
-        self.model = Model()
-        self.kills = self.rounds = 0
+    def __str__(self):
+        model, rounds = self.model, sum(each.total() for each in self.outcomes.values())
+        totals = (
+            f"{rounds} rounds, {model.acknowledged_writes} acknowledged writes: "
+            f"{len(model.job_numbers)} job ids, {len(model.actors)} actors, "
+            f"{len(model.groups)} groups"
+        )
+        lines = [totals]
+        for fault, outcomes in sorted(self.outcomes.items()):
+            details = ", ".join(f"{name}: {count}" for name, count in outcomes.items() if name)
+            lines.append(f"{outcomes.total():6} {fault:20} {details}".rstrip())
+        return "\n".join(lines)
 
-    def run(self, rounds):
-        asyncio.run(self._run(rounds))
 
-    async def _run(self, rounds):
-        cluster = _RememberingCluster(ServerAccess(self._server.port, self._server.token))
-        work = asyncio.create_task(self._play(cluster, rounds))
+def play(plan, folder, disk):
+    with contextlib.ExitStack() as stack:
+        redis = stack.enter_context(RedisServer(folder / "redis")) if plan.uses_redis else None
+        head = stack.enter_context(contextlib.closing(Head(folder, disk, redis, plan.defect)))
+        stack.enter_context(quick_to_reconnect())
+        head.start()
+        return asyncio.run(_Rounds(plan, head, redis, disk).run())
+
+
+class _Rounds:
+    def __init__(self, plan, head, redis, disk):
+        self._plan, self._head, self._redis, self._disk = plan, head, redis, disk
+        self._report = Report()
+        self._stage = "At the start"
+
+    async def run(self):
+        fleet = Fleet(ServerAccess(self._head.port, self._head.token))
+        work = asyncio.create_task(self._play(fleet))
         try:
-            done, _ = await asyncio.wait(
-                [work, cluster.host.failure], return_when="FIRST_COMPLETED"
-            )
+            done, _ = await asyncio.wait([work, fleet.host.failure], return_when="FIRST_COMPLETED")
             done.pop().result()
+        except Exception as error:
+            error.add_note(f"{self._stage}. The servers printed:\n{self._head.output()[-6000:]}")
+            raise
         finally:
             work.cancel()
-            cluster.host.close()
+            fleet.host.close()
+        return self._report
 
-    async def _play(self, cluster, rounds):
-        await cluster.connect()
-        await cluster.start_head(records.new_id())
-        for _ in range(4):
-            await cluster.add_node(cpus=32)
-        driver = await cluster.start_driver()
-        actions = []
-        for _ in range(_CLIENTS_OF_EACH_KIND):
-            random = Random(self._random.random())
-            client = Client(cluster, driver, self.model, random, self._count_acknowledgement)
-            actions.append(client.write_a_value)
-            if not self._only_values:
-                actions += [client.change_an_actor, client.change_a_group]
-        for self.rounds in range(1, rounds + 1):
-            await self._crash_under(actions)
-            await self._audit(cluster)
+    async def _play(self, fleet):
+        plan, model, random = self._plan, self._report.model, Random(self._plan.seed)
+        traffic = Traffic(fleet, await fleet.start(), model, random)
+        faults = Faults(self._head, self._redis, self._disk, traffic, model, fleet.gcs, random)
+        for number, fault in enumerate(_draw(plan.faults, plan.rounds, random), 1):
+            self._stage = f"Seed {plan.seed}, round {number}, {fault}"
+            async with asyncio.timeout(_ROUND_TIMEOUT_S):
+                # A replaced server, once thawed, may still send raylets what it had queued.
+                traffic.start(only_values=plan.only_values or fault == "competing_server")
+                outcome = await getattr(faults, fault)()
+                await traffic.write()
+                await traffic.stop()
+                traffic.may_be_refused = False
+                await self._audit(fleet, may_log_tracebacks=fault == "store_error")
+            self._report.outcomes.setdefault(fault, Counter())[outcome] += 1
+            self._head.clean_up()
 
-    async def _crash_under(self, actions):
-        killed = self._killed = asyncio.Event()
-
-        async def repeat(action):
-            while not killed.is_set():
-                await action()
-
-        traffic = asyncio.gather(*map(repeat, actions))
-        # A kill at the moment of an answer is the likeliest to find it sent too early.
-        if self._random.random() < 0.5:
-            self._acknowledgements_to_live = self._random.randint(1, 150)
-        else:
-            asyncio.get_running_loop().call_later(self._random.uniform(0, 0.3), self._kill)
-        await asyncio.wait(
-            [traffic, asyncio.create_task(killed.wait())], return_when="FIRST_COMPLETED"
-        )
-        if killed.is_set():
-            await self._restart()
-        while killed.is_set() and self._random.random() < 0.25:  # Again, while it recovers.
-            await asyncio.sleep(self._random.uniform(0, 0.05))
-            self._kill()
-            await self._restart()
-        try:
-            await asyncio.wait_for(traffic, _PATIENCE_S)
-        except (RefusedError, TimeoutError) as error:
-            raise ViolationError(f"Round {self.rounds}: a client failed: {error!r}") from error
-
-    def _count_acknowledgement(self):
-        self._acknowledgements_to_live -= 1
-        if self._acknowledgements_to_live == 0:
-            self._kill()
-
-    def _kill(self):
-        self._server.kill()
-        self.kills += 1
-        self._killed.set()
-
-    async def _restart(self):
-        if self._loses_disk:
-            shutil.rmtree(store_file(self._server).parent)
-        await asyncio.to_thread(self._server.start)
-
-    async def _audit(self, cluster):
-        """Raylets learn of a kill or a removal after its acknowledgement, so allow them time."""
-        deadline = time.monotonic() + (0 if self._only_values else _PATIENCE_S)
-        while found := await differences(cluster, self.model, cluster.all_workers):
+    async def _audit(self, fleet, *, may_log_tracebacks):
+        model, deadline = self._report.model, time.monotonic() + _AUDIT_TIMEOUT_S
+        if found := await audit.lost_writes(fleet, model, self._redis):
+            raise ViolationError("\n".join(found[:10]))
+        while found := await audit.differences(fleet, model, self._redis):
             if time.monotonic() > deadline:
-                raise ViolationError("\n".join([f"Round {self.rounds}:", *found[:10]]))
+                raise ViolationError("\n".join(found[:10]))
             await asyncio.sleep(0.05)
+        if "Traceback" in self._head.output() and not may_log_tracebacks:
+            raise ViolationError("A server logged a traceback.")
+
+
+def _draw(faults, rounds, random):
+    """None comes again until all have come."""
+    drawn = []
+    while len(drawn) < rounds:
+        drawn += random.sample(faults, len(faults))
+    return drawn[:rounds]

@@ -1,15 +1,18 @@
-"""kill -9 at random points: nothing acknowledged is lost, leaked or placed twice."""
+"""Mixed faults under traffic: nothing acknowledged is lost, leaked or placed twice, or hangs."""
 
+import contextlib
 import os
 
 import pytest
 
-from benchmarks.fleet import gcs_client
-from tests.storage.crash.rounds import CrashRounds, ViolationError
+from tests.storage.crash.audit import ViolationError
+from tests.storage.crash.faults import ON_REDIS, ON_THE_FILE
+from tests.storage.crash.rounds import Plan, play
+from tests.storage.small_disk import small_disk
 
 SEED = int(os.environ.get("CRASH_SEED", "1"))
-# The audit reads all history in one listing.
-SETTINGS = {"MEMORY_BUDGET": "4GiB"}
+LONG_RUN_ROUNDS = int(os.environ.get("CRASH_ROUNDS", "200"))
+LONG_RUN_TIMEOUT_S = 180 + 10 * LONG_RUN_ROUNDS
 ACKNOWLEDGE_BEFORE_COMMITTING = """
 import time
 from gcs.storage import committer
@@ -23,46 +26,42 @@ def flush(self, flush=committer.Committer.flush):
 committer.Committer.flush = flush
 """
 
-
-@pytest.fixture(autouse=True)
-def persistent_clients(monkeypatch):
-    """The fleet counts from a call's first failure, and an idle poll sees every crash of a run."""
-    monkeypatch.setattr(gcs_client, "_RECONNECT_TIMEOUT_S", 3600)
-    monkeypatch.setattr(gcs_client, "_BACKOFF_MAX_S", 0.2)
+on_each_store = pytest.mark.parametrize("faults", [ON_THE_FILE, ON_REDIS], ids=["file", "redis"])
 
 
-def long_run(rounds):
-    return pytest.param(rounds, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])
+def check(faults, rounds, tmp_path):
+    options = {"rounds": rounds, "seed": SEED, "uses_redis": faults is ON_REDIS}
+    with contextlib.ExitStack() as stack:
+        try:
+            python, folder, disk = stack.enter_context(small_disk("256m"))
+        except pytest.skip.Exception as reason:
+            others = tuple(fault for fault in faults if fault != "full_disk")
+            print(play(Plan(others, **options), tmp_path, tmp_path / "disk"))
+            pytest.skip(f"the other faults passed, but a full disk {reason.msg}")
+        plan = Plan(faults, **options)
+        report = python.call(play, plan, folder, disk, timeout_s=LONG_RUN_TIMEOUT_S)
+    print(f"\nSeed {SEED}: {report}")
+    assert report.outcomes.keys() == set(faults)
+    assert report.model.values
+    assert report.model.job_numbers
+    assert report.model.actors
+    assert report.model.groups
 
 
-def check(crashes, rounds):
-    crashes.run(rounds)
-    model = crashes.model
-    print(
-        f"{rounds} rounds, {crashes.kills} kills, {model.acknowledged} acknowledged calls, "
-        f"{len(model.actors)} actors, {len(model.groups)} groups"
-    )
-    assert crashes.kills >= rounds
-    assert model.values
-    assert model.actors
-    assert model.groups
+@on_each_store
+def test_each_fault_once(faults, tmp_path):
+    check(faults, len(faults), tmp_path)
 
 
-@pytest.mark.parametrize("rounds", [4, long_run(200)])
-def test_on_the_file(new_server, rounds):
-    check(CrashRounds(new_server(settings=SETTINGS).start(), SEED), rounds)
+@pytest.mark.slow
+@pytest.mark.timeout(LONG_RUN_TIMEOUT_S)
+@on_each_store
+def test_a_long_run(faults, tmp_path):
+    check(faults, LONG_RUN_ROUNDS, tmp_path)
 
 
-@pytest.mark.parametrize("rounds", [2, long_run(40)])
-def test_on_redis_with_the_disk_lost_each_time(new_server, redis, rounds):
-    server = new_server(settings=SETTINGS, flags=redis.flags).start()
-    check(CrashRounds(server, SEED, loses_disk=True), rounds)
+def test_an_acknowledgement_sent_before_its_commit_is_caught(tmp_path):
+    plan = Plan(("kill",), 60, SEED, only_values=True, defect=ACKNOWLEDGE_BEFORE_COMMITTING)
 
-
-def test_an_acknowledgement_sent_before_its_commit_is_caught(new_server, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(ACKNOWLEDGE_BEFORE_COMMITTING)
-    server = new_server(settings=SETTINGS)
-    server.environment["PYTHONPATH"] += f":{tmp_path}"
-
-    with pytest.raises(ViolationError, match="lost"):
-        CrashRounds(server.start(), SEED, only_values=True).run(60)
+    with pytest.raises(ViolationError, match=r"^lost"):
+        play(plan, tmp_path, tmp_path / "disk")
