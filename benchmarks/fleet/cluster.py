@@ -6,7 +6,9 @@ import resource
 from benchmarks.fleet import agents, records
 from benchmarks.fleet.driver import Driver
 from benchmarks.fleet.gcs_client import ServerAccess
+from benchmarks.fleet.neighbours import Node
 from benchmarks.fleet.process import Host, Process
+from benchmarks.fleet.protos import Message
 from benchmarks.fleet.raylet import Raylet
 from benchmarks.fleet.worker import Worker
 
@@ -21,7 +23,6 @@ class Cluster:
         self.host = Host(access)
         self.gcs = Process(self.host).gcs  # For checks and measurements.
         self.raylets: dict[bytes, Raylet] = {}
-        self.drivers: dict[bytes, Driver] = {}
         self.workers: dict[bytes, Worker] = {}
         self.workers_started = 0
         self.exits_reported = 0
@@ -70,7 +71,7 @@ class Cluster:
         reserved = _DESCRIPTORS_SPARE + _DESCRIPTORS_PER_NODE * len(self.raylets) + count
         self.worker_connections_max = max(0, limit - reserved)
 
-    def add_worker(self, raylet: Raylet, job_id: bytes) -> Worker:
+    def add_worker(self, raylet: Node, job_id: bytes) -> Worker:
         limit = self.worker_connections_max
         may_connect = limit is None or self.worker_connections < limit
         worker = Worker(self.host, raylet.id, job_id, None if may_connect else raylet.process.gcs)
@@ -85,13 +86,22 @@ class Cluster:
         self.worker_connections -= worker.process.owns_connection
         self.wake_queued_leases()
 
-    def node_with_room(self, demand: dict[str, float]) -> Raylet | None:
+    def has_node(self, node_id: bytes) -> bool:
+        return node_id in self.raylets
+
+    def remove_node(self, node_id: bytes) -> None:
+        self.raylets.pop(node_id, None)
+
+    def spill(self, actor_id: bytes, demand: dict[str, float]) -> Message | None:
         """Fill one node after another. The true state stands in for a raylet's synced view."""
         last = self._last_chosen
         if not (last and last.id in self.raylets and last.leases.has_room(demand)):
             roomy = (node for node in self.raylets.values() if node.leases.has_room(demand))
             self._last_chosen = next(roomy, None)
-        return self._last_chosen
+        if self._last_chosen is None:
+            return None
+        self._last_chosen.leases.promise(actor_id)
+        return self._last_chosen.address
 
     async def wait_for_room(self) -> None:
         await self._room_made.wait()

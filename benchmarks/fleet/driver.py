@@ -56,8 +56,7 @@ class Driver:
         self.address: Message = protos.common.Address(
             node_id=raylet.id, ip_address=endpoint.ip, port=endpoint.port, worker_id=self.id
         )
-        raylet.driver_ids.add(self.id)
-        raylet.cluster.drivers[self.id] = self
+        raylet.drivers[self.id] = self
 
     async def start(self, runtime_env_bytes: int, metadata: dict[str, str]) -> None:
         """Make the calls of `ray.init(address=...)`, in its order."""
@@ -102,8 +101,7 @@ class Driver:
     def kill(self) -> None:
         """Vanish, with no report from the raylet either."""
         self.process.kill()
-        self._raylet.driver_ids.discard(self.id)
-        self._raylet.cluster.drivers.pop(self.id, None)
+        self._raylet.drivers.pop(self.id, None)
 
     async def create_actor(
         self, argument_bytes: int = 0, name: str = "", is_detached: bool = False, cpus: int = 1

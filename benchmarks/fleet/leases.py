@@ -4,14 +4,11 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from benchmarks.fleet import protos, records
+from benchmarks.fleet.neighbours import Neighbours, Node
 from benchmarks.fleet.protos import Message
 from benchmarks.fleet.worker import Worker
-
-if TYPE_CHECKING:
-    from benchmarks.fleet.raylet import Raylet
 
 _Reply = protos.node_manager.RequestWorkerLeaseReply
 _PROMISE_TIMEOUT_S = 3
@@ -28,10 +25,10 @@ class Lease:
 
 
 class Leases:
-    def __init__(self, raylet: "Raylet") -> None:
+    def __init__(self, raylet: Node, cluster: Neighbours) -> None:
         self.by_worker: dict[bytes, Lease] = {}
         self._raylet = raylet
-        self._cluster = raylet.cluster
+        self._cluster = cluster
         self._replies: dict[bytes, asyncio.Task[bytes]] = {}
         self._queued: dict[bytes, dict[str, float]] = {}
         self._promised_actors: set[bytes] = set()
@@ -132,9 +129,8 @@ class Leases:
                 return await self._grant(spec, demand)
             if request.grant_or_reject:
                 return _Reply(rejected=True, resources_data=self._raylet.resources_data())
-            if target := self._cluster.node_with_room(demand):
-                target.leases.promise(spec.actor_id)
-                return _Reply(retry_at_raylet_address=target.address)
+            if address := self._cluster.spill(spec.actor_id, demand):
+                return _Reply(retry_at_raylet_address=address)
             self._queued[spec.lease_id] = demand
             await self._cluster.wait_for_room()
         return _Reply(canceled=True, failure_type="SCHEDULING_CANCELLED_INTENDED")

@@ -3,21 +3,18 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from google.protobuf.wrappers_pb2 import StringValue
 
 from benchmarks.fleet import agents, protos, records
 from benchmarks.fleet.leases import Leases
 from benchmarks.fleet.ledger import BundleKey
+from benchmarks.fleet.neighbours import LocalDriver, Neighbours
 from benchmarks.fleet.process import Process
 from benchmarks.fleet.protos import Message, node_manager, pubsub
 from benchmarks.fleet.subscriber import CONTROL_PLANE, Subscriber
 from benchmarks.fleet.syncer import Syncer
 from benchmarks.wire.status import Code, RpcError
-
-if TYPE_CHECKING:
-    from benchmarks.fleet.cluster import Cluster
 
 _SERVING = b"\x08\x01"
 _LIVENESS_PERIOD_S = 60
@@ -25,12 +22,12 @@ _GIB = 1 << 30
 
 
 class Raylet:
-    def __init__(self, cluster: "Cluster", node_id: bytes, cpus: int, is_head: bool) -> None:
+    def __init__(self, cluster: Neighbours, node_id: bytes, cpus: int, is_head: bool) -> None:
         self.cluster = cluster
         self.id = node_id
         self.process = Process(cluster.host)
-        self.leases = Leases(self)
-        self.driver_ids: set[bytes] = set()
+        self.leases = Leases(self, cluster)
+        self.drivers: dict[bytes, LocalDriver] = {}
         self.reconciliations = 0
         self.load_request_times: list[float] = []  # On `perf_counter`.
         endpoint = self.process.listen(
@@ -83,17 +80,17 @@ class Raylet:
         self._agents = await agents.start_node_agents(self.cluster.host, self.id)
 
     async def leave(self) -> None:
-        self.cluster.raylets.pop(self.id)
+        self.cluster.remove_node(self.id)
         death = {"reason": "EXPECTED_TERMINATION", "reason_message": "received SIGTERM"}
         await self.process.gcs.call("UnregisterNode", node_id=self.id, node_death_info=death)
         self.kill()
 
     def kill(self) -> None:
         """Vanish with every process of the node, without a goodbye."""
-        self.cluster.raylets.pop(self.id, None)
+        self.cluster.remove_node(self.id)
         self.leases.kill_all()
-        for driver_id in list(self.driver_ids):
-            self.cluster.drivers[driver_id].kill()
+        for driver in list(self.drivers.values()):
+            driver.kill()
         for process in (self.process, *self._agents):
             process.kill()
 
@@ -119,7 +116,7 @@ class Raylet:
 
     async def _check_alive(self) -> None:
         reply = await self.process.gcs.call("CheckAlive", node_ids=[self.id])
-        if list(reply.raylet_alive) != [True] and self.id in self.cluster.raylets:
+        if list(reply.raylet_alive) != [True] and self.cluster.has_node(self.id):
             raise ConnectionError(f"the server marked live node {self.id.hex()} dead")
 
     async def _fetch_jobs(self) -> None:
@@ -154,7 +151,7 @@ class Raylet:
 
     def _is_worker_dead(self, data: bytes) -> bytes:
         worker_id = node_manager.IsLocalWorkerDeadRequest.FromString(data).worker_id
-        is_here = worker_id in self.leases.by_worker or worker_id in self.driver_ids
+        is_here = worker_id in self.leases.by_worker or worker_id in self.drivers
         return _serialize(node_manager.IsLocalWorkerDeadReply(is_dead=not is_here))
 
     def _prepare_bundles(self, data: bytes) -> bytes:
@@ -197,8 +194,8 @@ class Raylet:
 
     def _notice_restart(self, data: bytes) -> bytes:
         self.process.spawn(self._resubscribe())
-        for driver_id in self.driver_ids:
-            self.cluster.drivers[driver_id].notice_restart()
+        for driver in self.drivers.values():
+            driver.notice_restart()
         return b""
 
     async def _resubscribe(self) -> None:

@@ -33,7 +33,7 @@ def run_isolated(spec: RunSpec) -> Run:
         (scratch / "spec.json").write_text(spec.model_dump_json())
         # With this file at home, Ray does not ask the cloud metadata addresses where it runs.
         (scratch / "ray_bootstrap_config.yaml").write_text("{}")
-        command = [sys.executable, "-m", "benchmarks.harness.run"]
+        command = [sys.executable, "-m", "benchmarks.run"]
         ended = subprocess.run(
             command, cwd=scratch, env=_environment(scratch), stdout=_STDERR, check=False
         )
