@@ -24,7 +24,7 @@ from gcs.settings.definition import Settings
 log = logging.getLogger(__name__)
 
 _CALM_SECONDS = 600
-"""Shedding holds memory right at the line. Only after this long below it is nearing news again."""
+"""Shedding holds memory right at the line. A new report needs this long below it first."""
 _WINDOW_SECONDS = 1800
 _TOP = 20
 

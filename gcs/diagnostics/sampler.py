@@ -10,17 +10,21 @@ from gcs.diagnostics.disk_scan import last_row_ids
 from gcs.diagnostics.history import SAMPLE_SECONDS, History
 from gcs.memory.governor import Governor
 from gcs.ports.clock import TICK_SECONDS, Clock
+from gcs.ports.store import Store
 from gcs.storage.storage import Storage
 
 RAM_PREFIX, ROW_ID_PREFIX = "ram:", "row_id:"
 
 
 class Sampler:
-    def __init__(self, clock: Clock, ledger: Ledger, governor: Governor, storage: Storage) -> None:
+    def __init__(
+        self, clock: Clock, ledger: Ledger, governor: Governor, storage: Storage, store: Store
+    ) -> None:
         self._clock = clock
         self._ledger = ledger
         self._governor = governor
         self._storage = storage
+        self._store = store
         self._history = History()
         self.lag = Latency()
         self._lags_of_last_minute: deque[float] = deque([0.0], maxlen=round(60 / TICK_SECONDS))
@@ -56,7 +60,7 @@ class Sampler:
         return {name: [*past.get(name, unknown), value] for name, value in now.items()}
 
     def _figures(self) -> dict[str, int]:
-        row_ids = last_row_ids(self._storage.store)
+        row_ids = last_row_ids(self._store)
         return {
             "rss": self._governor.rss,
             "disk": self._storage.disk_bytes(),

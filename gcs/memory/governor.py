@@ -33,17 +33,17 @@ class Governor:
         ledger: Ledger,
         read_rss: Callable[[], int],
         release_caches: Callable[[bool], object],
-        nearing: Callable[[], object],
+        on_near_budget: Callable[[], object],
     ) -> None:
-        """`release_caches` is told whether memory is near the budget. `nearing` is called when it
-        gets there, before anything is shed."""
+        """`release_caches` is told whether memory is near the budget. `on_near_budget` is called
+        when it gets there, before anything is shed."""
         self.budget = budget
         self._spare_bytes = budget // 100
         """As much as may stay resident for nothing."""
         self._ledger = ledger
         self._read_rss = read_rss
         self._release_caches = release_caches
-        self._nearing = nearing
+        self._on_near_budget = on_near_budget
         self.rss = self._in_use = self._rss_after_release = read_rss()
         self._high_water: tuple[int, int] | None = None
         """RSS at its highest since it neared the budget, and the accounted bytes at that time."""
@@ -78,7 +78,7 @@ class Governor:
             self._in_use > _SHED_SHARE * self.budget,
         )
         if self.is_near_budget and not was_near_budget:
-            self._nearing()
+            self._on_near_budget()
         if self.rss - self._rss_after_release > self._spare_bytes:
             self.release()
         if self.is_near_budget:

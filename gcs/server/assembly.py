@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 
 
 def build_server(config: Configuration, capture: "Capture | None") -> Server:
-    """It has loaded the cluster when this returns, and acts on nothing until it is started."""
+    """It takes the port, the store and Redis, and loads the cluster. It calls no peer and serves
+    nobody until it is started."""
     flags, settings, ray = config.flags, config.settings, config.ray
     loop = asyncio.get_running_loop()
     clock, ledger, counters = LoopClock(loop), Ledger(), Counter[str]()

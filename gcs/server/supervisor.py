@@ -61,7 +61,8 @@ class _Pipe:
         self.port: int | None = None
         self.for_next_server = ""
 
-    def has_news(self) -> bool:
+    def read(self) -> bool:
+        """Whether the server has written since the last read."""
         try:
             data = os.read(self._descriptor, 1 << 16)
         except BlockingIOError:
@@ -154,10 +155,10 @@ class Supervisor:
         cgroup = _own_cgroup()
         while True:
             received = signal.sigtimedwait(self._awaited, 1)
-            has_news = pipe.has_news()
+            is_heard = pipe.read()
             exited, status = os.waitpid(pid, os.WNOHANG)
             if exited:
-                pipe.has_news()
+                pipe.read()
                 return os.waitstatus_to_exitcode(status)
             number = received.si_signo if received else None
             if number in FORWARDED_SIGNALS:
@@ -166,7 +167,7 @@ class Supervisor:
                 os.kill(pid, number)
             is_tick = received is None
             # A start takes as long as its store, or as Redis, does.
-            silent_ticks = 0 if has_news or pipe.port is None else silent_ticks + is_tick
+            silent_ticks = 0 if is_heard or pipe.port is None else silent_ticks + is_tick
             stopping_ticks += self._stop_requested and is_tick
             if is_tick and silent_ticks == FROZEN_AFTER_TICKS:
                 _log_warning(

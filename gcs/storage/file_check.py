@@ -23,10 +23,10 @@ class FileCheck:
         self._identities = {each: _identity(each) for each in (self._folder, path, path + "-wal")}
         self._least_size = 1
 
-    def check(self, alive: Callable[[], object]) -> None:
-        """Call between transactions. `alive` is called during a long rescue."""
+    def check(self, heartbeat: Callable[[], object]) -> None:
+        """Call between transactions. `heartbeat` is called during a long rescue."""
         if not all(map(self._is_intact, self._identities)):
-            self._write_again(alive)
+            self._write_again(heartbeat)
             raise StoreError(
                 f"The store {self._path} was deleted or replaced while in use. It has been written "
                 "again, whole, and the server restarts."
@@ -49,13 +49,13 @@ class FileCheck:
     def _is_intact(self, path: str) -> bool:
         return _identity(path) == self._identities[path]
 
-    def _write_again(self, alive: Callable[[], object]) -> None:
+    def _write_again(self, heartbeat: Callable[[], object]) -> None:
         if not self._is_intact(self._folder):
             claim_folder(self._folder)
         draft = os.path.join(self._folder, ".rescued")
         os.close(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
         with contextlib.closing(sqlite3.connect(draft)) as copy:
-            self._connection.backup(copy, pages=_PAGES_PER_STEP, progress=lambda *_: alive())
+            self._connection.backup(copy, pages=_PAGES_PER_STEP, progress=lambda *_: heartbeat())
         if os.path.exists(self._path) and not self._is_intact(self._path):
             os.replace(self._path, self._path + ".replaced")
         for suffix in ("-wal", "-shm"):

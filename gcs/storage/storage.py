@@ -110,13 +110,13 @@ class Storage:
             return None
         return f"REDIS_BUFFER is full: {format_size(self._redis_buffer)} of writes wait for Redis."
 
-    def tick(self, alive: Callable[[], object]) -> None:
-        """Call about once a second, between steps. `alive` is called while this takes long."""
+    def tick(self, heartbeat: Callable[[], object]) -> None:
+        """Call about once a second, between steps. `heartbeat` is called while this takes long."""
         self.flush()
         if self.store.changes:  # What that commit let out has begun the next transaction.
             return
         try:
-            self._file_check.check(alive)
+            self._file_check.check(heartbeat)
             self._disk.tick()
             self._file_check.allow_shrinking()
         except (OSError, StartupError) as error:

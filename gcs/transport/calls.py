@@ -26,6 +26,7 @@ class UnaryCall:
         "_parked",
         "_payload",
         "_raw",
+        "_replies",
         "_route",
         "_started",
         "_tracked",
@@ -38,6 +39,7 @@ class UnaryCall:
         """The request while it is served, and its beginning while it waits for the cluster."""
         self._context = context
         self._route = route
+        self._replies = route.replies
         self._raw = raw
         self._started = context.clock.monotonic()
         self._parked = False
@@ -66,12 +68,12 @@ class UnaryCall:
         if not self._finish():
             return
         self._payload = payload
-        self._tracked = self._route.replies.sending(self, len(payload))
+        self._tracked = self._replies.sending(self, len(payload))
         self._route.hold(self._transmit)
 
     def send_in_pieces(self, pieces: Iterable[bytes]) -> None:
         self.park()
-        self._route.replies.build(self, iter(pieces))
+        self._replies.build(self, iter(pieces))
 
     def fail(self, error: Exception) -> None:
         """The one place where an exception becomes a status. None becomes UNKNOWN: Ray would
@@ -120,7 +122,7 @@ class UnaryCall:
                 self.send_in_pieces(result)
         except Exception as error:
             if not self._is_harmless(error, has_changed=context.outbox.count_changes() != changes):
-                blame(error, self._suspect())
+                blame(error, self._request_name())
                 raise
             self.fail(error)
         self._message = self._message[:_FINGERPRINT_BYTES] if method.waits_for_cluster else b""
@@ -134,7 +136,7 @@ class UnaryCall:
         is_repeated = isinstance(error, CallError) and error.code == GrpcCode.UNAVAILABLE
         return not has_changed or is_repeated or method.lossy
 
-    def _suspect(self) -> str:
+    def _request_name(self) -> str:
         return f"request {self._route.name}/{zlib.crc32(self._message):08x}"
 
     def _handle(self, message: bytes | None) -> Result:
@@ -142,7 +144,7 @@ class UnaryCall:
             raise CallError(GrpcCode.INVALID_ARGUMENT, "The call carried no request.")
         method, context, self._message = self._route.method, self._context, message
         context.budget.received(len(message))
-        if context.quarantined and self._suspect() in context.quarantined:
+        if context.quarantined and self._request_name() in context.quarantined:
             raise CallError(
                 GrpcCode.INTERNAL, "This very request has made the server fail three times."
             )
@@ -183,7 +185,7 @@ class UnaryCall:
         self._context.listener.answer(self._raw, payload, self._sent if self._tracked else ignore)
 
     def _sent(self, event: Event) -> None:
-        self._route.replies.sent(self)
+        self._replies.sent(self)
 
     def _closed(self, event: Event) -> None:
         abandoned = self._abandoned

@@ -25,7 +25,7 @@ class Process:
             ledger,
             lambda: max(self.stuck, sum(self.held.values())),
             self.release,
-            nearing=lambda: None,
+            on_near_budget=lambda: None,
         )
         self.hold(**held_mib)
 

@@ -42,7 +42,7 @@ class Server:
             ledger,
             read_rss=lambda: world.resident_bytes,
             release_caches=lambda is_near_budget: None,
-            nearing=lambda: None,
+            on_near_budget=lambda: None,
         )
         self.env = Environment(
             settings=world.settings,

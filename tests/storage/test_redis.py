@@ -113,11 +113,11 @@ def test_a_nomination_survives_in_redis_alone_and_clients_pass_over_it(new_serve
     for request in ({"placement_group_id": urgent}, {"name": "urgent"}):
         method = "GetNamedPlacementGroup" if "name" in request else "GetPlacementGroup"
         row = client.call(method, **request).placement_group_table_data
-        assert GroupRow.FromString(row.SerializeToString()).standing.priority == 5
+        assert GroupRow.FromString(row.SerializeToString()).preemption_state.priority == 5
         shown = MessageToDict(row)
         row.DiscardUnknownFields()
         assert shown == MessageToDict(row) == MessageToDict(by_name["urgent"])
-    assert GroupRow.STANDING_FIELD_NUMBER not in row.DESCRIPTOR.fields_by_number
+    assert GroupRow.PREEMPTION_STATE_FIELD_NUMBER not in row.DESCRIPTOR.fields_by_number
 
     del raylet.answers["ReleaseUnusedBundles"]
     Members(client, raylet).node(node_id=node_id, resources_total={"CPU": 1})  # It connects.

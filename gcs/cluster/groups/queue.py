@@ -65,8 +65,8 @@ class GroupQueue:
         self.active: dict[Group, QueueEntry] = {}
         """Those of `waiting` that a pass looks at."""
         self._infeasible: dict[Group, QueueEntry] = {}
-        self._reviewed_at = -1
-        self._is_reviewing = False
+        self._rechecked_at = -1
+        self._is_rechecking = False
         env.ledger.open(
             "waiting_groups", lambda: Usage(len(self.waiting), len(self.waiting) * _WAIT_BYTES)
         )
@@ -91,20 +91,20 @@ class GroupQueue:
         self._table.note_scheduling_state(group, state)
         if not wait.feasibility.is_feasible and not group.nominated and group in self.active:
             self._infeasible[group] = self.active.pop(group)
-            self._reviewed_at = min(self._reviewed_at, wait.tried_at)
+            self._rechecked_at = min(self._rechecked_at, wait.tried_at)
 
-    def review(self) -> None:
+    def recheck_infeasible(self) -> None:
         """Make active the infeasible ones that may fit now. A few are done before this returns."""
-        if not self._is_reviewing:
-            self._is_reviewing = True
-            self._env.resumable.run(self._review())
+        if not self._is_rechecking:
+            self._is_rechecking = True
+            self._env.resumable.run(self._recheck())
 
-    def _review(self) -> Steps:
+    def _recheck(self) -> Steps:
         view = self._view
-        while self._infeasible and self._reviewed_at < view.layout_serial:
+        while self._infeasible and self._rechecked_at < view.layout_serial:
             nodes, by_kind = view.not_draining_as_last_read(), dict[object, Feasibility]()
-            changed = [each for each in nodes if each.changed_at > self._reviewed_at]
-            self._reviewed_at = serial = view.serial
+            changed = [each for each in nodes if each.changed_at > self._rechecked_at]
+            self._rechecked_at = serial = view.serial
             for group, wait in list(self._infeasible.items()):
                 need = wait.feasibility.unhostable
                 if self._infeasible.get(group) is wait and (
@@ -114,7 +114,7 @@ class GroupQueue:
                         by_kind[wait.kind] = check_feasibility(group, wait.demand, nodes)
                     self._apply(group, wait, by_kind[wait.kind], serial)
                 yield
-        self._is_reviewing = False
+        self._is_rechecking = False
 
     def _apply(self, group: Group, wait: QueueEntry, feasibility: Feasibility, serial: int) -> None:
         wait.feasibility = feasibility

@@ -154,7 +154,7 @@ class GroupScheduler:
         if view.layout_serial > self._layout_serial_seen:
             self._layout_serial_seen = view.layout_serial
             self._nominations.end_unusable()
-        self._groups.review()
+        self._groups.recheck_infeasible()
         self._pass_requested = bool(self.waiting) and view.has_unread_reports
         self._continue_pass(self._pass)
 
