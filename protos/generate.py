@@ -12,6 +12,9 @@ from grpc_tools import protoc
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = Path("gcs/protos")
+# Each schema loads through our function, which can give it an older release's numbers.
+USUAL_IMPORT = "from google.protobuf import descriptor_pool as _descriptor_pool"
+OUR_IMPORT = "from gcs.protos import load as _load"
 
 
 def compile_into(root: Path) -> None:
@@ -25,6 +28,9 @@ def compile_into(root: Path) -> None:
     ]
     if protoc.main(arguments + sources) != 0:
         sys.exit("protoc failed")
+    for module in (root / PACKAGE).glob("*_pb2.py"):
+        code = module.read_text().replace(USUAL_IMPORT, OUR_IMPORT)
+        module.write_text(code.replace("_descriptor_pool.Default().AddSerializedFile", "_load"))
 
 
 def generated_files(root: Path) -> dict[str, bytes]:

@@ -2,8 +2,6 @@
 
 from enum import IntEnum
 
-from gcs.base import wire
-
 
 class RayCode(IntEnum):
     """Ray's own result codes, under the names that its clients parse."""
@@ -32,11 +30,6 @@ class GrpcCode(IntEnum):
     INTERNAL = 13
     UNAVAILABLE = 14
     UNAUTHENTICATED = 16
-
-
-def status_field(code: RayCode, message: str) -> bytes:
-    """A `GcsStatus` as field 1, where every reply that can fail keeps it."""
-    return wire.field(1, wire.integer(1, code) + wire.field(2, message.encode()))
 
 
 class StartupError(Exception):

@@ -1,6 +1,10 @@
 """Protobuf framing by hand, so that stored rows join into replies without being parsed."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
 
 _ONE_BYTE = [bytes([value]) for value in range(128)]
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
@@ -19,26 +23,33 @@ def varint(value: int) -> bytes:
     return bytes(digits)
 
 
-def integer(number: int, value: int) -> bytes:
-    """Field `number` holding a value that is not negative."""
-    return varint(number << 3) + varint(value)
+class Field:
+    """Frames values as one field of a message. Its number comes from the descriptor."""
 
+    __slots__ = ("_tag", "_varint_tag", "number")
 
-def header(number: int, size: int) -> bytes:
-    """What precedes a message, string or bytes value of `size` bytes in field `number`."""
-    return varint(number << 3 | _DELIMITED) + varint(size)
+    def __init__(self, message: "type[Message]", name: str) -> None:
+        self.number: int = message.DESCRIPTOR.fields_by_name[name].number
+        self._tag = varint(self.number << 3 | _DELIMITED)
+        self._varint_tag = varint(self.number << 3)
 
+    def integer(self, value: int) -> bytes:
+        """For a value that is not negative."""
+        return self._varint_tag + varint(value)
 
-def field(number: int, payload: bytes) -> bytes:
-    return header(number, len(payload)) + payload
+    def header(self, size: int) -> bytes:
+        """What precedes a message, string or bytes value of `size` bytes."""
+        return self._tag + varint(size)
 
+    def frame(self, payload: bytes) -> bytes:
+        return self._tag + varint(len(payload)) + payload
 
-def repeated(number: int, payloads: Iterable[bytes]) -> bytes:
-    tag = varint(number << 3 | _DELIMITED)
-    parts: list[bytes] = []
-    for payload in payloads:
-        parts += (tag, varint(len(payload)), payload)
-    return b"".join(parts)
+    def repeated(self, payloads: Iterable[bytes]) -> bytes:
+        tag = self._tag
+        parts: list[bytes] = []
+        for payload in payloads:
+            parts += (tag, varint(len(payload)), payload)
+        return b"".join(parts)
 
 
 def scan(message: bytes | memoryview) -> Iterator[tuple[int, int | memoryview]]:

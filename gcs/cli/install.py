@@ -14,10 +14,10 @@ from pathlib import Path
 
 import click
 
-from gcs import versions
 from gcs.cli.ray_package import SERVER_PATH_IN_PACKAGE, RayPackage
 from gcs.cli.server_script import find_server_script, is_server_script
-from gcs.cli.users_ray import find_users_ray
+from gcs.cli.users_ray import find_ray, ray_dir_option
+from gcs.releases import profiles
 
 
 class ServerSlot:
@@ -73,35 +73,13 @@ class ServerSlot:
             ) from error
 
 
-def _find_ray(ray_dir: str | None) -> RayPackage:
-    if ray_dir is None:
-        package = RayPackage.importable() or find_users_ray()
-        problem = (
-            "Found no Ray, neither beside lean-gcs nor through `ray` or `python` on PATH. "
-            "Activate Ray's environment, or name its folder with --ray-dir."
-        )
-    else:
-        package = RayPackage.at(os.path.abspath(ray_dir))
-        problem = f"{ray_dir} is not the folder of a Ray package, such as site-packages/ray."
-    if package is None:
-        raise click.ClickException(problem)
-    return package
-
-
-_ray_dir_option = click.option(
-    "--ray-dir",
-    type=click.Path(exists=True, file_okay=False),
-    help="The folder of the `ray` package. Default: the one beside lean-gcs, or else on PATH.",
-)
-
-
 @click.command("install")
-@_ray_dir_option
+@ray_dir_option
 def install_command(ray_dir: str | None) -> None:
     """Make the installed Ray launch this server from now on."""
-    package = _find_ray(ray_dir)
-    if not versions.is_supported(package.version):
-        raise click.ClickException(versions.unsupported_message(package.version))
+    package = find_ray(ray_dir)
+    if not profiles.find_profile(package.version):
+        raise click.ClickException(profiles.unsupported_message(package.version))
     script = find_server_script()
     slot = ServerSlot(package)
     with slot.changing():
@@ -111,10 +89,10 @@ def install_command(ray_dir: str | None) -> None:
 
 
 @click.command("uninstall")
-@_ray_dir_option
+@ray_dir_option
 def uninstall_command(ray_dir: str | None) -> None:
     """Put Ray's own server back."""
-    package = _find_ray(ray_dir)
+    package = find_ray(ray_dir)
     slot = ServerSlot(package)
     with slot.changing():
         restored = slot.uninstall()

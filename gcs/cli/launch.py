@@ -6,21 +6,28 @@ It is on the path of every cluster start, so it imports neither click nor the se
 import os
 import sys
 
-from gcs import versions
 from gcs.cli.ray_package import RAY_DIR_VARIABLE, RayPackage
+from gcs.releases import profiles
 from gcs.server import supervisor
 
 
 def main(argv: list[str] | None = None) -> None:
     """Replace this process with a supervisor that runs the server with the flags in `argv`."""
     flags = sys.argv[1:] if argv is None else argv
-    problem = _redirect_output(flags) or _ray_version_problem(flags)
+    version = (
+        _launching_ray_version(supervisor.flag_value(flags, "ray_commit"))
+        or os.environ.get(profiles.VERSION_VARIABLE)
+        or profiles.NEWEST_VERSION
+    )
+    problem = _redirect_output(flags)
+    if not problem and not profiles.find_profile(version):
+        problem = profiles.unsupported_message(version)
     if problem:
         supervisor.log_error(problem)
         supervisor.release_waiting_launcher(flags)
         sys.exit(1)
 
-    environment = dict(os.environ)
+    environment = os.environ | {profiles.VERSION_VARIABLE: version}
     if "LD_PRELOAD" in environment:
         # Ray's jemalloc would add megabytes to a process that allocates next to nothing.
         environment[supervisor.SAVED_PRELOAD_VARIABLE] = environment.pop("LD_PRELOAD")
@@ -46,22 +53,14 @@ def _redirect_output(flags: list[str]) -> str | None:
     return None
 
 
-def _ray_version_problem(flags: list[str]) -> str | None:
-    commit = supervisor.flag_value(flags, "ray_commit")
-    version = _launching_ray_version(commit)
-    if version is None or versions.is_supported(version):
-        return None
-    return versions.unsupported_message(version)
-
-
 def _launching_ray_version(commit: str | None) -> str | None:
     """Ray tells us only its commit. None means that no Ray launched us."""
     if package := RayPackage.containing(sys.argv[0]):
         return package.version
     if not commit:
         return None
-    if commit == versions.SUPPORTED_RAY_COMMIT:
-        return versions.SUPPORTED_RAY_VERSION
+    if commit == profiles.NEWEST_COMMIT:
+        return profiles.NEWEST_VERSION
     hinted_directory = os.environ.get(RAY_DIR_VARIABLE)
     package = RayPackage.at(hinted_directory) if hinted_directory else RayPackage.importable()
     if package and package.commit == commit:

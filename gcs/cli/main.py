@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 from gcs import __version__
-from gcs.versions import SUPPORTED_RAY_SERIES
+from gcs.releases.profiles import SUPPORTED_RANGE
 
 # Imported on use, so that no command pays for another's gRPC or profiler imports.
 COMMANDS = {
@@ -13,6 +13,7 @@ COMMANDS = {
     "serve": "gcs.cli.serve:command",
     "install": "gcs.cli.install:install_command",
     "uninstall": "gcs.cli.install:uninstall_command",
+    "doctor": "gcs.cli.doctor:command",
     "status": "gcs.cli.status:command",
     "memory": "gcs.cli.memory:command",
     "why": "gcs.cli.why:command",
@@ -35,6 +36,6 @@ class LazyGroup(click.Group):
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, message=f"lean-gcs %(version)s, for Ray {SUPPORTED_RAY_SERIES}")
+@click.version_option(__version__, message=f"lean-gcs %(version)s, for Ray {SUPPORTED_RANGE}")
 def main() -> None:
     """A lean, crash-safe replacement for Ray's gcs_server."""

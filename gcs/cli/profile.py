@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from gcs.base import wire
 from gcs.base.json_types import Json
 from gcs.base.quantities import format_size
 from gcs.cli import display
 from gcs.cli.output_file import OutputFile, write_output
 from gcs.cli.remote import Remote, address_option, json_option, print_json
 from gcs.diagnostics.profiling import limits
+from gcs.protos.own_pb2 import ProfileReply
 
 _OWNERS_IN_A_ROW = 3
 
@@ -145,7 +145,7 @@ def _take(server: Remote, method: str, output: Path, seconds: int, **options: ob
     click.echo(f"Profiling {server.address} for {seconds} s. Ctrl-C cancels.", err=True)
     timeout = seconds + limits.RENDER_SECONDS + 30
     reply = server.ask_for_bytes(method, seconds=seconds, timeout=timeout, **options)
-    parts = {number: value for number, value in wire.scan(reply) if not isinstance(value, int)}
-    write_output(output, zlib.decompress(parts[limits.FILE_FIELD]))
-    summary: Json = json.loads(bytes(parts[1]))
+    profile = ProfileReply.FromString(reply)
+    write_output(output, zlib.decompress(profile.file))
+    summary: Json = json.loads(profile.json)
     return summary | {"output": str(output)}

@@ -6,6 +6,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import click
+
 from gcs.cli.ray_package import RayPackage
 
 # For any Python that Ray runs on. A folder named `ray` in the working directory does not count.
@@ -47,3 +49,27 @@ def _interpreters() -> Iterator[list[str]]:
         yield [str(script.with_name("python"))]
     yield ["python"]
     yield ["python3"]
+
+
+def find_ray(ray_dir: str | None, *, prefer_users: bool = False) -> RayPackage:
+    """The one beside lean-gcs comes first, unless the one on PATH is preferred."""
+    if ray_dir is None:
+        ways = (RayPackage.importable, find_users_ray)
+        package = next(filter(None, (way() for way in ways[:: -1 if prefer_users else 1])), None)
+        problem = (
+            "Found no Ray, neither beside lean-gcs nor through `ray` or `python` on PATH. "
+            "Activate Ray's environment, or name its folder with --ray-dir."
+        )
+    else:
+        package = RayPackage.at(os.path.abspath(ray_dir))
+        problem = f"{ray_dir} is not the folder of a Ray package, such as site-packages/ray."
+    if package is None:
+        raise click.ClickException(problem)
+    return package
+
+
+ray_dir_option = click.option(
+    "--ray-dir",
+    type=click.Path(exists=True, file_okay=False),
+    help="The folder of the `ray` package. Default: the one on PATH or beside lean-gcs.",
+)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 
-from gcs.base import wire
+from gcs.base.wire import Field
 from gcs.ports.environment import Environment
 from gcs.ports.store import Store, Table
 
@@ -14,10 +14,10 @@ _FIRST_PAGE_ROWS = 16
 _PAGE_BYTES = 256 << 10
 
 
-def as_reply(store: Store, table: Table, key: bytes) -> bytes:
-    """The row as field 2, where every look-up's reply has it; nothing if there is none."""
+def as_reply(store: Store, table: Table, key: bytes, field: Field) -> bytes:
+    """The row as that field; nothing if there is none."""
     row = store.get(table, key)
-    return b"" if row is None else wire.field(2, row)
+    return b"" if row is None else field.frame(row)
 
 
 def pages_of(store: Store, table: Table, keys: list[bytes]) -> Iterator[list[bytes]]:
@@ -33,8 +33,8 @@ def pages_of(store: Store, table: Table, keys: list[bytes]) -> Iterator[list[byt
 class Listing:
     """Frames pages of rows as a repeated field, up to a limit, and counts what it leaves out."""
 
-    def __init__(self, field_number: int, limit: int | None) -> None:
-        self._field_number = field_number
+    def __init__(self, field: Field, limit: int | None) -> None:
+        self._field = field
         self._room = limit
         self.listed = 0
         self.rejected = 0
@@ -77,7 +77,7 @@ class Listing:
             if max_bytes is not None:
                 rows, max_bytes = _within(rows, max_bytes)
             self.listed += len(rows)
-            yield wire.repeated(self._field_number, rows)
+            yield self._field.repeated(rows)
             if self._room == 0 or (max_bytes is not None and max_bytes < 0):
                 return
 

@@ -13,7 +13,6 @@ from gcs.ports.environment import Environment
 from gcs.ports.peers import CallKind, PeerReply
 from gcs.protos import otlp_pb2 as pb
 from gcs.settings.ray_flags import RayFlags
-from gcs.versions import SUPPORTED_RAY_VERSION
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ class AgentExporter:
             ("Component", "gcs_server"),
             ("NodeAddress", flags.node_ip_address),
             ("SessionName", flags.session_name),
-            ("Version", SUPPORTED_RAY_VERSION),
+            ("Version", env.ray.version),
             ("WorkerId", ""),
         )
         self._delivered: _Values = {}

@@ -15,5 +15,6 @@ def flat_key(namespace: bytes, key: bytes) -> bytes:
 
 CLUSTER_ID_KEY = flat_key(b"cluster", b"ray_cluster_id")
 PID_KEY = b"gcs_pid"
+# These two are in the table of metadata, and the others in the key-value table.
 JOB_COUNTER_KEY = b"job_counter"
-"""In the table of metadata. The others are in the key-value table."""
+RAY_VERSION_KEY = b"ray_version"

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-from gcs.base.errors import GrpcCode
+from gcs.base.errors import RayCode
+from gcs.protos.actors_pb2 import RegisterActorReply
+from gcs.protos.common_pb2 import GcsStatus
 
 
 class Reply(Protocol):
@@ -24,9 +26,6 @@ class Reply(Protocol):
         """Answer with the join of `pieces`, taken a few at a time between other work."""
 
 
-class StreamWriter(Protocol):
-    """Our side of an incoming call that streams both ways."""
-
-    def peer(self) -> bytes: ...
-    def write(self, message: bytes) -> None: ...
-    def close(self, code: GrpcCode, details: str) -> None: ...
+def status_field(code: RayCode, message: str) -> bytes:
+    """A whole reply to any method that has a status field: they all have it in one place."""
+    return RegisterActorReply(status=GcsStatus(code=code, message=message)).SerializeToString()

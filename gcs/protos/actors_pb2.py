@@ -4,7 +4,7 @@
 # Protobuf Python Version: 4.25.1
 """Generated protocol buffer code."""
 from google.protobuf import descriptor as _descriptor
-from google.protobuf import descriptor_pool as _descriptor_pool
+from gcs.protos import load as _load
 from google.protobuf import symbol_database as _symbol_database
 from google.protobuf.internal import builder as _builder
 # @@protoc_insertion_point(imports)
@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from gcs.protos import common_pb2 as gcs_dot_protos_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17gcs/protos/actors.proto\x12\x08lean_gcs\x1a\x17gcs/protos/common.proto\"?\n\x1eNodeAffinitySchedulingStrategy\x12\x0f\n\x07node_id\x18\x01 \x01(\x0c\x12\x0c\n\x04soft\x18\x02 \x01(\x08\"d\n PlacementGroupSchedulingStrategy\x12\x1a\n\x12placement_group_id\x18\x01 \x01(\x0c\x12$\n\x1cplacement_group_bundle_index\x18\x02 \x01(\x03\"\xdd\x01\n\x12SchedulingStrategy\x12Y\n#placement_group_scheduling_strategy\x18\x02 \x01(\x0b\x32*.lean_gcs.PlacementGroupSchedulingStrategyH\x00\x12U\n!node_affinity_scheduling_strategy\x18\x04 \x01(\x0b\x32(.lean_gcs.NodeAffinitySchedulingStrategyH\x00\x42\x15\n\x13scheduling_strategy\"E\n\x07TaskArg\x12\x17\n\nobject_ref\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x12\x12\n\nis_inlined\x18\x05 \x01(\x08\x42\r\n\x0b_object_ref\"\x9f\x01\n\x15\x41\x63torCreationTaskSpec\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x1a\n\x12max_actor_restarts\x18\x02 \x01(\x03\x12\x1e\n\x16\x64ynamic_worker_options\x18\x04 \x03(\t\x12\x13\n\x0bis_detached\x18\x06 \x01(\x08\x12\x0c\n\x04name\x18\x07 \x01(\t\x12\x15\n\rray_namespace\x18\x08 \x01(\t\"\xf2\x08\n\x08TaskSpec\x12 \n\x04type\x18\x01 \x01(\x0e\x32\x12.lean_gcs.TaskType\x12\x0c\n\x04name\x18\x02 \x01(\t\x12$\n\x08language\x18\x03 \x01(\x0e\x32\x12.lean_gcs.Language\x12\x39\n\x13\x66unction_descriptor\x18\x04 \x01(\x0b\x32\x1c.lean_gcs.FunctionDescriptor\x12\x0e\n\x06job_id\x18\x05 \x01(\x0c\x12\x0f\n\x07task_id\x18\x06 \x01(\x0c\x12\x16\n\x0eparent_task_id\x18\x07 \x01(\x0c\x12)\n\x0e\x63\x61ller_address\x18\n \x01(\x0b\x32\x11.lean_gcs.Address\x12\x1f\n\x04\x61rgs\x18\x0b \x03(\x0b\x32\x11.lean_gcs.TaskArg\x12\x45\n\x12required_resources\x18\r \x03(\x0b\x32).lean_gcs.TaskSpec.RequiredResourcesEntry\x12X\n\x1crequired_placement_resources\x18\x0e \x03(\x0b\x32\x32.lean_gcs.TaskSpec.RequiredPlacementResourcesEntry\x12\x41\n\x18\x61\x63tor_creation_task_spec\x18\x0f \x01(\x0b\x32\x1f.lean_gcs.ActorCreationTaskSpec\x12\x32\n\x10runtime_env_info\x18\x17 \x01(\x0b\x32\x18.lean_gcs.RuntimeEnvInfo\x12\r\n\x05\x64\x65pth\x18\x1b \x01(\x03\x12\x39\n\x13scheduling_strategy\x18\x1c \x01(\x0b\x32\x1c.lean_gcs.SchedulingStrategy\x12\x16\n\x0e\x61ttempt_number\x18\x1d \x01(\x05\x12*\n\"dependency_resolution_timestamp_ms\x18# \x01(\x03\x12 \n\x18lease_grant_timestamp_ms\x18$ \x01(\x03\x12\x1e\n\x16root_detached_actor_id\x18( \x01(\x0c\x12.\n\x06labels\x18) \x03(\x0b\x32\x1e.lean_gcs.TaskSpec.LabelsEntry\x12\x16\n\tcall_site\x18* \x01(\tH\x00\x88\x01\x01\x12/\n\x0elabel_selector\x18+ \x01(\x0b\x32\x17.lean_gcs.LabelSelector\x12\x35\n\x11\x66\x61llback_strategy\x18- \x01(\x0b\x32\x1a.lean_gcs.FallbackStrategy\x1a\x38\n\x16RequiredResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x41\n\x1fRequiredPlacementResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0c\n\n_call_site\"-\n\nResourceId\x12\r\n\x05index\x18\x01 \x01(\x03\x12\x10\n\x08quantity\x18\x02 \x01(\x01\"L\n\x10ResourceMapEntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x0cresource_ids\x18\x02 \x03(\x0b\x32\x14.lean_gcs.ResourceId\">\n\x18PreviousActorIncarnation\x12\x11\n\tworker_id\x18\x01 \x01(\x0c\x12\x0f\n\x07node_id\x18\x02 \x01(\x0c\"\xae\x0b\n\x0e\x41\x63torTableData\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x11\n\tparent_id\x18\x02 \x01(\x0c\x12\x0e\n\x06job_id\x18\x04 \x01(\x0c\x12\x32\n\x05state\x18\x06 \x01(\x0e\x32#.lean_gcs.ActorTableData.ActorState\x12\x14\n\x0cmax_restarts\x18\x07 \x01(\x03\x12\x14\n\x0cnum_restarts\x18\x08 \x01(\x03\x12\"\n\x07\x61\x64\x64ress\x18\t \x01(\x0b\x32\x11.lean_gcs.Address\x12(\n\rowner_address\x18\n \x01(\x0b\x32\x11.lean_gcs.Address\x12\x13\n\x0bis_detached\x18\x0b \x01(\x08\x12\x0c\n\x04name\x18\x0c \x01(\t\x12\x11\n\ttimestamp\x18\r \x01(\x01\x12\x34\n\x10resource_mapping\x18\x0f \x03(\x0b\x32\x1a.lean_gcs.ResourceMapEntry\x12\x0b\n\x03pid\x18\x10 \x01(\r\x12\x39\n\x13\x66unction_descriptor\x18\x11 \x01(\x0b\x32\x1c.lean_gcs.FunctionDescriptor\x12\x15\n\rray_namespace\x18\x13 \x01(\t\x12\x12\n\nstart_time\x18\x14 \x01(\x04\x12\x10\n\x08\x65nd_time\x18\x15 \x01(\x04\x12\x1e\n\x16serialized_runtime_env\x18\x16 \x01(\t\x12\x12\n\nclass_name\x18\x17 \x01(\t\x12.\n\x0b\x64\x65\x61th_cause\x18\x18 \x01(\x0b\x32\x19.lean_gcs.ActorDeathCause\x12K\n\x12required_resources\x18\x1c \x03(\x0b\x32/.lean_gcs.ActorTableData.RequiredResourcesEntry\x12\x14\n\x07node_id\x18\x1d \x01(\x0cH\x00\x88\x01\x01\x12\x1f\n\x12placement_group_id\x18\x1e \x01(\x0cH\x01\x88\x01\x01\x12\x11\n\trepr_name\x18\x1f \x01(\t\x12\x11\n\tpreempted\x18  \x01(\x08\x12\x32\n*num_restarts_due_to_lineage_reconstruction\x18! \x01(\x04\x12\x16\n\tcall_site\x18\" \x01(\tH\x02\x88\x01\x01\x12\x43\n\x0elabel_selector\x18# \x03(\x0b\x32+.lean_gcs.ActorTableData.LabelSelectorEntry\x12+\n#num_restarts_due_to_node_preemption\x18$ \x01(\x04\x12\x34\n\x06labels\x18% \x03(\x0b\x32$.lean_gcs.ActorTableData.LabelsEntry\x12:\n\x11\x66\x61llback_strategy\x18& \x01(\x0b\x32\x1a.lean_gcs.FallbackStrategyH\x03\x88\x01\x01\x12\x41\n\x15previous_incarnations\x18\' \x03(\x0b\x32\".lean_gcs.PreviousActorIncarnation\x1a\x38\n\x16RequiredResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x34\n\x12LabelSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"a\n\nActorState\x12\x18\n\x14\x44\x45PENDENCIES_UNREADY\x10\x00\x12\x14\n\x10PENDING_CREATION\x10\x01\x12\t\n\x05\x41LIVE\x10\x02\x12\x0e\n\nRESTARTING\x10\x03\x12\x08\n\x04\x44\x45\x41\x44\x10\x04\x42\n\n\x08_node_idB\x15\n\x13_placement_group_idB\x0c\n\n_call_siteB\x14\n\x12_fallback_strategy\"5\n\x0eNamedActorInfo\x12\x15\n\rray_namespace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"=\n\x14RegisterActorRequest\x12%\n\ttask_spec\x18\x01 \x01(\x0b\x32\x12.lean_gcs.TaskSpec\"R\n\x16KillActorViaGcsRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x12\n\nforce_kill\x18\x02 \x01(\x08\x12\x12\n\nno_restart\x18\x03 \x01(\x08\"d\n\x1cReportActorOutOfScopeRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x32\n*num_restarts_due_to_lineage_reconstruction\x18\x02 \x01(\x04\"s\n+RestartActorForLineageReconstructionRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x32\n*num_restarts_due_to_lineage_reconstruction\x18\x02 \x01(\x04\";\n\x12\x43reateActorRequest\x12%\n\ttask_spec\x18\x01 \x01(\x0b\x32\x12.lean_gcs.TaskSpec\"\xbd\x01\n\x10\x43reateActorReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12(\n\ractor_address\x18\x02 \x01(\x0b\x32\x11.lean_gcs.Address\x12\x15\n\rborrowed_refs\x18\x03 \x03(\x0c\x12\x33\n\x0b\x64\x65\x61th_cause\x18\x04 \x01(\x0b\x32\x19.lean_gcs.ActorDeathCauseH\x00\x88\x01\x01\x42\x0e\n\x0c_death_cause\"\'\n\x13GetActorInfoRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\"l\n\x11GetActorInfoReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12\x32\n\x10\x61\x63tor_table_data\x18\x02 \x01(\x0b\x32\x18.lean_gcs.ActorTableData\"?\n\x18GetNamedActorInfoRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rray_namespace\x18\x02 \x01(\t\"\x98\x01\n\x16GetNamedActorInfoReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12\x32\n\x10\x61\x63tor_table_data\x18\x02 \x01(\x0b\x32\x18.lean_gcs.ActorTableData\x12%\n\ttask_spec\x18\x03 \x01(\x0b\x32\x12.lean_gcs.TaskSpec\"G\n\x16ListNamedActorsRequest\x12\x16\n\x0e\x61ll_namespaces\x18\x01 \x01(\x08\x12\x15\n\rray_namespace\x18\x02 \x01(\t\"p\n\x14ListNamedActorsReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12\x33\n\x11named_actors_list\x18\x02 \x03(\x0b\x32\x18.lean_gcs.NamedActorInfo\"\xad\x02\n\x16GetAllActorInfoRequest\x12\x16\n\x0eshow_dead_jobs\x18\x01 \x01(\x08\x12\x12\n\x05limit\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12>\n\x07\x66ilters\x18\x03 \x01(\x0b\x32(.lean_gcs.GetAllActorInfoRequest.FiltersH\x01\x88\x01\x01\x1a\x90\x01\n\x07\x46ilters\x12\x15\n\x08\x61\x63tor_id\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x12\x13\n\x06job_id\x18\x02 \x01(\x0cH\x01\x88\x01\x01\x12\x37\n\x05state\x18\x03 \x01(\x0e\x32#.lean_gcs.ActorTableData.ActorStateH\x02\x88\x01\x01\x42\x0b\n\t_actor_idB\t\n\x07_job_idB\x08\n\x06_stateB\x08\n\x06_limitB\n\n\x08_filters\"\x94\x01\n\x14GetAllActorInfoReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12\x32\n\x10\x61\x63tor_table_data\x18\x02 \x03(\x0b\x32\x18.lean_gcs.ActorTableData\x12\r\n\x05total\x18\x03 \x01(\x03\x12\x14\n\x0cnum_filtered\x18\x04 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _load(b'\n\x17gcs/protos/actors.proto\x12\x08lean_gcs\x1a\x17gcs/protos/common.proto\"?\n\x1eNodeAffinitySchedulingStrategy\x12\x0f\n\x07node_id\x18\x01 \x01(\x0c\x12\x0c\n\x04soft\x18\x02 \x01(\x08\"d\n PlacementGroupSchedulingStrategy\x12\x1a\n\x12placement_group_id\x18\x01 \x01(\x0c\x12$\n\x1cplacement_group_bundle_index\x18\x02 \x01(\x03\"\x19\n\x07LabelIn\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x1c\n\nLabelNotIn\x12\x0e\n\x06values\x18\x01 \x03(\t\"\xae\x01\n\rLabelOperator\x12%\n\x08label_in\x18\x01 \x01(\x0b\x32\x11.lean_gcs.LabelInH\x00\x12,\n\x0clabel_not_in\x18\x02 \x01(\x0b\x32\x14.lean_gcs.LabelNotInH\x00\x12\x16\n\x0clabel_exists\x18\x03 \x01(\x0cH\x00\x12\x1e\n\x14label_does_not_exist\x18\x04 \x01(\x0cH\x00\x42\x10\n\x0elabel_operator\"N\n\x14LabelMatchExpression\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x08operator\x18\x02 \x01(\x0b\x32\x17.lean_gcs.LabelOperator\"L\n\x15LabelMatchExpressions\x12\x33\n\x0b\x65xpressions\x18\x01 \x03(\x0b\x32\x1e.lean_gcs.LabelMatchExpression\"L\n\x1bNodeLabelSchedulingStrategy\x12-\n\x04hard\x18\x01 \x01(\x0b\x32\x1f.lean_gcs.LabelMatchExpressions\"\xfb\x02\n\x12SchedulingStrategy\x12%\n\x1b\x64\x65\x66\x61ult_scheduling_strategy\x18\x01 \x01(\x0cH\x00\x12$\n\x1aspread_scheduling_strategy\x18\x03 \x01(\x0cH\x00\x12O\n\x1enode_label_scheduling_strategy\x18\x05 \x01(\x0b\x32%.lean_gcs.NodeLabelSchedulingStrategyH\x00\x12Y\n#placement_group_scheduling_strategy\x18\x02 \x01(\x0b\x32*.lean_gcs.PlacementGroupSchedulingStrategyH\x00\x12U\n!node_affinity_scheduling_strategy\x18\x04 \x01(\x0b\x32(.lean_gcs.NodeAffinitySchedulingStrategyH\x00\x42\x15\n\x13scheduling_strategy\"E\n\x07TaskArg\x12\x17\n\nobject_ref\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x12\x12\n\nis_inlined\x18\x05 \x01(\x08\x42\r\n\x0b_object_ref\"\x9f\x01\n\x15\x41\x63torCreationTaskSpec\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x1a\n\x12max_actor_restarts\x18\x02 \x01(\x03\x12\x1e\n\x16\x64ynamic_worker_options\x18\x04 \x03(\t\x12\x13\n\x0bis_detached\x18\x06 \x01(\x08\x12\x0c\n\x04name\x18\x07 \x01(\t\x12\x15\n\rray_namespace\x18\x08 \x01(\t\"\xf2\x08\n\x08TaskSpec\x12 \n\x04type\x18\x01 \x01(\x0e\x32\x12.lean_gcs.TaskType\x12\x0c\n\x04name\x18\x02 \x01(\t\x12$\n\x08language\x18\x03 \x01(\x0e\x32\x12.lean_gcs.Language\x12\x39\n\x13\x66unction_descriptor\x18\x04 \x01(\x0b\x32\x1c.lean_gcs.FunctionDescriptor\x12\x0e\n\x06job_id\x18\x05 \x01(\x0c\x12\x0f\n\x07task_id\x18\x06 \x01(\x0c\x12\x16\n\x0eparent_task_id\x18\x07 \x01(\x0c\x12)\n\x0e\x63\x61ller_address\x18\n \x01(\x0b\x32\x11.lean_gcs.Address\x12\x1f\n\x04\x61rgs\x18\x0b \x03(\x0b\x32\x11.lean_gcs.TaskArg\x12\x45\n\x12required_resources\x18\r \x03(\x0b\x32).lean_gcs.TaskSpec.RequiredResourcesEntry\x12X\n\x1crequired_placement_resources\x18\x0e \x03(\x0b\x32\x32.lean_gcs.TaskSpec.RequiredPlacementResourcesEntry\x12\x41\n\x18\x61\x63tor_creation_task_spec\x18\x0f \x01(\x0b\x32\x1f.lean_gcs.ActorCreationTaskSpec\x12\x32\n\x10runtime_env_info\x18\x17 \x01(\x0b\x32\x18.lean_gcs.RuntimeEnvInfo\x12\r\n\x05\x64\x65pth\x18\x1b \x01(\x03\x12\x39\n\x13scheduling_strategy\x18\x1c \x01(\x0b\x32\x1c.lean_gcs.SchedulingStrategy\x12\x16\n\x0e\x61ttempt_number\x18\x1d \x01(\x05\x12*\n\"dependency_resolution_timestamp_ms\x18# \x01(\x03\x12 \n\x18lease_grant_timestamp_ms\x18$ \x01(\x03\x12\x1e\n\x16root_detached_actor_id\x18( \x01(\x0c\x12.\n\x06labels\x18) \x03(\x0b\x32\x1e.lean_gcs.TaskSpec.LabelsEntry\x12\x16\n\tcall_site\x18* \x01(\tH\x00\x88\x01\x01\x12/\n\x0elabel_selector\x18+ \x01(\x0b\x32\x17.lean_gcs.LabelSelector\x12\x35\n\x11\x66\x61llback_strategy\x18- \x01(\x0b\x32\x1a.lean_gcs.FallbackStrategy\x1a\x38\n\x16RequiredResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x41\n\x1fRequiredPlacementResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0c\n\n_call_site\"-\n\nResourceId\x12\r\n\x05index\x18\x01 \x01(\x03\x12\x10\n\x08quantity\x18\x02 \x01(\x01\"L\n\x10ResourceMapEntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x0cresource_ids\x18\x02 \x03(\x0b\x32\x14.lean_gcs.ResourceId\">\n\x18PreviousActorIncarnation\x12\x11\n\tworker_id\x18\x01 \x01(\x0c\x12\x0f\n\x07node_id\x18\x02 \x01(\x0c\"\xae\x0b\n\x0e\x41\x63torTableData\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x11\n\tparent_id\x18\x02 \x01(\x0c\x12\x0e\n\x06job_id\x18\x04 \x01(\x0c\x12\x32\n\x05state\x18\x06 \x01(\x0e\x32#.lean_gcs.ActorTableData.ActorState\x12\x14\n\x0cmax_restarts\x18\x07 \x01(\x03\x12\x14\n\x0cnum_restarts\x18\x08 \x01(\x03\x12\"\n\x07\x61\x64\x64ress\x18\t \x01(\x0b\x32\x11.lean_gcs.Address\x12(\n\rowner_address\x18\n \x01(\x0b\x32\x11.lean_gcs.Address\x12\x13\n\x0bis_detached\x18\x0b \x01(\x08\x12\x0c\n\x04name\x18\x0c \x01(\t\x12\x11\n\ttimestamp\x18\r \x01(\x01\x12\x34\n\x10resource_mapping\x18\x0f \x03(\x0b\x32\x1a.lean_gcs.ResourceMapEntry\x12\x0b\n\x03pid\x18\x10 \x01(\r\x12\x39\n\x13\x66unction_descriptor\x18\x11 \x01(\x0b\x32\x1c.lean_gcs.FunctionDescriptor\x12\x15\n\rray_namespace\x18\x13 \x01(\t\x12\x12\n\nstart_time\x18\x14 \x01(\x04\x12\x10\n\x08\x65nd_time\x18\x15 \x01(\x04\x12\x1e\n\x16serialized_runtime_env\x18\x16 \x01(\t\x12\x12\n\nclass_name\x18\x17 \x01(\t\x12.\n\x0b\x64\x65\x61th_cause\x18\x18 \x01(\x0b\x32\x19.lean_gcs.ActorDeathCause\x12K\n\x12required_resources\x18\x1c \x03(\x0b\x32/.lean_gcs.ActorTableData.RequiredResourcesEntry\x12\x14\n\x07node_id\x18\x1d \x01(\x0cH\x00\x88\x01\x01\x12\x1f\n\x12placement_group_id\x18\x1e \x01(\x0cH\x01\x88\x01\x01\x12\x11\n\trepr_name\x18\x1f \x01(\t\x12\x11\n\tpreempted\x18  \x01(\x08\x12\x32\n*num_restarts_due_to_lineage_reconstruction\x18! \x01(\x04\x12\x16\n\tcall_site\x18\" \x01(\tH\x02\x88\x01\x01\x12\x43\n\x0elabel_selector\x18# \x03(\x0b\x32+.lean_gcs.ActorTableData.LabelSelectorEntry\x12+\n#num_restarts_due_to_node_preemption\x18$ \x01(\x04\x12\x34\n\x06labels\x18% \x03(\x0b\x32$.lean_gcs.ActorTableData.LabelsEntry\x12:\n\x11\x66\x61llback_strategy\x18& \x01(\x0b\x32\x1a.lean_gcs.FallbackStrategyH\x03\x88\x01\x01\x12\x41\n\x15previous_incarnations\x18\' \x03(\x0b\x32\".lean_gcs.PreviousActorIncarnation\x1a\x38\n\x16RequiredResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x34\n\x12LabelSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"a\n\nActorState\x12\x18\n\x14\x44\x45PENDENCIES_UNREADY\x10\x00\x12\x14\n\x10PENDING_CREATION\x10\x01\x12\t\n\x05\x41LIVE\x10\x02\x12\x0e\n\nRESTARTING\x10\x03\x12\x08\n\x04\x44\x45\x41\x44\x10\x04\x42\n\n\x08_node_idB\x15\n\x13_placement_group_idB\x0c\n\n_call_siteB\x14\n\x12_fallback_strategy\"5\n\x0eNamedActorInfo\x12\x15\n\rray_namespace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"=\n\x14RegisterActorRequest\x12%\n\ttask_spec\x18\x01 \x01(\x0b\x32\x12.lean_gcs.TaskSpec\"R\n\x16KillActorViaGcsRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x12\n\nforce_kill\x18\x02 \x01(\x08\x12\x12\n\nno_restart\x18\x03 \x01(\x08\"d\n\x1cReportActorOutOfScopeRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x32\n*num_restarts_due_to_lineage_reconstruction\x18\x02 \x01(\x04\"s\n+RestartActorForLineageReconstructionRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\x12\x32\n*num_restarts_due_to_lineage_reconstruction\x18\x02 \x01(\x04\"9\n\x12RegisterActorReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\";\n\x12\x43reateActorRequest\x12%\n\ttask_spec\x18\x01 \x01(\x0b\x32\x12.lean_gcs.TaskSpec\"\xbd\x01\n\x10\x43reateActorReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12(\n\ractor_address\x18\x02 \x01(\x0b\x32\x11.lean_gcs.Address\x12\x15\n\rborrowed_refs\x18\x03 \x03(\x0c\x12\x33\n\x0b\x64\x65\x61th_cause\x18\x04 \x01(\x0b\x32\x19.lean_gcs.ActorDeathCauseH\x00\x88\x01\x01\x42\x0e\n\x0c_death_cause\"\'\n\x13GetActorInfoRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\x0c\"l\n\x11GetActorInfoReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12\x32\n\x10\x61\x63tor_table_data\x18\x02 \x01(\x0b\x32\x18.lean_gcs.ActorTableData\"?\n\x18GetNamedActorInfoRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rray_namespace\x18\x02 \x01(\t\"\x98\x01\n\x16GetNamedActorInfoReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12\x32\n\x10\x61\x63tor_table_data\x18\x02 \x01(\x0b\x32\x18.lean_gcs.ActorTableData\x12%\n\ttask_spec\x18\x03 \x01(\x0b\x32\x12.lean_gcs.TaskSpec\"G\n\x16ListNamedActorsRequest\x12\x16\n\x0e\x61ll_namespaces\x18\x01 \x01(\x08\x12\x15\n\rray_namespace\x18\x02 \x01(\t\"p\n\x14ListNamedActorsReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12\x33\n\x11named_actors_list\x18\x02 \x03(\x0b\x32\x18.lean_gcs.NamedActorInfo\"\xad\x02\n\x16GetAllActorInfoRequest\x12\x16\n\x0eshow_dead_jobs\x18\x01 \x01(\x08\x12\x12\n\x05limit\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12>\n\x07\x66ilters\x18\x03 \x01(\x0b\x32(.lean_gcs.GetAllActorInfoRequest.FiltersH\x01\x88\x01\x01\x1a\x90\x01\n\x07\x46ilters\x12\x15\n\x08\x61\x63tor_id\x18\x01 \x01(\x0cH\x00\x88\x01\x01\x12\x13\n\x06job_id\x18\x02 \x01(\x0cH\x01\x88\x01\x01\x12\x37\n\x05state\x18\x03 \x01(\x0e\x32#.lean_gcs.ActorTableData.ActorStateH\x02\x88\x01\x01\x42\x0b\n\t_actor_idB\t\n\x07_job_idB\x08\n\x06_stateB\x08\n\x06_limitB\n\n\x08_filters\"\x94\x01\n\x14GetAllActorInfoReply\x12#\n\x06status\x18\x01 \x01(\x0b\x32\x13.lean_gcs.GcsStatus\x12\x32\n\x10\x61\x63tor_table_data\x18\x02 \x03(\x0b\x32\x18.lean_gcs.ActorTableData\x12\r\n\x05total\x18\x03 \x01(\x03\x12\x14\n\x0cnum_filtered\x18\x04 \x01(\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,66 +38,80 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_NODEAFFINITYSCHEDULINGSTRATEGY']._serialized_end=125
   _globals['_PLACEMENTGROUPSCHEDULINGSTRATEGY']._serialized_start=127
   _globals['_PLACEMENTGROUPSCHEDULINGSTRATEGY']._serialized_end=227
-  _globals['_SCHEDULINGSTRATEGY']._serialized_start=230
-  _globals['_SCHEDULINGSTRATEGY']._serialized_end=451
-  _globals['_TASKARG']._serialized_start=453
-  _globals['_TASKARG']._serialized_end=522
-  _globals['_ACTORCREATIONTASKSPEC']._serialized_start=525
-  _globals['_ACTORCREATIONTASKSPEC']._serialized_end=684
-  _globals['_TASKSPEC']._serialized_start=687
-  _globals['_TASKSPEC']._serialized_end=1825
-  _globals['_TASKSPEC_REQUIREDRESOURCESENTRY']._serialized_start=1641
-  _globals['_TASKSPEC_REQUIREDRESOURCESENTRY']._serialized_end=1697
-  _globals['_TASKSPEC_REQUIREDPLACEMENTRESOURCESENTRY']._serialized_start=1699
-  _globals['_TASKSPEC_REQUIREDPLACEMENTRESOURCESENTRY']._serialized_end=1764
-  _globals['_TASKSPEC_LABELSENTRY']._serialized_start=1766
-  _globals['_TASKSPEC_LABELSENTRY']._serialized_end=1811
-  _globals['_RESOURCEID']._serialized_start=1827
-  _globals['_RESOURCEID']._serialized_end=1872
-  _globals['_RESOURCEMAPENTRY']._serialized_start=1874
-  _globals['_RESOURCEMAPENTRY']._serialized_end=1950
-  _globals['_PREVIOUSACTORINCARNATION']._serialized_start=1952
-  _globals['_PREVIOUSACTORINCARNATION']._serialized_end=2014
-  _globals['_ACTORTABLEDATA']._serialized_start=2017
-  _globals['_ACTORTABLEDATA']._serialized_end=3471
-  _globals['_ACTORTABLEDATA_REQUIREDRESOURCESENTRY']._serialized_start=1641
-  _globals['_ACTORTABLEDATA_REQUIREDRESOURCESENTRY']._serialized_end=1697
-  _globals['_ACTORTABLEDATA_LABELSELECTORENTRY']._serialized_start=3202
-  _globals['_ACTORTABLEDATA_LABELSELECTORENTRY']._serialized_end=3254
-  _globals['_ACTORTABLEDATA_LABELSENTRY']._serialized_start=1766
-  _globals['_ACTORTABLEDATA_LABELSENTRY']._serialized_end=1811
-  _globals['_ACTORTABLEDATA_ACTORSTATE']._serialized_start=3303
-  _globals['_ACTORTABLEDATA_ACTORSTATE']._serialized_end=3400
-  _globals['_NAMEDACTORINFO']._serialized_start=3473
-  _globals['_NAMEDACTORINFO']._serialized_end=3526
-  _globals['_REGISTERACTORREQUEST']._serialized_start=3528
-  _globals['_REGISTERACTORREQUEST']._serialized_end=3589
-  _globals['_KILLACTORVIAGCSREQUEST']._serialized_start=3591
-  _globals['_KILLACTORVIAGCSREQUEST']._serialized_end=3673
-  _globals['_REPORTACTOROUTOFSCOPEREQUEST']._serialized_start=3675
-  _globals['_REPORTACTOROUTOFSCOPEREQUEST']._serialized_end=3775
-  _globals['_RESTARTACTORFORLINEAGERECONSTRUCTIONREQUEST']._serialized_start=3777
-  _globals['_RESTARTACTORFORLINEAGERECONSTRUCTIONREQUEST']._serialized_end=3892
-  _globals['_CREATEACTORREQUEST']._serialized_start=3894
-  _globals['_CREATEACTORREQUEST']._serialized_end=3953
-  _globals['_CREATEACTORREPLY']._serialized_start=3956
-  _globals['_CREATEACTORREPLY']._serialized_end=4145
-  _globals['_GETACTORINFOREQUEST']._serialized_start=4147
-  _globals['_GETACTORINFOREQUEST']._serialized_end=4186
-  _globals['_GETACTORINFOREPLY']._serialized_start=4188
-  _globals['_GETACTORINFOREPLY']._serialized_end=4296
-  _globals['_GETNAMEDACTORINFOREQUEST']._serialized_start=4298
-  _globals['_GETNAMEDACTORINFOREQUEST']._serialized_end=4361
-  _globals['_GETNAMEDACTORINFOREPLY']._serialized_start=4364
-  _globals['_GETNAMEDACTORINFOREPLY']._serialized_end=4516
-  _globals['_LISTNAMEDACTORSREQUEST']._serialized_start=4518
-  _globals['_LISTNAMEDACTORSREQUEST']._serialized_end=4589
-  _globals['_LISTNAMEDACTORSREPLY']._serialized_start=4591
-  _globals['_LISTNAMEDACTORSREPLY']._serialized_end=4703
-  _globals['_GETALLACTORINFOREQUEST']._serialized_start=4706
-  _globals['_GETALLACTORINFOREQUEST']._serialized_end=5007
-  _globals['_GETALLACTORINFOREQUEST_FILTERS']._serialized_start=4841
-  _globals['_GETALLACTORINFOREQUEST_FILTERS']._serialized_end=4985
-  _globals['_GETALLACTORINFOREPLY']._serialized_start=5010
-  _globals['_GETALLACTORINFOREPLY']._serialized_end=5158
+  _globals['_LABELIN']._serialized_start=229
+  _globals['_LABELIN']._serialized_end=254
+  _globals['_LABELNOTIN']._serialized_start=256
+  _globals['_LABELNOTIN']._serialized_end=284
+  _globals['_LABELOPERATOR']._serialized_start=287
+  _globals['_LABELOPERATOR']._serialized_end=461
+  _globals['_LABELMATCHEXPRESSION']._serialized_start=463
+  _globals['_LABELMATCHEXPRESSION']._serialized_end=541
+  _globals['_LABELMATCHEXPRESSIONS']._serialized_start=543
+  _globals['_LABELMATCHEXPRESSIONS']._serialized_end=619
+  _globals['_NODELABELSCHEDULINGSTRATEGY']._serialized_start=621
+  _globals['_NODELABELSCHEDULINGSTRATEGY']._serialized_end=697
+  _globals['_SCHEDULINGSTRATEGY']._serialized_start=700
+  _globals['_SCHEDULINGSTRATEGY']._serialized_end=1079
+  _globals['_TASKARG']._serialized_start=1081
+  _globals['_TASKARG']._serialized_end=1150
+  _globals['_ACTORCREATIONTASKSPEC']._serialized_start=1153
+  _globals['_ACTORCREATIONTASKSPEC']._serialized_end=1312
+  _globals['_TASKSPEC']._serialized_start=1315
+  _globals['_TASKSPEC']._serialized_end=2453
+  _globals['_TASKSPEC_REQUIREDRESOURCESENTRY']._serialized_start=2269
+  _globals['_TASKSPEC_REQUIREDRESOURCESENTRY']._serialized_end=2325
+  _globals['_TASKSPEC_REQUIREDPLACEMENTRESOURCESENTRY']._serialized_start=2327
+  _globals['_TASKSPEC_REQUIREDPLACEMENTRESOURCESENTRY']._serialized_end=2392
+  _globals['_TASKSPEC_LABELSENTRY']._serialized_start=2394
+  _globals['_TASKSPEC_LABELSENTRY']._serialized_end=2439
+  _globals['_RESOURCEID']._serialized_start=2455
+  _globals['_RESOURCEID']._serialized_end=2500
+  _globals['_RESOURCEMAPENTRY']._serialized_start=2502
+  _globals['_RESOURCEMAPENTRY']._serialized_end=2578
+  _globals['_PREVIOUSACTORINCARNATION']._serialized_start=2580
+  _globals['_PREVIOUSACTORINCARNATION']._serialized_end=2642
+  _globals['_ACTORTABLEDATA']._serialized_start=2645
+  _globals['_ACTORTABLEDATA']._serialized_end=4099
+  _globals['_ACTORTABLEDATA_REQUIREDRESOURCESENTRY']._serialized_start=2269
+  _globals['_ACTORTABLEDATA_REQUIREDRESOURCESENTRY']._serialized_end=2325
+  _globals['_ACTORTABLEDATA_LABELSELECTORENTRY']._serialized_start=3830
+  _globals['_ACTORTABLEDATA_LABELSELECTORENTRY']._serialized_end=3882
+  _globals['_ACTORTABLEDATA_LABELSENTRY']._serialized_start=2394
+  _globals['_ACTORTABLEDATA_LABELSENTRY']._serialized_end=2439
+  _globals['_ACTORTABLEDATA_ACTORSTATE']._serialized_start=3931
+  _globals['_ACTORTABLEDATA_ACTORSTATE']._serialized_end=4028
+  _globals['_NAMEDACTORINFO']._serialized_start=4101
+  _globals['_NAMEDACTORINFO']._serialized_end=4154
+  _globals['_REGISTERACTORREQUEST']._serialized_start=4156
+  _globals['_REGISTERACTORREQUEST']._serialized_end=4217
+  _globals['_KILLACTORVIAGCSREQUEST']._serialized_start=4219
+  _globals['_KILLACTORVIAGCSREQUEST']._serialized_end=4301
+  _globals['_REPORTACTOROUTOFSCOPEREQUEST']._serialized_start=4303
+  _globals['_REPORTACTOROUTOFSCOPEREQUEST']._serialized_end=4403
+  _globals['_RESTARTACTORFORLINEAGERECONSTRUCTIONREQUEST']._serialized_start=4405
+  _globals['_RESTARTACTORFORLINEAGERECONSTRUCTIONREQUEST']._serialized_end=4520
+  _globals['_REGISTERACTORREPLY']._serialized_start=4522
+  _globals['_REGISTERACTORREPLY']._serialized_end=4579
+  _globals['_CREATEACTORREQUEST']._serialized_start=4581
+  _globals['_CREATEACTORREQUEST']._serialized_end=4640
+  _globals['_CREATEACTORREPLY']._serialized_start=4643
+  _globals['_CREATEACTORREPLY']._serialized_end=4832
+  _globals['_GETACTORINFOREQUEST']._serialized_start=4834
+  _globals['_GETACTORINFOREQUEST']._serialized_end=4873
+  _globals['_GETACTORINFOREPLY']._serialized_start=4875
+  _globals['_GETACTORINFOREPLY']._serialized_end=4983
+  _globals['_GETNAMEDACTORINFOREQUEST']._serialized_start=4985
+  _globals['_GETNAMEDACTORINFOREQUEST']._serialized_end=5048
+  _globals['_GETNAMEDACTORINFOREPLY']._serialized_start=5051
+  _globals['_GETNAMEDACTORINFOREPLY']._serialized_end=5203
+  _globals['_LISTNAMEDACTORSREQUEST']._serialized_start=5205
+  _globals['_LISTNAMEDACTORSREQUEST']._serialized_end=5276
+  _globals['_LISTNAMEDACTORSREPLY']._serialized_start=5278
+  _globals['_LISTNAMEDACTORSREPLY']._serialized_end=5390
+  _globals['_GETALLACTORINFOREQUEST']._serialized_start=5393
+  _globals['_GETALLACTORINFOREQUEST']._serialized_end=5694
+  _globals['_GETALLACTORINFOREQUEST_FILTERS']._serialized_start=5528
+  _globals['_GETALLACTORINFOREQUEST_FILTERS']._serialized_end=5672
+  _globals['_GETALLACTORINFOREPLY']._serialized_start=5697
+  _globals['_GETALLACTORINFOREPLY']._serialized_end=5845
 # @@protoc_insertion_point(module_scope)

@@ -23,13 +23,63 @@ class PlacementGroupSchedulingStrategy(_message.Message):
     placement_group_bundle_index: int
     def __init__(self, placement_group_id: _Optional[bytes] = ..., placement_group_bundle_index: _Optional[int] = ...) -> None: ...
 
+class LabelIn(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, values: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class LabelNotIn(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, values: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class LabelOperator(_message.Message):
+    __slots__ = ("label_in", "label_not_in", "label_exists", "label_does_not_exist")
+    LABEL_IN_FIELD_NUMBER: _ClassVar[int]
+    LABEL_NOT_IN_FIELD_NUMBER: _ClassVar[int]
+    LABEL_EXISTS_FIELD_NUMBER: _ClassVar[int]
+    LABEL_DOES_NOT_EXIST_FIELD_NUMBER: _ClassVar[int]
+    label_in: LabelIn
+    label_not_in: LabelNotIn
+    label_exists: bytes
+    label_does_not_exist: bytes
+    def __init__(self, label_in: _Optional[_Union[LabelIn, _Mapping]] = ..., label_not_in: _Optional[_Union[LabelNotIn, _Mapping]] = ..., label_exists: _Optional[bytes] = ..., label_does_not_exist: _Optional[bytes] = ...) -> None: ...
+
+class LabelMatchExpression(_message.Message):
+    __slots__ = ("key", "operator")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    OPERATOR_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    operator: LabelOperator
+    def __init__(self, key: _Optional[str] = ..., operator: _Optional[_Union[LabelOperator, _Mapping]] = ...) -> None: ...
+
+class LabelMatchExpressions(_message.Message):
+    __slots__ = ("expressions",)
+    EXPRESSIONS_FIELD_NUMBER: _ClassVar[int]
+    expressions: _containers.RepeatedCompositeFieldContainer[LabelMatchExpression]
+    def __init__(self, expressions: _Optional[_Iterable[_Union[LabelMatchExpression, _Mapping]]] = ...) -> None: ...
+
+class NodeLabelSchedulingStrategy(_message.Message):
+    __slots__ = ("hard",)
+    HARD_FIELD_NUMBER: _ClassVar[int]
+    hard: LabelMatchExpressions
+    def __init__(self, hard: _Optional[_Union[LabelMatchExpressions, _Mapping]] = ...) -> None: ...
+
 class SchedulingStrategy(_message.Message):
-    __slots__ = ("placement_group_scheduling_strategy", "node_affinity_scheduling_strategy")
+    __slots__ = ("default_scheduling_strategy", "spread_scheduling_strategy", "node_label_scheduling_strategy", "placement_group_scheduling_strategy", "node_affinity_scheduling_strategy")
+    DEFAULT_SCHEDULING_STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    SPREAD_SCHEDULING_STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    NODE_LABEL_SCHEDULING_STRATEGY_FIELD_NUMBER: _ClassVar[int]
     PLACEMENT_GROUP_SCHEDULING_STRATEGY_FIELD_NUMBER: _ClassVar[int]
     NODE_AFFINITY_SCHEDULING_STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    default_scheduling_strategy: bytes
+    spread_scheduling_strategy: bytes
+    node_label_scheduling_strategy: NodeLabelSchedulingStrategy
     placement_group_scheduling_strategy: PlacementGroupSchedulingStrategy
     node_affinity_scheduling_strategy: NodeAffinitySchedulingStrategy
-    def __init__(self, placement_group_scheduling_strategy: _Optional[_Union[PlacementGroupSchedulingStrategy, _Mapping]] = ..., node_affinity_scheduling_strategy: _Optional[_Union[NodeAffinitySchedulingStrategy, _Mapping]] = ...) -> None: ...
+    def __init__(self, default_scheduling_strategy: _Optional[bytes] = ..., spread_scheduling_strategy: _Optional[bytes] = ..., node_label_scheduling_strategy: _Optional[_Union[NodeLabelSchedulingStrategy, _Mapping]] = ..., placement_group_scheduling_strategy: _Optional[_Union[PlacementGroupSchedulingStrategy, _Mapping]] = ..., node_affinity_scheduling_strategy: _Optional[_Union[NodeAffinitySchedulingStrategy, _Mapping]] = ...) -> None: ...
 
 class TaskArg(_message.Message):
     __slots__ = ("object_ref", "is_inlined")
@@ -290,6 +340,12 @@ class RestartActorForLineageReconstructionRequest(_message.Message):
     actor_id: bytes
     num_restarts_due_to_lineage_reconstruction: int
     def __init__(self, actor_id: _Optional[bytes] = ..., num_restarts_due_to_lineage_reconstruction: _Optional[int] = ...) -> None: ...
+
+class RegisterActorReply(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: _common_pb2.GcsStatus
+    def __init__(self, status: _Optional[_Union[_common_pb2.GcsStatus, _Mapping]] = ...) -> None: ...
 
 class CreateActorRequest(_message.Message):
     __slots__ = ("task_spec",)

@@ -11,6 +11,14 @@ class Document(_message.Message):
     json: str
     def __init__(self, json: _Optional[str] = ...) -> None: ...
 
+class ProfileReply(_message.Message):
+    __slots__ = ("json", "file")
+    JSON_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    json: str
+    file: bytes
+    def __init__(self, json: _Optional[str] = ..., file: _Optional[bytes] = ...) -> None: ...
+
 class SubscriberRow(_message.Message):
     __slots__ = ("owner_id", "channels")
     OWNER_ID_FIELD_NUMBER: _ClassVar[int]
@@ -40,6 +48,12 @@ class GroupRow(_message.Message):
     PREEMPTION_STATE_FIELD_NUMBER: _ClassVar[int]
     preemption_state: PreemptionState
     def __init__(self, preemption_state: _Optional[_Union[PreemptionState, _Mapping]] = ...) -> None: ...
+
+class LabelDomainRow(_message.Message):
+    __slots__ = ("label_domain_key",)
+    LABEL_DOMAIN_KEY_FIELD_NUMBER: _ClassVar[int]
+    label_domain_key: str
+    def __init__(self, label_domain_key: _Optional[str] = ...) -> None: ...
 
 class UnparsedTaskEvents(_message.Message):
     __slots__ = ("data",)

@@ -4,7 +4,7 @@
 # Protobuf Python Version: 4.25.1
 """Generated protocol buffer code."""
 from google.protobuf import descriptor as _descriptor
-from google.protobuf import descriptor_pool as _descriptor_pool
+from gcs.protos import load as _load
 from google.protobuf import symbol_database as _symbol_database
 from google.protobuf.internal import builder as _builder
 # @@protoc_insertion_point(imports)
@@ -19,7 +19,7 @@ from gcs.protos import groups_pb2 as gcs_dot_protos_dot_groups__pb2
 from gcs.protos import resources_pb2 as gcs_dot_protos_dot_resources__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16gcs/protos/peers.proto\x12\x08lean_gcs\x1a\x17gcs/protos/actors.proto\x1a\x1bgcs/protos/autoscaler.proto\x1a\x17gcs/protos/common.proto\x1a\x17gcs/protos/groups.proto\x1a\x1agcs/protos/resources.proto\"\xd8\x07\n\tLeaseSpec\x12\x10\n\x08lease_id\x18\x01 \x01(\x0c\x12\x0e\n\x06job_id\x18\x02 \x01(\x0c\x12)\n\x0e\x63\x61ller_address\x18\x03 \x01(\x0b\x32\x11.lean_gcs.Address\x12 \n\x04type\x18\x04 \x01(\x0e\x32\x12.lean_gcs.TaskType\x12\x10\n\x08\x61\x63tor_id\x18\x05 \x01(\x0c\x12\x19\n\x11is_detached_actor\x18\x06 \x01(\x08\x12\x1e\n\x16root_detached_actor_id\x18\x07 \x01(\x0c\x12\x1a\n\x12max_actor_restarts\x18\x08 \x01(\x03\x12\x46\n\x12required_resources\x18\t \x03(\x0b\x32*.lean_gcs.LeaseSpec.RequiredResourcesEntry\x12Y\n\x1crequired_placement_resources\x18\n \x03(\x0b\x32\x33.lean_gcs.LeaseSpec.RequiredPlacementResourcesEntry\x12\x39\n\x13scheduling_strategy\x18\x0b \x01(\x0b\x32\x1c.lean_gcs.SchedulingStrategy\x12/\n\x0elabel_selector\x18\x0c \x01(\x0b\x32\x17.lean_gcs.LabelSelector\x12\r\n\x05\x64\x65pth\x18\r \x01(\x03\x12\x32\n\x10runtime_env_info\x18\x0e \x01(\x0b\x32\x18.lean_gcs.RuntimeEnvInfo\x12\x14\n\x0c\x64\x65pendencies\x18\x0f \x03(\x0c\x12\x16\n\x0eparent_task_id\x18\x10 \x01(\x0c\x12$\n\x08language\x18\x11 \x01(\x0e\x32\x12.lean_gcs.Language\x12\x39\n\x13\x66unction_descriptor\x18\x12 \x01(\x0b\x32\x1c.lean_gcs.FunctionDescriptor\x12\x1e\n\x16\x64ynamic_worker_options\x18\x13 \x03(\t\x12\x13\n\x0bmax_retries\x18\x14 \x01(\x05\x12\x16\n\x0e\x61ttempt_number\x18\x15 \x01(\x04\x12\x11\n\ttask_name\x18\x16 \x01(\t\x12\x35\n\x11\x66\x61llback_strategy\x18\x17 \x01(\x0b\x32\x1a.lean_gcs.FallbackStrategy\x1a\x38\n\x16RequiredResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x41\n\x1fRequiredPlacementResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\",\n\x18\x43\x61ncelWorkerLeaseRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x0c\"\x89\x01\n\x15KillLocalActorRequest\x12\x19\n\x11intended_actor_id\x18\x01 \x01(\x0c\x12\x11\n\tworker_id\x18\x02 \x01(\x0c\x12\x12\n\nforce_kill\x18\x03 \x01(\x08\x12.\n\x0b\x64\x65\x61th_cause\x18\x04 \x01(\x0b\x32\x19.lean_gcs.ActorDeathCause\"M\n\x1dWaitForActorRefDeletedRequest\x12\x1a\n\x12intended_worker_id\x18\x01 \x01(\x0c\x12\x10\n\x08\x61\x63tor_id\x18\x02 \x01(\x0c\"1\n\x14NumPendingTasksReply\x12\x19\n\x11num_pending_tasks\x18\x01 \x01(\x03\"F\n\x1c\x43ommitBundleResourcesRequest\x12&\n\x0c\x62undle_specs\x18\x01 \x03(\x0b\x32\x10.lean_gcs.Bundle\"h\n\"RemovePlacementGroupBundlesRequest\x12\x1a\n\x12placement_group_id\x18\x01 \x01(\x0c\x12&\n\x0c\x62undle_specs\x18\x02 \x03(\x0b\x32\x10.lean_gcs.Bundle\"=\n ReleaseUnusedActorWorkersRequest\x12\x19\n\x11worker_ids_in_use\x18\x01 \x03(\x0c\"G\n\x1bReleaseUnusedBundlesRequest\x12(\n\x0e\x62undles_in_use\x18\x01 \x03(\x0b\x32\x10.lean_gcs.Bundle\")\n\x15ShutdownRayletRequest\x12\x10\n\x08graceful\x18\x01 \x01(\x08\"B\n\x14GetResourceLoadReply\x12*\n\tresources\x18\x01 \x01(\x0b\x32\x17.lean_gcs.ResourcesData\"\xb1\x02\n%CancelLeasesWithResourceShapesRequest\x12V\n\x0fresource_shapes\x18\x01 \x03(\x0b\x32=.lean_gcs.CancelLeasesWithResourceShapesRequest.ResourceShape\x1a\xaf\x01\n\rResourceShape\x12h\n\x0eresource_shape\x18\x01 \x03(\x0b\x32P.lean_gcs.CancelLeasesWithResourceShapesRequest.ResourceShape.ResourceShapeEntry\x1a\x34\n\x12ResourceShapeEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"]\n\x19RequestWorkerLeaseRequest\x12\'\n\nlease_spec\x18\x01 \x01(\x0b\x32\x13.lean_gcs.LeaseSpec\x12\x17\n\x0fgrant_or_reject\x18\x03 \x01(\x08\"\xfa\x04\n\x17RequestWorkerLeaseReply\x12)\n\x0eworker_address\x18\x01 \x01(\x0b\x32\x11.lean_gcs.Address\x12\x32\n\x17retry_at_raylet_address\x18\x02 \x01(\x0b\x32\x11.lean_gcs.Address\x12\x34\n\x10resource_mapping\x18\x03 \x03(\x0b\x32\x1a.lean_gcs.ResourceMapEntry\x12\x10\n\x08\x63\x61nceled\x18\x04 \x01(\x08\x12\x12\n\nworker_pid\x18\x06 \x01(\r\x12\x10\n\x08rejected\x18\x07 \x01(\x08\x12M\n\x0c\x66\x61ilure_type\x18\t \x01(\x0e\x32\x37.lean_gcs.RequestWorkerLeaseReply.SchedulingFailureType\x12\"\n\x1ascheduling_failure_message\x18\n \x01(\t\"\x9e\x02\n\x15SchedulingFailureType\x12\x0e\n\nNOT_FAILED\x10\x00\x12\x15\n\x11SCHEDULING_FAILED\x10\x01\x12\x30\n,SCHEDULING_CANCELLED_PLACEMENT_GROUP_REMOVED\x10\x02\x12\x31\n-SCHEDULING_CANCELLED_RUNTIME_ENV_SETUP_FAILED\x10\x03\x12!\n\x1dSCHEDULING_CANCELLED_INTENDED\x10\x04\x12&\n\"SCHEDULING_CANCELLED_UNSCHEDULABLE\x10\x05\x12.\n*SCHEDULING_CANCELLED_WORKER_STARTUP_FAILED\x10\x06\"\xc3\x01\n\x0fPushTaskRequest\x12\x1a\n\x12intended_worker_id\x18\x01 \x01(\x0c\x12%\n\ttask_spec\x18\x02 \x01(\x0b\x32\x12.lean_gcs.TaskSpec\x12\x17\n\x0fsequence_number\x18\x03 \x01(\x03\x12\x1e\n\x16\x63lient_processed_up_to\x18\x04 \x01(\x03\x12\x34\n\x10resource_mapping\x18\x05 \x03(\x0b\x32\x1a.lean_gcs.ResourceMapEntry\"\x94\x01\n\rPushTaskReply\x12\x15\n\rborrowed_refs\x18\x04 \x03(\x0c\x12\x1c\n\x14is_application_error\x18\x06 \x01(\x08\x12\x1c\n\x0f\x61\x63tor_repr_name\x18\x08 \x01(\tH\x00\x88\x01\x01\x12\x1c\n\x14task_execution_error\x18\t \x01(\tB\x12\n\x10_actor_repr_name\"G\n\x1dPrepareBundleResourcesRequest\x12&\n\x0c\x62undle_specs\x18\x01 \x03(\x0b\x32\x10.lean_gcs.Bundle\".\n\x1bPrepareBundleResourcesReply\x12\x0f\n\x07success\x18\x01 \x01(\x08\"\x81\x01\n\x12\x44rainRayletRequest\x12\x34\n\x06reason\x18\x01 \x01(\x0e\x32$.lean_gcs.autoscaler.DrainNodeReason\x12\x16\n\x0ereason_message\x18\x02 \x01(\t\x12\x1d\n\x15\x64\x65\x61\x64line_timestamp_ms\x18\x03 \x01(\x03\"I\n\x10\x44rainRayletReply\x12\x13\n\x0bis_accepted\x18\x01 \x01(\x08\x12 \n\x18rejection_reason_message\x18\x02 \x01(\t\"-\n\x18IsLocalWorkerDeadRequest\x12\x11\n\tworker_id\x18\x01 \x01(\x0c\")\n\x16IsLocalWorkerDeadReply\x12\x0f\n\x07is_dead\x18\x01 \x01(\x08\"\xa8\x01\n#ResizeLocalResourceInstancesRequest\x12O\n\tresources\x18\x01 \x03(\x0b\x32<.lean_gcs.ResizeLocalResourceInstancesRequest.ResourcesEntry\x1a\x30\n\x0eResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xb4\x01\n!ResizeLocalResourceInstancesReply\x12X\n\x0ftotal_resources\x18\x01 \x03(\x0b\x32?.lean_gcs.ResizeLocalResourceInstancesReply.TotalResourcesEntry\x1a\x35\n\x13TotalResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"o\n\x18ReturnWorkerLeaseRequest\x12\x10\n\x08lease_id\x18\x02 \x01(\x0c\x12\x19\n\x11\x64isconnect_worker\x18\x03 \x01(\x08\x12&\n\x1e\x64isconnect_worker_error_detail\x18\x05 \x01(\tb\x06proto3')
+DESCRIPTOR = _load(b'\n\x16gcs/protos/peers.proto\x12\x08lean_gcs\x1a\x17gcs/protos/actors.proto\x1a\x1bgcs/protos/autoscaler.proto\x1a\x17gcs/protos/common.proto\x1a\x17gcs/protos/groups.proto\x1a\x1agcs/protos/resources.proto\"\xd8\x07\n\tLeaseSpec\x12\x10\n\x08lease_id\x18\x01 \x01(\x0c\x12\x0e\n\x06job_id\x18\x02 \x01(\x0c\x12)\n\x0e\x63\x61ller_address\x18\x03 \x01(\x0b\x32\x11.lean_gcs.Address\x12 \n\x04type\x18\x04 \x01(\x0e\x32\x12.lean_gcs.TaskType\x12\x10\n\x08\x61\x63tor_id\x18\x05 \x01(\x0c\x12\x19\n\x11is_detached_actor\x18\x06 \x01(\x08\x12\x1e\n\x16root_detached_actor_id\x18\x07 \x01(\x0c\x12\x1a\n\x12max_actor_restarts\x18\x08 \x01(\x03\x12\x46\n\x12required_resources\x18\t \x03(\x0b\x32*.lean_gcs.LeaseSpec.RequiredResourcesEntry\x12Y\n\x1crequired_placement_resources\x18\n \x03(\x0b\x32\x33.lean_gcs.LeaseSpec.RequiredPlacementResourcesEntry\x12\x39\n\x13scheduling_strategy\x18\x0b \x01(\x0b\x32\x1c.lean_gcs.SchedulingStrategy\x12/\n\x0elabel_selector\x18\x0c \x01(\x0b\x32\x17.lean_gcs.LabelSelector\x12\r\n\x05\x64\x65pth\x18\r \x01(\x03\x12\x32\n\x10runtime_env_info\x18\x0e \x01(\x0b\x32\x18.lean_gcs.RuntimeEnvInfo\x12\x14\n\x0c\x64\x65pendencies\x18\x0f \x03(\x0c\x12\x16\n\x0eparent_task_id\x18\x10 \x01(\x0c\x12$\n\x08language\x18\x11 \x01(\x0e\x32\x12.lean_gcs.Language\x12\x39\n\x13\x66unction_descriptor\x18\x12 \x01(\x0b\x32\x1c.lean_gcs.FunctionDescriptor\x12\x1e\n\x16\x64ynamic_worker_options\x18\x13 \x03(\t\x12\x13\n\x0bmax_retries\x18\x14 \x01(\x05\x12\x16\n\x0e\x61ttempt_number\x18\x15 \x01(\x04\x12\x11\n\ttask_name\x18\x16 \x01(\t\x12\x35\n\x11\x66\x61llback_strategy\x18\x17 \x01(\x0b\x32\x1a.lean_gcs.FallbackStrategy\x1a\x38\n\x16RequiredResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x41\n\x1fRequiredPlacementResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\",\n\x18\x43\x61ncelWorkerLeaseRequest\x12\x10\n\x08lease_id\x18\x01 \x01(\x0c\"\x89\x01\n\x15KillLocalActorRequest\x12\x19\n\x11intended_actor_id\x18\x01 \x01(\x0c\x12\x11\n\tworker_id\x18\x02 \x01(\x0c\x12\x12\n\nforce_kill\x18\x03 \x01(\x08\x12.\n\x0b\x64\x65\x61th_cause\x18\x04 \x01(\x0b\x32\x19.lean_gcs.ActorDeathCause\"M\n\x1dWaitForActorRefDeletedRequest\x12\x1a\n\x12intended_worker_id\x18\x01 \x01(\x0c\x12\x10\n\x08\x61\x63tor_id\x18\x02 \x01(\x0c\"1\n\x14NumPendingTasksReply\x12\x19\n\x11num_pending_tasks\x18\x01 \x01(\x03\"F\n\x1c\x43ommitBundleResourcesRequest\x12&\n\x0c\x62undle_specs\x18\x01 \x03(\x0b\x32\x10.lean_gcs.Bundle\"h\n\"RemovePlacementGroupBundlesRequest\x12\x1a\n\x12placement_group_id\x18\x01 \x01(\x0c\x12&\n\x0c\x62undle_specs\x18\x02 \x03(\x0b\x32\x10.lean_gcs.Bundle\"E\n\x1c\x43\x61ncelResourceReserveRequest\x12%\n\x0b\x62undle_spec\x18\x01 \x01(\x0b\x32\x10.lean_gcs.Bundle\"=\n ReleaseUnusedActorWorkersRequest\x12\x19\n\x11worker_ids_in_use\x18\x01 \x03(\x0c\"G\n\x1bReleaseUnusedBundlesRequest\x12(\n\x0e\x62undles_in_use\x18\x01 \x03(\x0b\x32\x10.lean_gcs.Bundle\")\n\x15ShutdownRayletRequest\x12\x10\n\x08graceful\x18\x01 \x01(\x08\"B\n\x14GetResourceLoadReply\x12*\n\tresources\x18\x01 \x01(\x0b\x32\x17.lean_gcs.ResourcesData\"\xb1\x02\n%CancelLeasesWithResourceShapesRequest\x12V\n\x0fresource_shapes\x18\x01 \x03(\x0b\x32=.lean_gcs.CancelLeasesWithResourceShapesRequest.ResourceShape\x1a\xaf\x01\n\rResourceShape\x12h\n\x0eresource_shape\x18\x01 \x03(\x0b\x32P.lean_gcs.CancelLeasesWithResourceShapesRequest.ResourceShape.ResourceShapeEntry\x1a\x34\n\x12ResourceShapeEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"]\n\x19RequestWorkerLeaseRequest\x12\'\n\nlease_spec\x18\x01 \x01(\x0b\x32\x13.lean_gcs.LeaseSpec\x12\x17\n\x0fgrant_or_reject\x18\x03 \x01(\x08\"\xfa\x04\n\x17RequestWorkerLeaseReply\x12)\n\x0eworker_address\x18\x01 \x01(\x0b\x32\x11.lean_gcs.Address\x12\x32\n\x17retry_at_raylet_address\x18\x02 \x01(\x0b\x32\x11.lean_gcs.Address\x12\x34\n\x10resource_mapping\x18\x03 \x03(\x0b\x32\x1a.lean_gcs.ResourceMapEntry\x12\x10\n\x08\x63\x61nceled\x18\x04 \x01(\x08\x12\x12\n\nworker_pid\x18\x06 \x01(\r\x12\x10\n\x08rejected\x18\x07 \x01(\x08\x12M\n\x0c\x66\x61ilure_type\x18\t \x01(\x0e\x32\x37.lean_gcs.RequestWorkerLeaseReply.SchedulingFailureType\x12\"\n\x1ascheduling_failure_message\x18\n \x01(\t\"\x9e\x02\n\x15SchedulingFailureType\x12\x0e\n\nNOT_FAILED\x10\x00\x12\x15\n\x11SCHEDULING_FAILED\x10\x01\x12\x30\n,SCHEDULING_CANCELLED_PLACEMENT_GROUP_REMOVED\x10\x02\x12\x31\n-SCHEDULING_CANCELLED_RUNTIME_ENV_SETUP_FAILED\x10\x03\x12!\n\x1dSCHEDULING_CANCELLED_INTENDED\x10\x04\x12&\n\"SCHEDULING_CANCELLED_UNSCHEDULABLE\x10\x05\x12.\n*SCHEDULING_CANCELLED_WORKER_STARTUP_FAILED\x10\x06\"\xc3\x01\n\x0fPushTaskRequest\x12\x1a\n\x12intended_worker_id\x18\x01 \x01(\x0c\x12%\n\ttask_spec\x18\x02 \x01(\x0b\x32\x12.lean_gcs.TaskSpec\x12\x17\n\x0fsequence_number\x18\x03 \x01(\x03\x12\x1e\n\x16\x63lient_processed_up_to\x18\x04 \x01(\x03\x12\x34\n\x10resource_mapping\x18\x05 \x03(\x0b\x32\x1a.lean_gcs.ResourceMapEntry\"\x94\x01\n\rPushTaskReply\x12\x15\n\rborrowed_refs\x18\x04 \x03(\x0c\x12\x1c\n\x14is_application_error\x18\x06 \x01(\x08\x12\x1c\n\x0f\x61\x63tor_repr_name\x18\x08 \x01(\tH\x00\x88\x01\x01\x12\x1c\n\x14task_execution_error\x18\t \x01(\tB\x12\n\x10_actor_repr_name\"G\n\x1dPrepareBundleResourcesRequest\x12&\n\x0c\x62undle_specs\x18\x01 \x03(\x0b\x32\x10.lean_gcs.Bundle\".\n\x1bPrepareBundleResourcesReply\x12\x0f\n\x07success\x18\x01 \x01(\x08\"\x81\x01\n\x12\x44rainRayletRequest\x12\x34\n\x06reason\x18\x01 \x01(\x0e\x32$.lean_gcs.autoscaler.DrainNodeReason\x12\x16\n\x0ereason_message\x18\x02 \x01(\t\x12\x1d\n\x15\x64\x65\x61\x64line_timestamp_ms\x18\x03 \x01(\x03\"I\n\x10\x44rainRayletReply\x12\x13\n\x0bis_accepted\x18\x01 \x01(\x08\x12 \n\x18rejection_reason_message\x18\x02 \x01(\t\"-\n\x18IsLocalWorkerDeadRequest\x12\x11\n\tworker_id\x18\x01 \x01(\x0c\")\n\x16IsLocalWorkerDeadReply\x12\x0f\n\x07is_dead\x18\x01 \x01(\x08\"\xa8\x01\n#ResizeLocalResourceInstancesRequest\x12O\n\tresources\x18\x01 \x03(\x0b\x32<.lean_gcs.ResizeLocalResourceInstancesRequest.ResourcesEntry\x1a\x30\n\x0eResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xb4\x01\n!ResizeLocalResourceInstancesReply\x12X\n\x0ftotal_resources\x18\x01 \x03(\x0b\x32?.lean_gcs.ResizeLocalResourceInstancesReply.TotalResourcesEntry\x1a\x35\n\x13TotalResourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"o\n\x18ReturnWorkerLeaseRequest\x12\x10\n\x08lease_id\x18\x02 \x01(\x0c\x12\x19\n\x11\x64isconnect_worker\x18\x03 \x01(\x08\x12&\n\x1e\x64isconnect_worker_error_detail\x18\x05 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -54,50 +54,52 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_COMMITBUNDLERESOURCESREQUEST']._serialized_end=1541
   _globals['_REMOVEPLACEMENTGROUPBUNDLESREQUEST']._serialized_start=1543
   _globals['_REMOVEPLACEMENTGROUPBUNDLESREQUEST']._serialized_end=1647
-  _globals['_RELEASEUNUSEDACTORWORKERSREQUEST']._serialized_start=1649
-  _globals['_RELEASEUNUSEDACTORWORKERSREQUEST']._serialized_end=1710
-  _globals['_RELEASEUNUSEDBUNDLESREQUEST']._serialized_start=1712
-  _globals['_RELEASEUNUSEDBUNDLESREQUEST']._serialized_end=1783
-  _globals['_SHUTDOWNRAYLETREQUEST']._serialized_start=1785
-  _globals['_SHUTDOWNRAYLETREQUEST']._serialized_end=1826
-  _globals['_GETRESOURCELOADREPLY']._serialized_start=1828
-  _globals['_GETRESOURCELOADREPLY']._serialized_end=1894
-  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST']._serialized_start=1897
-  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST']._serialized_end=2202
-  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST_RESOURCESHAPE']._serialized_start=2027
-  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST_RESOURCESHAPE']._serialized_end=2202
-  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST_RESOURCESHAPE_RESOURCESHAPEENTRY']._serialized_start=2150
-  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST_RESOURCESHAPE_RESOURCESHAPEENTRY']._serialized_end=2202
-  _globals['_REQUESTWORKERLEASEREQUEST']._serialized_start=2204
-  _globals['_REQUESTWORKERLEASEREQUEST']._serialized_end=2297
-  _globals['_REQUESTWORKERLEASEREPLY']._serialized_start=2300
-  _globals['_REQUESTWORKERLEASEREPLY']._serialized_end=2934
-  _globals['_REQUESTWORKERLEASEREPLY_SCHEDULINGFAILURETYPE']._serialized_start=2648
-  _globals['_REQUESTWORKERLEASEREPLY_SCHEDULINGFAILURETYPE']._serialized_end=2934
-  _globals['_PUSHTASKREQUEST']._serialized_start=2937
-  _globals['_PUSHTASKREQUEST']._serialized_end=3132
-  _globals['_PUSHTASKREPLY']._serialized_start=3135
-  _globals['_PUSHTASKREPLY']._serialized_end=3283
-  _globals['_PREPAREBUNDLERESOURCESREQUEST']._serialized_start=3285
-  _globals['_PREPAREBUNDLERESOURCESREQUEST']._serialized_end=3356
-  _globals['_PREPAREBUNDLERESOURCESREPLY']._serialized_start=3358
-  _globals['_PREPAREBUNDLERESOURCESREPLY']._serialized_end=3404
-  _globals['_DRAINRAYLETREQUEST']._serialized_start=3407
-  _globals['_DRAINRAYLETREQUEST']._serialized_end=3536
-  _globals['_DRAINRAYLETREPLY']._serialized_start=3538
-  _globals['_DRAINRAYLETREPLY']._serialized_end=3611
-  _globals['_ISLOCALWORKERDEADREQUEST']._serialized_start=3613
-  _globals['_ISLOCALWORKERDEADREQUEST']._serialized_end=3658
-  _globals['_ISLOCALWORKERDEADREPLY']._serialized_start=3660
-  _globals['_ISLOCALWORKERDEADREPLY']._serialized_end=3701
-  _globals['_RESIZELOCALRESOURCEINSTANCESREQUEST']._serialized_start=3704
-  _globals['_RESIZELOCALRESOURCEINSTANCESREQUEST']._serialized_end=3872
-  _globals['_RESIZELOCALRESOURCEINSTANCESREQUEST_RESOURCESENTRY']._serialized_start=3824
-  _globals['_RESIZELOCALRESOURCEINSTANCESREQUEST_RESOURCESENTRY']._serialized_end=3872
-  _globals['_RESIZELOCALRESOURCEINSTANCESREPLY']._serialized_start=3875
-  _globals['_RESIZELOCALRESOURCEINSTANCESREPLY']._serialized_end=4055
-  _globals['_RESIZELOCALRESOURCEINSTANCESREPLY_TOTALRESOURCESENTRY']._serialized_start=4002
-  _globals['_RESIZELOCALRESOURCEINSTANCESREPLY_TOTALRESOURCESENTRY']._serialized_end=4055
-  _globals['_RETURNWORKERLEASEREQUEST']._serialized_start=4057
-  _globals['_RETURNWORKERLEASEREQUEST']._serialized_end=4168
+  _globals['_CANCELRESOURCERESERVEREQUEST']._serialized_start=1649
+  _globals['_CANCELRESOURCERESERVEREQUEST']._serialized_end=1718
+  _globals['_RELEASEUNUSEDACTORWORKERSREQUEST']._serialized_start=1720
+  _globals['_RELEASEUNUSEDACTORWORKERSREQUEST']._serialized_end=1781
+  _globals['_RELEASEUNUSEDBUNDLESREQUEST']._serialized_start=1783
+  _globals['_RELEASEUNUSEDBUNDLESREQUEST']._serialized_end=1854
+  _globals['_SHUTDOWNRAYLETREQUEST']._serialized_start=1856
+  _globals['_SHUTDOWNRAYLETREQUEST']._serialized_end=1897
+  _globals['_GETRESOURCELOADREPLY']._serialized_start=1899
+  _globals['_GETRESOURCELOADREPLY']._serialized_end=1965
+  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST']._serialized_start=1968
+  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST']._serialized_end=2273
+  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST_RESOURCESHAPE']._serialized_start=2098
+  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST_RESOURCESHAPE']._serialized_end=2273
+  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST_RESOURCESHAPE_RESOURCESHAPEENTRY']._serialized_start=2221
+  _globals['_CANCELLEASESWITHRESOURCESHAPESREQUEST_RESOURCESHAPE_RESOURCESHAPEENTRY']._serialized_end=2273
+  _globals['_REQUESTWORKERLEASEREQUEST']._serialized_start=2275
+  _globals['_REQUESTWORKERLEASEREQUEST']._serialized_end=2368
+  _globals['_REQUESTWORKERLEASEREPLY']._serialized_start=2371
+  _globals['_REQUESTWORKERLEASEREPLY']._serialized_end=3005
+  _globals['_REQUESTWORKERLEASEREPLY_SCHEDULINGFAILURETYPE']._serialized_start=2719
+  _globals['_REQUESTWORKERLEASEREPLY_SCHEDULINGFAILURETYPE']._serialized_end=3005
+  _globals['_PUSHTASKREQUEST']._serialized_start=3008
+  _globals['_PUSHTASKREQUEST']._serialized_end=3203
+  _globals['_PUSHTASKREPLY']._serialized_start=3206
+  _globals['_PUSHTASKREPLY']._serialized_end=3354
+  _globals['_PREPAREBUNDLERESOURCESREQUEST']._serialized_start=3356
+  _globals['_PREPAREBUNDLERESOURCESREQUEST']._serialized_end=3427
+  _globals['_PREPAREBUNDLERESOURCESREPLY']._serialized_start=3429
+  _globals['_PREPAREBUNDLERESOURCESREPLY']._serialized_end=3475
+  _globals['_DRAINRAYLETREQUEST']._serialized_start=3478
+  _globals['_DRAINRAYLETREQUEST']._serialized_end=3607
+  _globals['_DRAINRAYLETREPLY']._serialized_start=3609
+  _globals['_DRAINRAYLETREPLY']._serialized_end=3682
+  _globals['_ISLOCALWORKERDEADREQUEST']._serialized_start=3684
+  _globals['_ISLOCALWORKERDEADREQUEST']._serialized_end=3729
+  _globals['_ISLOCALWORKERDEADREPLY']._serialized_start=3731
+  _globals['_ISLOCALWORKERDEADREPLY']._serialized_end=3772
+  _globals['_RESIZELOCALRESOURCEINSTANCESREQUEST']._serialized_start=3775
+  _globals['_RESIZELOCALRESOURCEINSTANCESREQUEST']._serialized_end=3943
+  _globals['_RESIZELOCALRESOURCEINSTANCESREQUEST_RESOURCESENTRY']._serialized_start=3895
+  _globals['_RESIZELOCALRESOURCEINSTANCESREQUEST_RESOURCESENTRY']._serialized_end=3943
+  _globals['_RESIZELOCALRESOURCEINSTANCESREPLY']._serialized_start=3946
+  _globals['_RESIZELOCALRESOURCEINSTANCESREPLY']._serialized_end=4126
+  _globals['_RESIZELOCALRESOURCEINSTANCESREPLY_TOTALRESOURCESENTRY']._serialized_start=4073
+  _globals['_RESIZELOCALRESOURCEINSTANCESREPLY_TOTALRESOURCESENTRY']._serialized_end=4126
+  _globals['_RETURNWORKERLEASEREQUEST']._serialized_start=4128
+  _globals['_RETURNWORKERLEASEREQUEST']._serialized_end=4239
 # @@protoc_insertion_point(module_scope)

@@ -121,6 +121,12 @@ class RemovePlacementGroupBundlesRequest(_message.Message):
     bundle_specs: _containers.RepeatedCompositeFieldContainer[_groups_pb2.Bundle]
     def __init__(self, placement_group_id: _Optional[bytes] = ..., bundle_specs: _Optional[_Iterable[_Union[_groups_pb2.Bundle, _Mapping]]] = ...) -> None: ...
 
+class CancelResourceReserveRequest(_message.Message):
+    __slots__ = ("bundle_spec",)
+    BUNDLE_SPEC_FIELD_NUMBER: _ClassVar[int]
+    bundle_spec: _groups_pb2.Bundle
+    def __init__(self, bundle_spec: _Optional[_Union[_groups_pb2.Bundle, _Mapping]] = ...) -> None: ...
+
 class ReleaseUnusedActorWorkersRequest(_message.Message):
     __slots__ = ("worker_ids_in_use",)
     WORKER_IDS_IN_USE_FIELD_NUMBER: _ClassVar[int]

@@ -13,8 +13,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 class ChannelType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
-    WORKER_REF_REMOVED_CHANNEL: _ClassVar[ChannelType]
-    WORKER_OBJECT_LOCATIONS_CHANNEL: _ClassVar[ChannelType]
+    NOT_A_GCS_CHANNEL: _ClassVar[ChannelType]
     GCS_ACTOR_CHANNEL: _ClassVar[ChannelType]
     GCS_JOB_CHANNEL: _ClassVar[ChannelType]
     GCS_NODE_INFO_CHANNEL: _ClassVar[ChannelType]
@@ -23,8 +22,7 @@ class ChannelType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     RAY_LOG_CHANNEL: _ClassVar[ChannelType]
     RAY_NODE_RESOURCE_USAGE_CHANNEL: _ClassVar[ChannelType]
     GCS_NODE_ADDRESS_AND_LIVENESS_CHANNEL: _ClassVar[ChannelType]
-WORKER_REF_REMOVED_CHANNEL: ChannelType
-WORKER_OBJECT_LOCATIONS_CHANNEL: ChannelType
+NOT_A_GCS_CHANNEL: ChannelType
 GCS_ACTOR_CHANNEL: ChannelType
 GCS_JOB_CHANNEL: ChannelType
 GCS_NODE_INFO_CHANNEL: ChannelType

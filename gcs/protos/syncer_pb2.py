@@ -4,7 +4,7 @@
 # Protobuf Python Version: 4.25.1
 """Generated protocol buffer code."""
 from google.protobuf import descriptor as _descriptor
-from google.protobuf import descriptor_pool as _descriptor_pool
+from gcs.protos import load as _load
 from google.protobuf import symbol_database as _symbol_database
 from google.protobuf.internal import builder as _builder
 # @@protoc_insertion_point(imports)
@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17gcs/protos/syncer.proto\x12\x08lean_gcs\"u\n\x0eRaySyncMessage\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12+\n\x0cmessage_type\x18\x02 \x01(\x0e\x32\x15.lean_gcs.MessageType\x12\x14\n\x0csync_message\x18\x03 \x01(\x0c\x12\x0f\n\x07node_id\x18\x04 \x01(\x0c\"A\n\x13RaySyncMessageBatch\x12*\n\x08messages\x18\x01 \x03(\x0b\x32\x18.lean_gcs.RaySyncMessage\"\x8f\x04\n\x17ResourceViewSyncMessage\x12V\n\x13resources_available\x18\x01 \x03(\x0b\x32\x39.lean_gcs.ResourceViewSyncMessage.ResourcesAvailableEntry\x12N\n\x0fresources_total\x18\x02 \x03(\x0b\x32\x35.lean_gcs.ResourceViewSyncMessage.ResourcesTotalEntry\x12\x18\n\x10idle_duration_ms\x18\x04 \x01(\x03\x12\x13\n\x0bis_draining\x18\x05 \x01(\x08\x12&\n\x1e\x64raining_deadline_timestamp_ms\x18\x06 \x01(\x03\x12\x15\n\rnode_activity\x18\x07 \x03(\t\x12=\n\x06labels\x18\x08 \x03(\x0b\x32-.lean_gcs.ResourceViewSyncMessage.LabelsEntry\x1a\x39\n\x17ResourcesAvailableEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x35\n\x13ResourcesTotalEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*.\n\x0bMessageType\x12\x11\n\rRESOURCE_VIEW\x10\x00\x12\x0c\n\x08\x43OMMANDS\x10\x01\x62\x06proto3')
+DESCRIPTOR = _load(b'\n\x17gcs/protos/syncer.proto\x12\x08lean_gcs\"u\n\x0eRaySyncMessage\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12+\n\x0cmessage_type\x18\x02 \x01(\x0e\x32\x15.lean_gcs.MessageType\x12\x14\n\x0csync_message\x18\x03 \x01(\x0c\x12\x0f\n\x07node_id\x18\x04 \x01(\x0c\"A\n\x13RaySyncMessageBatch\x12*\n\x08messages\x18\x01 \x03(\x0b\x32\x18.lean_gcs.RaySyncMessage\"\x8f\x04\n\x17ResourceViewSyncMessage\x12V\n\x13resources_available\x18\x01 \x03(\x0b\x32\x39.lean_gcs.ResourceViewSyncMessage.ResourcesAvailableEntry\x12N\n\x0fresources_total\x18\x02 \x03(\x0b\x32\x35.lean_gcs.ResourceViewSyncMessage.ResourcesTotalEntry\x12\x18\n\x10idle_duration_ms\x18\x04 \x01(\x03\x12\x13\n\x0bis_draining\x18\x05 \x01(\x08\x12&\n\x1e\x64raining_deadline_timestamp_ms\x18\x06 \x01(\x03\x12\x15\n\rnode_activity\x18\x07 \x03(\t\x12=\n\x06labels\x18\x08 \x03(\x0b\x32-.lean_gcs.ResourceViewSyncMessage.LabelsEntry\x1a\x39\n\x17ResourcesAvailableEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x35\n\x13ResourcesTotalEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*.\n\x0bMessageType\x12\x11\n\rRESOURCE_VIEW\x10\x00\x12\x0c\n\x08\x43OMMANDS\x10\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)

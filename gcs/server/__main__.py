@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING
 
 from gcs.base.errors import StartupError
 from gcs.base.log import configure_logging, fatal
+from gcs.releases.profiles import NEWEST_VERSION, VERSION_VARIABLE
+from gcs.releases.schemas import use_schemas_of
 from gcs.server import process
 from gcs.server.last_start import choose_settings, take_last_start
+from gcs.settings.ray_config import require_profile
 from gcs.settings.ray_flags import RayFlags, parse_ray_flags
 
 if TYPE_CHECKING:
@@ -34,9 +37,11 @@ def main() -> None:
 def _run(flags: RayFlags) -> None:
     last = take_last_start()
     settings = choose_settings(os.environ, last)
+    ray_version = os.environ.get(VERSION_VARIABLE) or NEWEST_VERSION
+    use_schemas_of(require_profile(ray_version))
     capture = _track_allocations() if settings.profile_from_start else None
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    # These come after `prepare_process`, which decides how gRPC is loaded.
+    # These come after `prepare_process` and `use_schemas_of`, which decide how they load.
     import asyncio
 
     import uvloop
@@ -45,7 +50,7 @@ def _run(flags: RayFlags) -> None:
     from gcs.server.configuration import configure
 
     async def serve() -> None:
-        config = configure(flags, settings, os.environ, last)
+        config = configure(flags, settings, ray_version, os.environ, last)
         server = build_server(config, capture)
         server.start()
         gc.freeze()

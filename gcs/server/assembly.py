@@ -93,7 +93,11 @@ def build_server(config: Configuration, capture: "Capture | None") -> Server:
     with failures.stopping_on_error():
         cluster.load()
 
-    authenticator = Authenticator(config.token, cluster.id if ray.enable_cluster_auth else None)
+    authenticator = Authenticator(
+        config.token,
+        cluster.id if ray.enable_cluster_auth else None,
+        refuses_unasked_token=ray.profile.refuses_unasked_token,
+    )
     dispatcher = Dispatcher(env, listener, authenticator, governor)
     connections = Connections(peers.channel_usage, tls=tls.server is not None)
     ledger.open("incoming_connections", connections.usage)

@@ -1,8 +1,9 @@
 """Everything that a server is told before it opens anything."""
 
+import os
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from gcs.server.last_start import LastStart
 from gcs.settings.definition import Settings
@@ -29,10 +30,16 @@ class Configuration:
 
 
 def configure(
-    flags: RayFlags, settings: Settings, environment: Mapping[str, str], last: LastStart | None
+    flags: RayFlags,
+    settings: Settings,
+    ray_version: str,
+    environment: Mapping[str, str],
+    last: LastStart | None,
 ) -> Configuration:
     """After a crash, the last server's token, TLS files and folder stand."""
-    ray = load_ray_config(flags.config_list, environment)
+    ray = load_ray_config(flags.config_list, environment, ray_version)
+    if flags.log_dir and not flags.session_dir and not ray.profile.passes_session_dir:
+        flags = replace(flags, session_dir=os.path.dirname(os.path.abspath(flags.log_dir)))
     token = last.token if last else security.load_token(ray.AUTH_MODE, environment)
     tls_files = (last and last.tls_files) or security.read_tls_files(ray)
     location = (

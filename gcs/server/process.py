@@ -11,7 +11,7 @@ import sys
 from typing import NoReturn
 
 from gcs.base.errors import StartupError
-from gcs.server.supervisor import DUMP_STACKS_SIGNAL
+from gcs.server.supervisor import DUMP_STACKS_SIGNAL, STARTING_FILE_VARIABLE
 from gcs.settings.ray_flags import RayFlags
 
 _PR_SET_PDEATHSIG = 1
@@ -75,6 +75,12 @@ class Heartbeat:
         if self._pipe is not None:
             with contextlib.suppress(OSError):  # The supervisor is stopped, or gone.
                 os.write(self._pipe, b".")
+
+
+def end_launchers_wait() -> None:
+    if starting_file := os.environ.get(STARTING_FILE_VARIABLE):
+        with contextlib.suppress(OSError):  # After a crash it is gone already.
+            os.unlink(starting_file)
 
 
 def write_port_file(flags: RayFlags, port: int) -> None:

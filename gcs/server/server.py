@@ -12,7 +12,7 @@ from gcs.server.clock import LoopClock
 from gcs.server.configuration import Configuration
 from gcs.server.failures import Failures
 from gcs.server.monitoring import Monitoring
-from gcs.server.process import Heartbeat, write_port_file
+from gcs.server.process import Heartbeat, end_launchers_wait, write_port_file
 from gcs.storage.storage import Storage
 from gcs.transport.dispatch import Dispatcher
 from gcs.transport.methods import Routes
@@ -52,7 +52,7 @@ class Server:
     def start(self) -> None:
         with self._failures.stopping_on_error():
             self._cluster.resume()
-        self._storage.note_pid()
+        self._storage.note_writer()
         self._dispatcher.start(self._routes)
         self._clock.start(self._tick)
         self._monitoring.start()
@@ -70,6 +70,7 @@ class Server:
         write_port_file(config.flags, self._port)
         this_start = config.for_next_server(self._storage.redis_epoch)
         self._heartbeat.start(self._port, this_start.encode())
+        end_launchers_wait()
 
     def stop(self) -> None:
         self._storage.flush()

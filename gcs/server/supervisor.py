@@ -19,6 +19,8 @@ LAST_START_VARIABLE = "LEAN_GCS_LAST_START"
 """What the last server that came to serve under this supervisor left for the next."""
 FALL_BACK_VARIABLE = "LEAN_GCS_FALL_BACK"
 """Set after a restart that did not come to serve: use the settings of the last start."""
+STARTING_FILE_VARIABLE = "LEAN_GCS_STARTING_FILE"
+"""Under `gcs run`, Ray waits until this file is gone, or we have left an error in it and exited."""
 REPLACED_EXIT_CODE = 75
 """Another server has taken over the cluster, so this one must stay down."""
 
@@ -230,9 +232,15 @@ def flag_value(flags: list[str], name: str) -> str | None:
 def release_waiting_launcher(flags: list[str]) -> None:
     """After a failed start, make Ray show our error at once.
 
-    When the server is to pick its port, Ray waits 30 s for the port file, blind to our exit, and
-    then reports only a timeout. If the file holds no number, Ray raises an error that quotes it.
+    `gcs run` waits for it. Otherwise, if the server is to pick its port, Ray waits 30 s for the
+    port file, blind to our exit. If that file holds no number, Ray raises an error that quotes it.
     """
+    if starting_file := os.environ.get(STARTING_FILE_VARIABLE):
+        try:
+            with open(starting_file, "r+b") as file:
+                file.write(_last_error(flags))
+        except OSError:
+            _log_warning("Cannot tell Ray's launcher why the start failed.")
     session_dir, node_id = flag_value(flags, "session_dir"), flag_value(flags, "node_id")
     path = f"{session_dir}/gcs_server_port_{node_id}"
     ray_is_waiting = session_dir and node_id and flag_value(flags, "gcs_server_port") == "0"

@@ -6,6 +6,7 @@ from google.protobuf.message import DecodeError
 
 from gcs.base import ids, wire
 from gcs.base.errors import BadRequestError, CallError, GrpcCode, RayCode, RayStatusError
+from gcs.base.wire import Field
 from gcs.cluster.actors.actors import Actors
 from gcs.cluster.actors.record import DEAD
 from gcs.cluster.actors.table import ActorTable
@@ -19,6 +20,11 @@ from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 Filters = pb.GetAllActorInfoRequest.Filters
 
+_SPEC = Field(pb.RegisterActorRequest, "task_spec")
+_ROW = Field(pb.GetActorInfoReply, "actor_table_data")
+_NAMED_ROW = Field(pb.GetNamedActorInfoReply, "actor_table_data")
+_NAMED_SPEC = Field(pb.GetNamedActorInfoReply, "task_spec")
+_ROWS = Field(pb.GetAllActorInfoReply, "actor_table_data")
 _NAMES_PER_PIECE = 200
 _LARGEST_OUTLINE_BYTES = 1 << 20
 _SPEC_FIELDS = pb.TaskSpec.DESCRIPTOR.fields_by_name
@@ -99,14 +105,14 @@ class ActorService:
 
     def _get(self, request: pb.GetActorInfoRequest, call: Reply) -> bytes:
         row = self._actors.row(request.actor_id)
-        return b"" if row is None else wire.field(2, row)
+        return b"" if row is None else _ROW.frame(row)
 
     def _get_named(self, request: pb.GetNamedActorInfoRequest, call: Reply) -> bytes:
         if (actor := self._table.by_name.get((request.ray_namespace, request.name))) is None:
             name = request.name[:1000]
             raise RayStatusError(RayCode.NotFound, f"Actor with name '{name}' was not found.")
         spec = self._store.get(Table.ACTOR_SPECS, actor.id) or b""
-        return as_reply(self._store, Table.ACTORS, actor.id) + wire.field(3, spec)
+        return as_reply(self._store, Table.ACTORS, actor.id, _NAMED_ROW) + _NAMED_SPEC.frame(spec)
 
     def _list_named(self, request: pb.ListNamedActorsRequest, call: Reply) -> Iterator[bytes]:
         everywhere, wanted = request.all_namespaces, request.ray_namespace
@@ -121,7 +127,7 @@ class ActorService:
     def _get_all(self, request: pb.GetAllActorInfoRequest, call: Reply) -> Iterator[bytes]:
         filters, store = request.filters, self._store
         total = len(self._table.by_id) + store.history_usage(Table.ACTORS).entries
-        listing = Listing(2, request.limit if request.limit > 0 else None)
+        listing = Listing(_ROWS, request.limit if request.limit > 0 else None)
         if filters.HasField("actor_id"):
             rows = store.get_many(Table.ACTORS, [filters.actor_id])
             yield from listing.add([[row for row in rows if _matches(row, filters)]])
@@ -136,7 +142,7 @@ class ActorService:
             )
             yield from listing.add_live(self._env, Table.ACTORS, live)
             yield from listing.add(history, max_bytes=self._env.settings.history_reply_size)
-        yield wire.integer(3, total) + wire.integer(4, total - matched)
+        yield pb.GetAllActorInfoReply(total=total, num_filtered=total - matched).SerializeToString()
 
     def _live_ids(self, filters: Filters) -> list[bytes]:
         """The dead come last, so that a limit cuts them first."""
@@ -167,7 +173,7 @@ def _outline_of_spec(request: bytes, reason: str) -> pb.TaskSpec:
     """The spec without its arguments and its runtime env, which are never parsed."""
     outline = bytearray()
     try:
-        spec = dict(wire.scan(request)).get(1)
+        spec = dict(wire.scan(request)).get(_SPEC.number)
         for field in wire.slices(spec, 0) if isinstance(spec, memoryview) and spec else ():
             if next(wire.scan(field))[0] not in _BULK_OF_SPEC:
                 outline += field[:_LARGEST_OUTLINE_BYTES]

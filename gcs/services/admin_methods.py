@@ -7,7 +7,6 @@ from dataclasses import MISSING, dataclass, fields
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
-from gcs.base import wire
 from gcs.base.errors import BadRequestError
 from gcs.base.json_types import Json
 from gcs.diagnostics.scans import Scan, run_in_slices
@@ -53,7 +52,7 @@ def json_method(
 
 
 def encode(answer: Json) -> bytes:
-    return wire.field(1, json.dumps(answer).encode())
+    return Document(json=json.dumps(answer)).SerializeToString()
 
 
 def _parse(text: str, arguments: Any) -> Any:

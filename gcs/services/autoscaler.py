@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from gcs.base import ids, wire
+from gcs.base import ids
 from gcs.base.errors import RayCode, RayStatusError
+from gcs.base.wire import Field
 from gcs.cluster.autoscaler.loads import Loads
 from gcs.cluster.autoscaler.reports import AutoscalerReports
 from gcs.cluster.autoscaler.state import ResourceState
@@ -18,6 +19,9 @@ from gcs.protos import autoscaler_pb2 as pb
 from gcs.protos import peers_pb2
 from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
+_STATE = Field(pb.GetClusterResourceStateReply, "cluster_resource_state")
+_STATE_IN_STATUS = Field(pb.GetClusterStatusReply, "cluster_resource_state")
+_AUTOSCALING_STATE = Field(pb.GetClusterStatusReply, "autoscaling_state")
 _ACCEPTED = pb.DrainNodeReply(is_accepted=True).SerializeToString()
 
 
@@ -62,14 +66,14 @@ class AutoscalerService:
         )
 
     def _get_state(self, request: pb.GetClusterResourceStateRequest, call: Reply) -> None:
-        pieces = self._state_as_field(1, request.last_seen_cluster_resource_state_version)
+        pieces = self._state_as_field(_STATE, request.last_seen_cluster_resource_state_version)
         self._send_when_fresh(call, pieces)
 
     def _get_status(self, request: bytes, call: Reply) -> None:
         def pieces() -> Iterator[bytes]:
             if self._reports.state is not None:
-                yield wire.field(1, self._reports.state)
-            yield from self._state_as_field(2, 0)
+                yield _AUTOSCALING_STATE.frame(self._reports.state)
+            yield from self._state_as_field(_STATE_IN_STATUS, 0)
 
         self._send_when_fresh(call, pieces())
 
@@ -77,10 +81,10 @@ class AutoscalerService:
         call.park()
         self._loads.when_fresh(lambda: call.send_in_pieces(pieces))
 
-    def _state_as_field(self, number: int, last_seen: int) -> Iterator[bytes]:
+    def _state_as_field(self, field: Field, last_seen: int) -> Iterator[bytes]:
         """Repeats of a message field merge, so each piece can be framed alone."""
         for piece in self._state.pieces(self._session_name, last_seen):
-            yield wire.field(number, piece)
+            yield field.frame(piece)
 
     def _report_state(self, request: pb.ReportAutoscalingStateRequest, call: Reply) -> bytes:
         self._reports.set_state(request.autoscaling_state)

@@ -28,8 +28,8 @@ def cluster_routes(env: Environment, cluster: Cluster, budget: Budget, session_n
     state = ResourceState(env.store, view, loads, demand, reports)
     return (
         health_routes()
-        | syncer_routes(cluster.syncer)
-        | pubsub_routes(publishers, cluster.actor_table, membership, budget)
+        | syncer_routes(cluster.syncer, env.ray.profile)
+        | pubsub_routes(publishers, cluster.actor_table, membership, budget, env.ray.profile)
         | KvService(env, cluster.kv, cluster.runtime_envs).routes()
         | NodeService(env, cluster.id, nodes, view, membership).routes()
         | ResourceService(view, loads, demand).routes()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gcs.base import wire
+from gcs.base.wire import Field
 from gcs.cluster.groups.groups import Groups
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.listing import Listing, as_reply
@@ -11,6 +11,10 @@ from gcs.ports.replies import Reply
 from gcs.ports.store import Table
 from gcs.protos import groups_pb2 as pb
 from gcs.transport.methods import Access, Method, Routes, ray_routes
+
+_ROW = Field(pb.GetPlacementGroupReply, "placement_group_table_data")
+_NAMED_ROW = Field(pb.GetNamedPlacementGroupReply, "placement_group_table_data")
+_ROWS = Field(pb.GetAllPlacementGroupReply, "placement_group_table_data")
 
 
 class GroupService:
@@ -51,19 +55,19 @@ class GroupService:
         self._groups.wait_until_ready(request.placement_group_id, call)
 
     def _get(self, request: pb.GetPlacementGroupRequest, call: Reply) -> bytes:
-        return as_reply(self._env.store, Table.GROUPS, request.placement_group_id)
+        return as_reply(self._env.store, Table.GROUPS, request.placement_group_id, _ROW)
 
     def _get_named(self, request: pb.GetNamedPlacementGroupRequest, call: Reply) -> bytes:
         group = self._table.by_name.get((request.ray_namespace, request.name))
-        return as_reply(self._env.store, Table.GROUPS, group.id) if group else b""
+        return as_reply(self._env.store, Table.GROUPS, group.id, _NAMED_ROW) if group else b""
 
     def _get_all(self, request: pb.GetAllPlacementGroupRequest, call: Reply) -> Iterator[bytes]:
         store = self._env.store
         live, history = list(self._table.by_id), store.history(Table.GROUPS)
         total = len(live) + store.history_usage(Table.GROUPS).entries
         listing = Listing(
-            2, request.limit if request.HasField("limit") and request.limit >= 0 else None
+            _ROWS, request.limit if request.HasField("limit") and request.limit >= 0 else None
         )
         yield from listing.add_live(self._env, Table.GROUPS, live)
         yield from listing.add(history, max_bytes=self._env.settings.history_reply_size)
-        yield wire.integer(3, total)
+        yield pb.GetAllPlacementGroupReply(total=total).SerializeToString()

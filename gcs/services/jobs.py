@@ -4,8 +4,9 @@ import logging
 from collections.abc import Iterator
 from functools import partial
 
-from gcs.base import ids, wire
+from gcs.base import ids
 from gcs.base.errors import RayCode, RayStatusError
+from gcs.base.wire import Field
 from gcs.cluster.jobs.jobs import Jobs
 from gcs.cluster.kv.key_values import KeyValues
 from gcs.cluster.listing import Listing, pages_of
@@ -23,6 +24,8 @@ from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
 log = logging.getLogger(__name__)
 
+_JOB_ID = Field(pb.GetNextJobIDReply, "job_id")
+_ROWS = Field(pb.GetAllJobInfoReply, "job_info_list")
 _DRIVER_TIMEOUT_SECONDS = 1.0
 _CLOCK_SLACK_MS = 60_000
 _SUBMISSION_ID = "job_submission_id"
@@ -46,7 +49,7 @@ class JobService:
     def routes(self) -> Routes:
         return ray_routes(
             "JobInfoGcsService",
-            GetNextJobID=Method(lambda request, call: wire.integer(2, self._jobs.next_number())),
+            GetNextJobID=Method(lambda request, call: _JOB_ID.integer(self._jobs.next_number())),
             AddJob=Method(self._add, pb.AddJobRequest),
             MarkJobFinished=Method(self._finish, pb.MarkJobFinishedRequest),
             GetAllJobInfo=Method(self._get_all, pb.GetAllJobInfoRequest, access=Access.READS),
@@ -101,7 +104,7 @@ class JobService:
         self, request: pb.GetAllJobInfoRequest, busy: dict[bytes, bool], cap: int
     ) -> Iterator[bytes]:
         store = self._env.store
-        listing = Listing(2, request.limit if request.HasField("limit") else None)
+        listing = Listing(_ROWS, request.limit if request.HasField("limit") else None)
         live = pages_of(store, Table.JOBS, list(self._jobs.live))
         history = store.history(Table.JOBS)
         if request.HasField("job_or_submission_id"):

@@ -6,22 +6,30 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from gcs.base import wire
-from gcs.base.errors import BadRequestError, RayCode, RayStatusError, status_field
+from gcs.base.errors import BadRequestError, RayCode, RayStatusError
+from gcs.base.wire import Field
 from gcs.cluster.jobs.functions import FUNCTION_NAMESPACE
 from gcs.cluster.kv.key_values import KeyValues
 from gcs.cluster.kv.runtime_envs import RuntimeEnvs
 from gcs.ports.environment import Environment
 from gcs.ports.keys import flat_key
-from gcs.ports.replies import Reply
+from gcs.ports.replies import Reply, status_field
 from gcs.ports.resumable import Steps
 from gcs.ports.store import Table
 from gcs.protos import kv_pb2 as pb
 from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
+_VALUE = Field(pb.InternalKVGetReply, "value")
+_RESULTS = Field(pb.InternalKVMultiGetReply, "results")
+_RESULT_KEY = Field(pb.MapFieldEntry, "key")
+_RESULT_VALUE = Field(pb.MapFieldEntry, "value")
+_KEYS = Field(pb.InternalKVKeysReply, "results")
+_DELETED = Field(pb.InternalKVDelReply, "deleted_num")
 _LARGE_BYTES = 64 << 10
 _COPIES_OF_KEY = 5
 _MISSING = status_field(RayCode.NotFound, "Failed to find the key")
-_TRUE = wire.integer(2, 1)
+_EXISTS = pb.InternalKVExistsReply(exists=True).SerializeToString()
+_ADDED = pb.InternalKVPutReply(added=True).SerializeToString()
 
 
 class _LargePut(NamedTuple):
@@ -62,32 +70,32 @@ class KvService:
         value = self._env.store.get_if_small(Table.KV, key, _LARGE_BYTES)
         if value is None:
             return _MISSING
-        return wire.field(2, value) if isinstance(value, bytes) else self._large_value(key)
+        return _VALUE.frame(value) if isinstance(value, bytes) else self._large_value(key)
 
     def _large_value(self, key: bytes) -> Iterator[bytes]:
         """It is only read when its turn to be sent has come."""
         if (value := self._env.store.get(Table.KV, key)) is None:
             yield _MISSING
         else:
-            yield wire.header(2, len(value))
+            yield _VALUE.header(len(value))
             yield value
 
     def _get_many(self, request: pb.InternalKVMultiGetRequest, call: Reply) -> Iterator[bytes]:
         for key in dict.fromkeys(request.keys):
             if (value := self._kv.get(request.namespace, key)) is not None:
-                head = wire.field(1, key) + wire.header(2, len(value))
-                yield wire.header(2, len(head) + len(value)) + head
+                head = _RESULT_KEY.frame(key) + _RESULT_VALUE.header(len(value))
+                yield _RESULTS.header(len(head) + len(value)) + head
                 yield value
 
     def _exists(self, request: pb.InternalKVExistsRequest, call: Reply) -> bytes:
-        return b"" if self._kv.size(request.namespace, request.key) is None else _TRUE
+        return b"" if self._kv.size(request.namespace, request.key) is None else _EXISTS
 
     def _keys(self, request: pb.InternalKVKeysRequest, call: Reply) -> Iterator[bytes]:
         for page in self._kv.key_pages(request.namespace, request.prefix):
-            yield wire.repeated(2, page)
+            yield _KEYS.repeated(page)
 
     def _config(self, request: bytes, call: Reply) -> bytes:
-        return wire.field(2, self._env.ray.text.encode())
+        return pb.GetInternalConfigReply(config=self._env.ray.text).SerializeToString()
 
     def _put(self, message: bytes, call: Reply) -> bytes:
         put = _parse_put(message)
@@ -103,15 +111,15 @@ class KvService:
             if put.overwrite or self._kv.size(namespace, key) is None:
                 raise RayStatusError(RayCode.Invalid, refusal)
             return b""
-        return _TRUE if self._kv.put(namespace, key, value, overwrite=put.overwrite) else b""
+        return _ADDED if self._kv.put(namespace, key, value, overwrite=put.overwrite) else b""
 
     def _delete(self, request: pb.InternalKVDelRequest, call: Reply) -> Result:
         if not request.del_by_prefix:
-            return wire.integer(2, self._kv.delete(request.namespace, request.key))
+            return _DELETED.integer(self._kv.delete(request.namespace, request.key))
         prefix = flat_key(request.namespace, request.key)
 
         def delete_and_answer() -> Steps:
-            call.send(wire.integer(2, (yield from self._kv.delete_prefix(prefix))))
+            call.send(_DELETED.integer((yield from self._kv.delete_prefix(prefix))))
 
         call.park()
         self._env.resumable.run(delete_and_answer())
@@ -128,9 +136,12 @@ def _parse_put(message: bytes) -> pb.InternalKVPutRequest | _LargePut:
         if len(message) <= _LARGE_BYTES:
             return pb.InternalKVPutRequest.FromString(message)
         fields = dict(wire.scan(message))
-        key, value, namespace = (fields.get(number, memoryview(b"")) for number in (1, 2, 4))
+        key, value, overwrite, namespace = (
+            fields.get(Field(pb.InternalKVPutRequest, name).number, memoryview(b""))
+            for name in _LargePut._fields
+        )
         if isinstance(key, int) or isinstance(value, int) or isinstance(namespace, int):
             raise ValueError("a field has the wrong type")
     except (DecodeError, ValueError):
         raise BadRequestError("The request to InternalKVPut is malformed.") from None
-    return _LargePut(bytes(key), value, bool(fields.get(3)), bytes(namespace))
+    return _LargePut(bytes(key), value, bool(overwrite), bytes(namespace))

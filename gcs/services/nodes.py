@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from gcs.base import wire
 from gcs.base.ledger import Usage
+from gcs.base.wire import Field
 from gcs.cluster.listing import Listing
 from gcs.cluster.membership import Membership
 from gcs.cluster.nodes.nodes import Nodes
@@ -17,8 +17,9 @@ from gcs.ports.store import Table
 from gcs.protos import nodes_pb2 as pb
 from gcs.protos.nodes_pb2 import GcsNodeInfo, NodeSnapshot
 from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
-from gcs.versions import SUPPORTED_RAY_VERSION
 
+_INFOS = Field(pb.GetAllNodeInfoReply, "node_info_list")
+_ADDRESSES = Field(pb.GetAllNodeAddressAndLivenessReply, "node_info_list")
 _PAGE_ROWS = 64
 _NodeQuery = pb.GetAllNodeInfoRequest | pb.GetAllNodeAddressAndLivenessRequest
 _Selector = pb.GetAllNodeInfoRequest.NodeSelector
@@ -34,7 +35,7 @@ class NodeService:
         membership: Membership,
     ) -> None:
         self._env = env
-        self._cluster_id = wire.field(2, cluster_id)
+        self._cluster_id = pb.GetClusterIdReply(cluster_id=cluster_id).SerializeToString()
         self._nodes = nodes
         self._view = view
         self._membership = membership
@@ -76,7 +77,7 @@ class NodeService:
     def _check_alive(self, request: pb.CheckAliveRequest, call: Reply) -> Result:
         alive = [node_id in self._nodes.alive for node_id in request.node_ids]
         return pb.CheckAliveReply(
-            ray_version=SUPPORTED_RAY_VERSION, raylet_alive=alive, is_leader=True
+            ray_version=self._env.ray.version, raylet_alive=alive, is_leader=True
         )
 
     def _infos(self, request: pb.GetAllNodeInfoRequest, call: Reply) -> Result:
@@ -86,14 +87,14 @@ class NodeService:
         # Every starting worker asks for its own node, so this does not queue behind listings.
         node_ids = [each.node_id for each in selectors]
         found = list(self._by_id(request, node_ids, self._with_snapshot, bytes))
-        return wire.repeated(2, found) + self._totals(len(found))
+        return _INFOS.repeated(found) + self._totals(len(found))
 
     def _search(self, request: pb.GetAllNodeInfoRequest) -> Iterator[bytes]:
         def selected(row: bytes) -> bool:
             info = GcsNodeInfo.FromString(row)
             return any(_selects(selector, info) for selector in request.node_selectors)
 
-        listing = Listing(2, _limit(request))
+        listing = Listing(_INFOS, _limit(request))
         keep = selected if request.node_selectors else None
         yield from self._list(request, listing, self._with_snapshot, bytes, keep)
         yield self._totals(listing.listed)
@@ -102,17 +103,19 @@ class NodeService:
         if not request.node_ids and not _limit(request):
             return self._all_addresses(request)
         if not request.node_ids:
-            return self._list(request, Listing(2, _limit(request)), _live_address, _dead_address)
+            return self._list(
+                request, Listing(_ADDRESSES, _limit(request)), _live_address, _dead_address
+            )
         found = self._by_id(request, list(request.node_ids), _live_address, _dead_address)
-        return wire.repeated(2, islice(found, _limit(request)))
+        return _ADDRESSES.repeated(islice(found, _limit(request)))
 
     def _all_addresses(self, request: _NodeQuery) -> Iterator[bytes]:
         """Every starting driver asks this, and must not start slower as dead nodes add up."""
         if self._dead_addresses[0] != (version := self._history_version()):
             rows = (row for page in self._env.store.history(Table.NODES) for row in page)
-            self._dead_addresses = version, wire.repeated(2, map(_dead_address, rows))
+            self._dead_addresses = version, _ADDRESSES.repeated(map(_dead_address, rows))
         if _wants(request, GcsNodeInfo.ALIVE):
-            yield wire.repeated(2, map(_live_address, self._nodes.alive.values()))
+            yield _ADDRESSES.repeated(map(_live_address, self._nodes.alive.values()))
         if _wants(request, GcsNodeInfo.DEAD):
             yield self._dead_addresses[1]
 
@@ -156,7 +159,9 @@ class NodeService:
 
     def _totals(self, listed: int) -> bytes:
         total = len(self._nodes.alive) + self._env.store.history_usage(Table.NODES).entries
-        return wire.integer(3, total) + wire.integer(4, max(0, total - listed))
+        return pb.GetAllNodeInfoReply(
+            total=total, num_filtered=max(0, total - listed)
+        ).SerializeToString()
 
     def _with_snapshot(self, node: Node) -> bytes:
         resources = self._view.by_node.get(node.id)

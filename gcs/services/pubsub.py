@@ -13,6 +13,7 @@ from gcs.cluster.pubsub.subscribers import SUBSCRIPTION_BYTES, topic
 from gcs.ports.admission import Budget
 from gcs.ports.replies import Reply
 from gcs.protos import pubsub_pb2 as pb
+from gcs.releases.profiles import Profile
 from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 _OBSERVABILITY_CHANNELS = frozenset(
@@ -23,40 +24,52 @@ _LONGEST_KEY = 256
 
 
 def pubsub_routes(
-    publishers: Publishers, actors: ActorTable, membership: Membership, budget: Budget
+    publishers: Publishers, actors: ActorTable, membership: Membership, budget: Budget, profile: Profile
 ) -> Routes:
     def has_ended(channel: int, key: bytes) -> bool:
         """The client then looks its subject up, and learns of the end from that."""
         return channel == pb.GCS_ACTOR_CHANNEL and actors.is_destroyed(key)
 
-    control = _PubSubService(publishers.control, _CONTROL_CHANNELS, has_ended, membership, budget)
-    logs = _PubSubService(publishers.logs, _OBSERVABILITY_CHANNELS, has_ended, membership, budget)
-    return ray_routes("ControlPlanePubSubGcsService", **control.methods()) | ray_routes(
-        "ObservabilityPubSubService",
-        **logs.methods(),
-        ReportJobError=Method(
-            logs.report_job_error,
-            pb.ReportJobErrorRequest,
-            access=Access.LOCAL,
-            has_status_field=False,
-        ),
+    by_service: dict[str, dict[int, Publisher]] = {}  # A release may have one service for both.
+    for name, channels, publisher in (
+        (profile.control_pubsub_service, _CONTROL_CHANNELS, publishers.control),
+        (profile.log_pubsub_service, _OBSERVABILITY_CHANNELS, publishers.logs),
+    ):
+        by_service.setdefault(name, {}).update(dict.fromkeys(channels, publisher))
+    report = Method(
+        partial(_report_job_error, publishers.logs),
+        pb.ReportJobErrorRequest,
+        access=Access.LOCAL,
+        has_status_field=False,
     )
+    routes = ray_routes(profile.job_error_service, ReportJobError=report)
+    for name, by_channel in by_service.items():
+        routes |= ray_routes(name, **_PubSubService(by_channel, has_ended, membership, budget).methods())
+    return routes
+
+
+def _report_job_error(logs: Publisher, request: pb.ReportJobErrorRequest, call: Reply) -> bytes:
+    error = request.job_error
+    if len(error.job_id) not in (0, ids.JOB):
+        raise _invalid(f"A job id has {ids.JOB} bytes, not {len(error.job_id)}.")
+    key = (error.job_id or ids.nil(ids.JOB)).hex().encode()
+    logs.publish(pb.RAY_ERROR_INFO_CHANNEL, key, error.SerializeToString())
+    return b""
 
 
 class _PubSubService:
     def __init__(
         self,
-        publisher: Publisher,
-        channels: frozenset[int],
+        by_channel: dict[int, Publisher],
         has_ended: Callable[[int, bytes], bool],
         membership: Membership,
         budget: Budget,
     ) -> None:
+        self._by_channel = by_channel
+        self._first, *self._others = dict.fromkeys(by_channel.values())
+        self._has_ended = has_ended
         self._membership = membership
         self._budget = budget
-        self._has_ended = has_ended
-        self._publisher = publisher
-        self._channels = channels
 
     def methods(self) -> dict[str, Method]:
         return {
@@ -75,20 +88,12 @@ class _PubSubService:
                 has_status_field=False,
             ),
             "GcsSubscriberPoll": Method(
-                self._publisher.poll,
+                self._poll if self._others else self._first.poll,
                 pb.GcsSubscriberPollRequest,
                 access=Access.LOCAL,
                 has_status_field=False,
             ),
         }
-
-    def report_job_error(self, request: pb.ReportJobErrorRequest, call: Reply) -> bytes:
-        error = request.job_error
-        if len(error.job_id) not in (0, ids.JOB):
-            raise _invalid(f"A job id has {ids.JOB} bytes, not {len(error.job_id)}.")
-        key = (error.job_id or ids.nil(ids.JOB)).hex().encode()
-        self._publisher.publish(pb.RAY_ERROR_INFO_CHANNEL, key, error.SerializeToString())
-        return b""
 
     def _publish(self, request: pb.GcsPublishRequest, call: Reply) -> bytes:
         for message in request.pub_messages:
@@ -97,10 +102,15 @@ class _PubSubService:
                 raise _invalid(f"The message does not suit channel {message.channel_type}.")
         for message in request.pub_messages:
             channel, key = message.channel_type, message.key_id
-            if self._publisher.has_subscribers(channel, key):
+            if (publisher := self._by_channel[channel]).has_subscribers(channel, key):
                 payload = getattr(message, PAYLOAD_FIELDS[channel]).SerializeToString()
-                self._publisher.publish(channel, key, payload)
+                publisher.publish(channel, key, payload)
         return b""
+
+    def _poll(self, request: pb.GcsSubscriberPollRequest, call: Reply) -> None:
+        """It names no channel. But those who read logs subscribe before they poll."""
+        known = (each for each in self._others if each.is_subscriber(request.subscriber_id))
+        next(known, self._first).poll(request, call)
 
     def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: Reply) -> bytes:
         changes = []
@@ -113,15 +123,18 @@ class _PubSubService:
             changes.append((topic(channel, key), wanted))
         sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
         has_room = self._budget.delay(len(changes) * SUBSCRIPTION_BYTES) is None
+        publishers = {self._by_channel[command.channel_type] for command in request.commands}
+        if len(publishers) > 1:
+            raise _invalid("A subscriber listens to logs and errors, or to changes of state.")
         subscriber_id, peer = request.subscriber_id, call.peer()
         allowance = partial(self._membership.subscriber_allowance, sender_id or subscriber_id, peer)
-        self._publisher.command(
+        next(iter(publishers), self._first).command(
             subscriber_id, sender_id, changes, peer, has_room=has_room, allowance=allowance
         )
         return b""
 
     def _require_ours(self, channel: int, key: bytes) -> None:
-        if channel not in self._channels:
+        if channel not in self._by_channel:
             raise _invalid(f"Invalid channel type: this service does not have channel {channel}.")
         if len(key) > _LONGEST_KEY:
             raise _invalid(f"A key may have {_LONGEST_KEY} bytes, not {len(key)}.")

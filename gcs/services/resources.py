@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gcs.base import wire
+from gcs.base.wire import Field
 from gcs.cluster.autoscaler.demand import GroupDemand
 from gcs.cluster.autoscaler.loads import DemandTotals, Loads
 from gcs.cluster.nodes.resource_view import ResourceView
@@ -13,6 +13,10 @@ from gcs.protos import resources_pb2 as pb
 from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
 from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
+_AVAILABLE = Field(pb.GetAllAvailableResourcesReply, "resources_list")
+_TOTALS = Field(pb.GetAllTotalResourcesReply, "resources_list")
+_USAGE = Field(pb.GetAllResourceUsageReply, "resource_usage_data")
+_BATCH = Field(pb.ResourceUsageBatchData, "batch")
 _IMPLICIT_RESOURCE_PREFIX = "node:__internal_implicit_resource_"
 
 
@@ -42,13 +46,13 @@ class ResourceService:
             amounts = to_amounts(report.resources_available.items())
             amounts |= {name: resources.free.get(name, 0) for name in resources.total}
             entry = pb.AvailableResources(node_id=resources.id, resources_available=_shown(amounts))
-            yield wire.field(2, entry.SerializeToString())
+            yield _AVAILABLE.frame(entry.SerializeToString())
 
     def _totals(self, request: bytes, call: Reply) -> Iterator[bytes]:
         for resources, report in self._reports():
             amounts = to_amounts(report.resources_total.items())
             entry = pb.TotalResources(node_id=resources.id, resources_total=_shown(amounts))
-            yield wire.field(2, entry.SerializeToString())
+            yield _TOTALS.frame(entry.SerializeToString())
 
     def _draining(self, request: bytes, call: Reply) -> Result:
         self._view.read_reports()
@@ -80,11 +84,11 @@ class ResourceService:
             if load := self._loads.of(resources.id):
                 totals.add(load[0])
                 data.resource_load_by_shape.CopyFrom(load[0].resource_load_by_shape)
-            yield wire.field(2, wire.field(1, data.SerializeToString()))
+            yield _USAGE.frame(_BATCH.frame(data.SerializeToString()))
         batch = pb.ResourceUsageBatchData()
         batch.resource_load_by_shape.resource_demands.extend(totals)
         batch.placement_group_load.placement_group_data.extend(self._group_demand.rows())
-        yield wire.field(2, batch.SerializeToString())
+        yield _USAGE.frame(batch.SerializeToString())
 
 
 def _shown(amounts: Mapping[str, int]) -> dict[str, float]:

@@ -3,6 +3,8 @@
 from gcs.base import ids
 from gcs.base.errors import BadRequestError
 from gcs.cluster.nodes.syncer import Syncer, SyncStream
+from gcs.releases.adapters import UnbatchedStream
+from gcs.releases.profiles import Profile
 from gcs.transport.listener import Metadata
 from gcs.transport.methods import Access, Method, Routes, ray_routes
 from gcs.transport.streams import Stream
@@ -10,10 +12,15 @@ from gcs.transport.streams import Stream
 _OUR_HEADERS: Metadata = (("node_id", bytes(ids.NODE).hex()),)
 
 
-def syncer_routes(syncer: Syncer) -> Routes:
+def syncer_routes(syncer: Syncer, profile: Profile) -> Routes:
     def start_sync(metadata: Metadata, stream: Stream) -> None:
-        sync = SyncStream(syncer, _node_id(metadata), stream)
-        stream.open(_OUR_HEADERS, sync)
+        node_id = _node_id(metadata)
+        if profile.batches_sync_messages:
+            sync = SyncStream(syncer, node_id, stream)
+            stream.open(_OUR_HEADERS, sync)
+        else:
+            sync = SyncStream(syncer, node_id, adapter := UnbatchedStream(stream))
+            stream.open(_OUR_HEADERS, adapter.reading_into(sync))
         syncer.attach(sync)
 
     return ray_routes(

@@ -6,6 +6,7 @@ from google.protobuf.message import DecodeError
 
 from gcs.base import wire
 from gcs.base.errors import BadRequestError
+from gcs.base.wire import Field
 from gcs.cluster.tasks.aggregated import to_task_events
 from gcs.cluster.tasks.archive import TaskArchive
 from gcs.cluster.tasks.buffer import TaskEventBuffer
@@ -18,6 +19,7 @@ from gcs.settings.definition import Settings
 from gcs.transport.large_requests import large_request_threshold, usual_cost
 from gcs.transport.methods import Access, Method, Routes, ray_routes
 
+_DATA = Field(pb.AddTaskEventDataRequest, "data")
 _MALFORMED = "The request to AddTaskEventData is malformed."
 
 
@@ -51,14 +53,14 @@ class TaskService:
             self._add_part(request)
         else:
             for part in self._parts(request):
-                self._add_part(wire.field(1, bytes(part)))
+                self._add_part(_DATA.frame(bytes(part)))
         return b""
 
     def _parts(self, request: bytes) -> Iterator[memoryview]:
         """Parsed whole, a report would take ten times its size."""
         try:
             for number, data in wire.scan(request):
-                if number == 1 and not isinstance(data, int):
+                if number == _DATA.number and not isinstance(data, int):
                     yield from wire.slices(data, self._part_bytes)
         except ValueError:
             raise BadRequestError(_MALFORMED) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gcs.base import wire
+from gcs.base.wire import Field
 from gcs.cluster.listing import Listing, as_reply, pages_of
 from gcs.cluster.membership import Membership
 from gcs.cluster.workers.workers import Workers
@@ -11,6 +11,9 @@ from gcs.ports.replies import Reply
 from gcs.ports.store import Table
 from gcs.protos import workers_pb2 as pb
 from gcs.transport.methods import Access, Method, Routes, ray_routes
+
+_ROW = Field(pb.GetWorkerInfoReply, "worker_table_data")
+_ROWS = Field(pb.GetAllWorkerInfoReply, "worker_table_data")
 
 
 class WorkerService:
@@ -56,20 +59,22 @@ class WorkerService:
         return b""
 
     def _get(self, request: pb.GetWorkerInfoRequest, call: Reply) -> bytes:
-        return as_reply(self._env.store, Table.WORKERS, request.worker_id)
+        return as_reply(self._env.store, Table.WORKERS, request.worker_id, _ROW)
 
     def _get_all(self, request: pb.GetAllWorkerInfoRequest, call: Reply) -> Iterator[bytes]:
         store = self._env.store
         live, history = list(self._workers.live), store.history(Table.WORKERS)
         dead_count = store.history_usage(Table.WORKERS).entries
         keep = _has_paused_threads if request.filters.exist_paused_threads else None
-        listing = Listing(2, max(0, request.limit) if request.HasField("limit") else None)
+        listing = Listing(_ROWS, max(0, request.limit) if request.HasField("limit") else None)
         yield from listing.add(pages_of(store, Table.WORKERS, live), keep)
         if request.filters.is_alive:
             listing.rejected += dead_count
         else:
             yield from listing.add(history, keep, self._env.settings.history_reply_size)
-        yield wire.integer(3, len(live) + dead_count) + wire.integer(4, listing.rejected)
+        yield pb.GetAllWorkerInfoReply(
+            total=len(live) + dead_count, num_filtered=listing.rejected
+        ).SerializeToString()
 
 
 def _has_paused_threads(row: bytes) -> bool:

@@ -7,12 +7,16 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from gcs.base.errors import StartupError
+from gcs.releases import profiles
+from gcs.releases.profiles import Profile
 
 
 @dataclass(frozen=True, slots=True)
 class RayConfig:
     text: str = "{}"
     """The decoded `--config_list`, which raylets fetch."""
+    version: str = profiles.NEWEST_VERSION
+    profile: Profile = profiles.PROFILES[profiles.series_of(version)]
 
     AUTH_MODE: str = "token"
     ENABLE_K8S_TOKEN_AUTH: bool = False
@@ -68,6 +72,7 @@ class RayConfig:
     REDIS_CLIENT_KEY: str = ""
     REDIS_SERVER_NAME: str = ""
 
+    gcs_actor_scheduling_enabled: bool = False
     enable_autoscaler_v2: bool = False
     enable_infeasible_task_early_exit: bool = False
     event_log_reporter_enabled: bool = True
@@ -78,7 +83,9 @@ class RayConfig:
     enable_export_api_write_config: str = ""
 
 
+SETTINGS = fields(RayConfig)[3:]
 UNSUPPORTED = {
+    "gcs_actor_scheduling_enabled": "choosing nodes for actors itself",
     "ENABLE_K8S_TOKEN_AUTH": "checking tokens with Kubernetes",
     "ENABLE_GCS_LEADER_ELECTION": "leader election",
     "enable_ray_event": "exporting lifecycle events to the aggregator",
@@ -103,15 +110,26 @@ _LARGEST = 2**31 - 1  # The most that gRPC takes: 2 GiB, or 24 days.
 _EXPORTS_OF_THE_SERVER = {"EXPORT_ACTOR", "EXPORT_NODE", "EXPORT_DRIVER_JOB"}
 
 
-def load_ray_config(config_list: str, environment: Mapping[str, str]) -> RayConfig:
+def require_profile(version: str) -> Profile:
+    if (profile := profiles.find_profile(version)) is None:
+        raise StartupError(profiles.unsupported_message(version))
+    return profile
+
+
+def load_ray_config(
+    config_list: str, environment: Mapping[str, str], version: str = profiles.NEWEST_VERSION
+) -> RayConfig:
     text, given = _decode(config_list)
-    values: dict[str, Any] = {"text": text}
+    profile = require_profile(version)
+    values: dict[str, Any] = {"AUTH_MODE": profile.default_auth_mode}
     # Other keys are for raylets and workers, so they are not ours to judge.
-    for item in fields(RayConfig)[1:]:
+    for item in SETTINGS:
         value = given.get(item.name, environment.get(f"RAY_{item.name}"))
         if value is not None:
             values[item.name] = _convert(item.name, value, item.default)
-    config = RayConfig(**values)
+    if not profile.has_gcs_actor_scheduling:  # Then Ray ignores it too.
+        values.pop("gcs_actor_scheduling_enabled", None)
+    config = RayConfig(text, version, profile, **values)
     _refuse_unsupported(config)
     return config
 
@@ -151,6 +169,17 @@ def _refuse_unsupported(config: RayConfig) -> None:
         raise StartupError(
             f"Ray's setting enable_export_api_write_config names {', '.join(refused)}, "
             "but lean-gcs does not write export event files."
+        )
+    if config.AUTH_MODE.lower() == "k8s":
+        feature = UNSUPPORTED["ENABLE_K8S_TOKEN_AUTH"]
+        raise StartupError(f"Ray's setting AUTH_MODE is k8s, but lean-gcs does not do {feature}.")
+    if not config.profile.resumes_from_folder and (
+        config.gcs_storage == "rocksdb" or config.gcs_storage_path
+    ):
+        raise StartupError(
+            f"Ray {config.version} cannot find its session again in a folder, so gcs_storage "
+            "cannot be rocksdb and gcs_storage_path must be empty. To outlive the head, set "
+            "RAY_REDIS_ADDRESS. A crash of the server alone needs neither."
         )
     if config.gcs_storage not in ("memory", "redis", "rocksdb"):
         raise StartupError(

@@ -1,9 +1,7 @@
 """Writes the manual's page of settings: `python -m gcs.settings.reference > docs/settings.md`."""
 
-from dataclasses import fields
-
 from gcs.settings.definition import DEFINITIONS
-from gcs.settings.ray_config import UNSUPPORTED, RayConfig
+from gcs.settings.ray_config import SETTINGS, UNSUPPORTED
 
 _INTRODUCTION = """\
 # Settings
@@ -46,7 +44,7 @@ def settings_page() -> str:
         f"| `{name.upper()}` | {setting.describe_default()} | {setting.help} |\n"
         for name, setting in DEFINITIONS.items()
     )
-    honoured = [item.name for item in fields(RayConfig)[1:] if item.name not in UNSUPPORTED]
+    honoured = [item.name for item in SETTINGS if item.name not in UNSUPPORTED]
     return _INTRODUCTION + rows + _RAYS_SETTINGS + "".join(f"- `{name}`\n" for name in honoured)
 
 

@@ -31,6 +31,20 @@ def claim_folder(folder: str) -> int:
     return descriptor
 
 
+def check_folder(folder: str) -> None:
+    """Raises as `claim_folder` would, but creates nothing."""
+    existing = folder
+    while not os.path.lexists(existing):
+        existing = os.path.dirname(existing)
+    if not os.path.isdir(existing) or not os.access(existing, os.R_OK | os.W_OK | os.X_OK):
+        raise StartupError(
+            f"Cannot use {folder} for the store: {existing} is not a folder that this user may "
+            "write to. Change its owner, or choose another folder."
+        )
+    if existing == folder:
+        os.close(claim_folder(folder))
+
+
 def _refuse_foreign(folder: str, names: list[str]) -> None:
     if FILE_NAME in names:
         if theirs := sorted(set(names) & _RAYS_NAMES):

@@ -38,18 +38,28 @@ def choose_folder(flags: RayFlags, settings: Settings, ray: RayConfig) -> str:
 
 
 def open_alone(
-    path: str, session_name: str, *, durable: bool, must_exist: bool
+    path: str, session_name: str, ray: RayConfig, *, must_exist: bool
 ) -> sqlite3.Connection:
-    database = schema.open_database(path, durable=durable, must_exist=must_exist)
+    database = schema.open_database(
+        path, durable=is_durable(ray), must_exist=must_exist, ray_version=ray.version
+    )
     stored = schema.stored_session_name(database).decode(errors="replace")
     # Ray would fail on an assertion a moment later, after we had changed the old cluster.
     if session_name and stored.startswith("session_") and stored != session_name:
         raise StartupError(
-            f"The store {path} belongs to {stored[:100]}, but Ray is starting "
-            f"{session_name}. Choose an empty folder or, to resume that session, name this one "
-            "in Ray's gcs_storage_path, with the session's name in its file session_name."
+            f"The store {path} belongs to {stored[:100]}, but Ray is starting {session_name}. "
+            + way_to_resume(ray)
         )
     return database
+
+
+def way_to_resume(ray: RayConfig) -> str:
+    if not ray.profile.resumes_from_folder:
+        return f"Choose an empty folder. Ray {ray.version} resumes a session only from Redis."
+    return (
+        "Choose an empty folder or, to resume that session, name this one in Ray's "
+        "gcs_storage_path, with the session's name in its file session_name."
+    )
 
 
 def open_beside_redis(path: str) -> sqlite3.Connection:

@@ -4,8 +4,9 @@ import os
 import sqlite3
 
 from gcs.base.errors import StartupError
-from gcs.ports.keys import flat_key
+from gcs.ports.keys import CLUSTER_ID_KEY, RAY_VERSION_KEY, flat_key
 from gcs.ports.store import HISTORY_TABLES, Table
+from gcs.releases.profiles import FORMAT_1_VERSION, store_conflict
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"LGCS")
@@ -16,7 +17,9 @@ class DamagedStoreError(StartupError):
     pass
 
 
-def open_database(path: str, *, durable: bool, must_exist: bool = False) -> sqlite3.Connection:
+def open_database(
+    path: str, *, durable: bool, must_exist: bool = False, ray_version: str | None = None
+) -> sqlite3.Connection:
     """Open or create the file. One that we cannot use is refused before anything is written."""
     try:
         if path != ":memory:":
@@ -24,7 +27,7 @@ def open_database(path: str, *, durable: bool, must_exist: bool = False) -> sqli
             # SQLite gives its other files the mode of this one.
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
             if os.path.getsize(path):
-                _inspect(path)
+                inspect(path, ray_version)
             os.chmod(path, 0o600)
         connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
         _configure(connection, durable)
@@ -37,6 +40,36 @@ def open_database(path: str, *, durable: bool, must_exist: bool = False) -> sqli
     return connection
 
 
+def inspect(path: str, ray_version: str | None) -> bytes:
+    """Raises if the file cannot be served, to that release if one is given. It only reads, and
+    returns the session's name."""
+    # Without a log to replay, `immutable` keeps SQLite from creating files beside this one.
+    mode = "mode=ro" if os.path.exists(path + "-wal") else "immutable=1"
+    connection = _open_read_only(path, mode)
+    try:
+        version = _pragma(connection, "user_version")
+        if not version and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            return b""  # A first start was cut short.
+        if _pragma(connection, "application_id") != APPLICATION_ID:
+            raise StartupError(f"{path} is not a lean-gcs store. It was left untouched.")
+        if version > FORMAT_VERSION:
+            raise StartupError(
+                f"The store {path} has format {version}, but this release reads up to "
+                f"{FORMAT_VERSION}. It was left untouched: upgrade lean-gcs."
+            )
+        _read_what_a_start_needs(connection)
+        if ray_version and _get(connection, Table.KV, CLUSTER_ID_KEY):
+            stored = _get(connection, Table.META, RAY_VERSION_KEY).decode(errors="replace")
+            if conflict := store_conflict(stored or FORMAT_1_VERSION, ray_version):
+                raise StartupError(
+                    f"Cannot use the store {path}: {conflict}. It was left untouched; choose an "
+                    "empty folder."
+                )
+        return stored_session_name(connection)
+    finally:
+        connection.close()
+
+
 def open_snapshot(path: str) -> sqlite3.Connection:
     """What is committed now. Later commits neither show in it nor wait for it."""
     connection = _open_read_only(path, "mode=ro")
@@ -46,9 +79,7 @@ def open_snapshot(path: str) -> sqlite3.Connection:
 
 
 def stored_session_name(connection: sqlite3.Connection) -> bytes:
-    key = flat_key(b"session", b"session_name")
-    found = connection.execute(f"SELECT row FROM {Table.KV} WHERE key = ?", (key,)).fetchone()
-    return bytes(found[0]) if found else b""
+    return _get(connection, Table.KV, flat_key(b"session", b"session_name"))
 
 
 def explain_failure(path: str, error: sqlite3.Error) -> StartupError:
@@ -82,26 +113,6 @@ def _refuse_emptied(path: str, must_exist: bool) -> None:
 def _open_read_only(path: str, mode: str) -> sqlite3.Connection:
     escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
     return sqlite3.connect(f"file:{escaped}?{mode}", uri=True, isolation_level=None)
-
-
-def _inspect(path: str) -> None:
-    # Without a log to replay, `immutable` keeps SQLite from creating files beside this one.
-    mode = "mode=ro" if os.path.exists(path + "-wal") else "immutable=1"
-    connection = _open_read_only(path, mode)
-    try:
-        version = _pragma(connection, "user_version")
-        if not version and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-            return  # A first start was cut short.
-        if _pragma(connection, "application_id") != APPLICATION_ID:
-            raise StartupError(f"{path} is not a lean-gcs store. It was left untouched.")
-        if version > FORMAT_VERSION:
-            raise StartupError(
-                f"The store {path} has format {version}, but this release reads up to "
-                f"{FORMAT_VERSION}. It was left untouched: upgrade lean-gcs."
-            )
-        _read_what_a_start_needs(connection)
-    finally:
-        connection.close()
 
 
 def _read_what_a_start_needs(connection: sqlite3.Connection) -> None:
@@ -159,3 +170,8 @@ def _create(connection: sqlite3.Connection) -> None:
 
 def _pragma(connection: sqlite3.Connection, name: str) -> int:
     return int(connection.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def _get(connection: sqlite3.Connection, table: Table, key: bytes) -> bytes:
+    found = connection.execute(f"SELECT row FROM {table} WHERE key = ?", (key,)).fetchone()
+    return bytes(found[0]) if found else b""

@@ -9,7 +9,7 @@ from gcs.base.errors import StartupError
 from gcs.base.json_types import Json
 from gcs.base.ledger import Ledger, Usage
 from gcs.base.quantities import format_size
-from gcs.ports.keys import PID_KEY
+from gcs.ports.keys import PID_KEY, RAY_VERSION_KEY
 from gcs.ports.outbox import Effect
 from gcs.ports.store import HISTORY_TABLES, Table
 from gcs.settings.definition import Settings
@@ -55,6 +55,7 @@ class Storage:
         self._folder = folder = location.folder
         self.path = path = os.path.join(folder, FILE_NAME)
         self._is_durable = opening.is_durable(ray)
+        self._ray_version = ray.version
         self._redis_buffer = settings.redis_buffer
         self._lock = claim_folder(folder)
         self._mirror: RedisMirror | None = None
@@ -84,9 +85,10 @@ class Storage:
     def disk_bytes(self) -> int:
         return self._disk.size()
 
-    def note_pid(self) -> None:
-        """Ray's tools look for it. In Redis it also tells whose server wrote last."""
+    def note_writer(self) -> None:
+        """Ray's tools look for the pid. In Redis it also tells whose server wrote last."""
         self.store.put(Table.KV, PID_KEY, b"%d" % os.getpid())
+        self.store.put(Table.META, RAY_VERSION_KEY, self._ray_version.encode())
         self.flush()
 
     def flush(self) -> None:
@@ -140,10 +142,7 @@ class Storage:
     def _open(self, location: Location, flags: RayFlags, ray: RayConfig) -> sqlite3.Connection:
         if not flags.redis_address:
             return opening.open_alone(
-                self.path,
-                flags.session_name,
-                durable=self._is_durable,
-                must_exist=location.is_restart,
+                self.path, flags.session_name, ray, must_exist=location.is_restart
             )
         from gcs.storage.redis.mirror import RedisMirror  # Most servers do without redis-py.
 

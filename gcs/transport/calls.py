@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 
 from google.protobuf.message import DecodeError, Message
 
-from gcs.base.errors import CallError, GrpcCode, RayStatusError, blame, status_field
+from gcs.base.errors import CallError, GrpcCode, RayStatusError, blame
+from gcs.ports.replies import status_field
 from gcs.transport.context import CallContext, Route
 from gcs.transport.listener import Event, Metadata, RawCall, ignore
 from gcs.transport.methods import Access, Result

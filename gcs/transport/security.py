@@ -46,8 +46,11 @@ def bearer_metadata(token: str | None) -> Metadata:
 
 
 class Authenticator:
-    def __init__(self, token: str | None, cluster_id: bytes | None) -> None:
+    def __init__(
+        self, token: str | None, cluster_id: bytes | None, *, refuses_unasked_token: bool = True
+    ) -> None:
         """With no `cluster_id`, any is accepted."""
+        self._refuses_unasked_token = refuses_unasked_token
         self._expected = f"Bearer {token}".encode() if token else None
         self._cluster_id = cluster_id.hex() if cluster_id else None
 
@@ -60,7 +63,7 @@ class Authenticator:
             elif key == "ray_cluster_id":
                 cluster_id = value
         if self._expected is None:
-            if authorization is not None:
+            if authorization is not None and self._refuses_unasked_token:
                 return (
                     "This client sent a token, but authentication is disabled on the cluster. "
                     "Set RAY_AUTH_MODE=disabled for the client too."

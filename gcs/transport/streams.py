@@ -1,16 +1,9 @@
 """One incoming call that streams both ways."""
 
-from typing import Protocol
-
 from gcs.base.errors import CallError, GrpcCode
+from gcs.base.streams import StreamReader
 from gcs.transport.context import CallContext, Route
 from gcs.transport.listener import Event, Metadata, RawCall, ignore
-
-
-class StreamReader(Protocol):
-    def received(self, message: bytes) -> None: ...
-    def written(self) -> None: ...
-    def closed(self) -> None: ...
 
 
 class Stream:

@@ -1,6 +1,6 @@
 """The few files of a Ray package that the launchers touch."""
 
-from gcs.versions import SUPPORTED_RAY_COMMIT, SUPPORTED_RAY_VERSION
+from gcs.releases.profiles import NEWEST_COMMIT, NEWEST_VERSION
 
 INIT = """
 from ray._version import commit as __commit__, version as __version__
@@ -24,7 +24,7 @@ class FakeRay:
         (self.directory / "_private").mkdir()
         (self.directory / "__init__.py").write_text(INIT)
         (self.directory / "_private/services.py").write_text(SERVICES)
-        self.pip_install(SUPPORTED_RAY_VERSION, SUPPORTED_RAY_COMMIT)
+        self.pip_install(NEWEST_VERSION, NEWEST_COMMIT)
 
     def pip_install(self, version, commit="f" * 40):
         """As pip does, replace the files that Ray's wheel lists and leave any others."""

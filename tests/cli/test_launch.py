@@ -2,8 +2,8 @@
 
 import pytest
 
+from gcs.releases.profiles import NEWEST_COMMIT
 from gcs.server.supervisor import flag_value
-from gcs.versions import SUPPORTED_RAY_COMMIT
 from tests.cli.commands import SERVER_SCRIPT, run
 from tests.cli.launched import Launched
 
@@ -58,7 +58,7 @@ def test_a_commit_is_looked_up_in_the_installed_ray(tmp_path, fake_ray):
     fake_ray.pip_install("2.62.0", OTHER_COMMIT)
     with Launched(tmp_path, flags=[f"--ray-commit={OTHER_COMMIT}"]) as launched:
         assert_refused(launched, "2.62.0", "2.61.0")
-    with Launched(tmp_path, flags=[f"--ray-commit={SUPPORTED_RAY_COMMIT}"]) as launched:
+    with Launched(tmp_path, flags=[f"--ray-commit={NEWEST_COMMIT}"]) as launched:
         assert launched.life(1)["flags"] == launched.flags
 
 

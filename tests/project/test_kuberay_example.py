@@ -4,9 +4,9 @@ import yaml
 
 from gcs import __version__
 from gcs.base.quantities import parse_size
+from gcs.releases.profiles import NEWEST_VERSION
 from gcs.settings.loading import load_settings
 from gcs.settings.ray_config import load_ray_config
-from gcs.versions import SUPPORTED_RAY_VERSION
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "deploy/kuberay.yaml"
 
@@ -19,7 +19,7 @@ def test_the_example_suits_this_release_and_keeps_the_store_on_its_claim():
     environment = {each["name"]: each["value"] for each in head["env"]}
     ray = load_ray_config("", environment)
 
-    assert cluster["spec"]["rayVersion"] == SUPPORTED_RAY_VERSION
+    assert cluster["spec"]["rayVersion"] == NEWEST_VERSION
     assert head["image"].endswith(f":{__version__}")
     assert (ray.gcs_storage, ray.gcs_storage_path) == ("rocksdb", mount["mountPath"])
     assert mount["name"] == volume["name"]

@@ -11,13 +11,14 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _SERVICES_MODULE = "ray._private.services"
+_STARTING_FILE_VARIABLE = "LEAN_GCS_STARTING_FILE"  # The supervisor has the other end.
 
 
 class _ServicesFinder:
@@ -57,21 +58,43 @@ def _redirect(services: Any, executable: str) -> None:
     @wraps(start_gcs_server)
     def check_version_and_start(*args: Any, **kwargs: Any) -> Any:
         _require_supported(sys.modules["ray"])
-        return start_gcs_server(*args, **kwargs)
+        return _start_and_wait(lambda: start_gcs_server(*args, **kwargs))
 
     services.GCS_SERVER_EXECUTABLE = executable
     services.start_gcs_server = check_version_and_start
+
+
+def _start_and_wait(start: Callable[[], Any]) -> Any:
+    """Ray does not notice that its server has exited, and would call it for 40 s."""
+    import tempfile
+    import time
+
+    descriptor, path = tempfile.mkstemp(prefix="lean-gcs-starting-")
+    os.environ[_STARTING_FILE_VARIABLE] = path
+    try:
+        started = start()
+        while os.path.exists(path):
+            if started.process.poll() is not None:
+                reason = os.read(descriptor, 1 << 16).decode(errors="replace")
+                raise RuntimeError(f"lean-gcs did not start. {reason or 'See gcs_server.err.'}")
+            time.sleep(0.01)
+        return started
+    finally:
+        del os.environ[_STARTING_FILE_VARIABLE]
+        os.close(descriptor)
+        if os.path.exists(path):
+            os.unlink(path)
 
 
 def _require_supported(ray: ModuleType) -> None:
     """Refuse in the user's own process, where the message cannot get lost in a log file."""
     from runpy import run_path
 
-    versions = run_path(os.path.join(_HERE, os.pardir, os.pardir, "versions.py"))
+    profiles = run_path(os.path.join(_HERE, os.pardir, os.pardir, "releases", "profiles.py"))
     # Programs may assign to `__version__`. Old releases have nothing else.
     version = getattr(sys.modules.get("ray._version"), "version", ray.__version__)
-    if not versions["is_supported"](version):
-        sys.exit(versions["unsupported_message"](version))
+    if not profiles["find_profile"](version):
+        sys.exit(profiles["unsupported_message"](version))
     # `gcs_server` checks too, and may not be able to find this Ray by itself.
     os.environ["LEAN_GCS_RAY_DIR"] = ray.__path__[0]
 

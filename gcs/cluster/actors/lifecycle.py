@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gcs.base import ids
-from gcs.base.errors import RayCode, status_field
+from gcs.base.errors import RayCode
 from gcs.cluster.actors import causes
 from gcs.cluster.actors.kills import Kills
 from gcs.cluster.actors.launcher import Launcher
@@ -27,6 +27,7 @@ from gcs.cluster.nodes.requests import WORKER, Request
 from gcs.cluster.workers.workers import Workers
 from gcs.ports.environment import Environment
 from gcs.ports.peers import PeerReply
+from gcs.ports.replies import status_field
 from gcs.ports.resumable import Steps
 from gcs.ports.work_queue import Work, WorkQueue
 from gcs.protos.actors_pb2 import ActorTableData, CreateActorReply

@@ -13,9 +13,8 @@ from gcs.protos.peers_pb2 import LeaseSpec
 
 NO_ADDRESS = Address(node_id=ids.nil(ids.NODE), worker_id=ids.nil(ids.WORKER))
 _NODE_ID_LABEL = "ray.io/node-id"
-# The numbers of the kinds of scheduling strategy that we pass on without declaring them.
-_DEFAULT_STRATEGY = 1
-_SPREAD_STRATEGY = 3
+_SPREAD = "spread_scheduling_strategy"
+_WITH_AFFINITY = ("node_affinity_scheduling_strategy", "node_label_scheduling_strategy")
 
 
 def validate(spec: TaskSpec) -> bytes:
@@ -114,18 +113,13 @@ def pinned_node_id(spec: TaskSpec) -> bytes | None:
 
 def has_node_affinity(spec: TaskSpec) -> bool:
     """Hard or soft, by id or by label. A kind of strategy that we do not know counts as one."""
-    return spec.scheduling_strategy.HasField("node_affinity_scheduling_strategy") or bool(
-        _undeclared_strategies(spec) - {_DEFAULT_STRATEGY, _SPREAD_STRATEGY}
-    )
+    strategy = spec.scheduling_strategy
+    kind = strategy.WhichOneof("scheduling_strategy")
+    return kind in _WITH_AFFINITY or len(UnknownFieldSet(strategy)) > 0
 
 
 def wants_spreading(spec: TaskSpec) -> bool:
-    return _SPREAD_STRATEGY in _undeclared_strategies(spec)
-
-
-def _undeclared_strategies(spec: TaskSpec) -> set[int]:
-    fields = UnknownFieldSet(spec.scheduling_strategy)
-    return {fields[index].field_number for index in range(len(fields))}
+    return spec.scheduling_strategy.WhichOneof("scheduling_strategy") == _SPREAD
 
 
 def _class_name(descriptor: common_pb2.FunctionDescriptor) -> str:

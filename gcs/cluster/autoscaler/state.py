@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gcs.base import wire
+from gcs.base.wire import Field
 from gcs.cluster.autoscaler.demand import GroupDemand, gang_request, group_label
 from gcs.cluster.autoscaler.loads import DemandTotals, Loads
 from gcs.cluster.autoscaler.reports import AutoscalerReports
@@ -11,6 +11,9 @@ from gcs.placement.node_resources import NodeResources
 from gcs.ports.store import Store, Table
 from gcs.protos import autoscaler_pb2 as pb
 from gcs.protos.nodes_pb2 import GcsNodeInfo
+
+_NODES = Field(pb.ClusterResourceState, "node_states")
+_CONSTRAINTS = Field(pb.ClusterResourceState, "cluster_resource_constraints")
 
 
 class ResourceState:
@@ -35,16 +38,16 @@ class ResourceState:
         live, dead = list(self._view.by_node.values()), self._store.history(Table.NODES)
         for resources in live:
             state = _live_node(resources, self._loads, totals, version)
-            yield wire.field(3, state.SerializeToString())
+            yield _NODES.frame(state.SerializeToString())
         for page in dead:
             states = (_identity(GcsNodeInfo.FromString(row), pb.DEAD, version) for row in page)
-            yield wire.repeated(3, (state.SerializeToString() for state in states))
+            yield _NODES.repeated(state.SerializeToString() for state in states)
         for row in self._group_demand.rows():
             piece = pb.ClusterResourceState(pending_gang_resource_requests=[gang_request(row)])
             piece.placement_group_load.placement_group_data.append(row)
             yield piece.SerializeToString()
         if (constraint := self._reports.constraint()) is not None:
-            yield wire.field(6, constraint)
+            yield _CONSTRAINTS.frame(constraint)
         yield pb.ClusterResourceState(
             cluster_resource_state_version=version,
             last_seen_autoscaler_state_version=self._reports.state_version,

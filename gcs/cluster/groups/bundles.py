@@ -3,13 +3,17 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from gcs.base import wire
 from gcs.base.errors import BadRequestError
+from gcs.base.wire import Field
 from gcs.placement import shapes
 from gcs.placement.labels import parse_selector
 from gcs.placement.shapes import Need
 from gcs.protos.groups_pb2 import Bundle
 
+_ID = Field(Bundle, "bundle_id")
+_GROUP_ID = Field(Bundle.BundleIdentifier, "placement_group_id")
+_INDEX = Field(Bundle.BundleIdentifier, "bundle_index")
+_NODE_ID = Field(Bundle, "node_id")
 _CACHED_NEEDS = 32
 _LARGEST_CACHED_BYTES = 256
 
@@ -34,8 +38,8 @@ def read_needs(bundles: Iterable[Bundle]) -> tuple[list[Need], dict[Need, bytes]
 
 
 def spec(template: bytes, group_id: bytes, index: int, node_id: bytes) -> bytes:
-    bundle_id = wire.field(1, group_id) + wire.integer(2, index)
-    return wire.field(1, bundle_id) + template + wire.field(3, node_id)
+    bundle_id = _GROUP_ID.frame(group_id) + _INDEX.integer(index)
+    return _ID.frame(bundle_id) + template + _NODE_ID.frame(node_id)
 
 
 def _read_need(template: bytes) -> Need | None:

@@ -20,6 +20,7 @@ from gcs.ports.resumable import Steps
 from gcs.ports.store import Table
 from gcs.protos.groups_pb2 import PlacementGroupSpec, PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow, PreemptionState
+from gcs.releases.adapters import add_implied_topology
 
 
 class Groups:
@@ -148,6 +149,7 @@ class Groups:
         )
         if spec.topology_strategy:
             row.topology_strategy.update(spec.topology_strategy)
+        add_implied_topology(self._env.ray.profile, row)
         row.stats.creation_request_received_ns = self._last_arrival
         for index, bundle in enumerate(row.bundles):
             bundle.bundle_id.placement_group_id = spec.placement_group_id

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from gcs.base import ids
-from gcs.base.errors import RayCode, status_field
+from gcs.base.errors import RayCode
 from gcs.base.ledger import Usage
 from gcs.cluster.groups.record import CREATED, PREPARED, REMOVED, STATE_NAMES, Group, State
 from gcs.cluster.history.tombstones import Tombstones
 from gcs.ports.environment import Environment
+from gcs.ports.replies import status_field
 from gcs.ports.store import Table
 from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
 from gcs.protos.groups_pb2 import PlacementGroupTableData

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from gcs.base import wire
+from gcs.base.wire import Field
 from gcs.cluster.groups.record import CREATED, PREPARED, REMOVED, RESCHEDULING, Group, IndexesByNode
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.nodes import Nodes
@@ -21,9 +21,14 @@ from gcs.placement.strategies import Assignment
 from gcs.ports.environment import Environment
 from gcs.ports.peers import CallKind, PeerReply
 from gcs.protos import peers_pb2 as pb
+from gcs.releases import adapters
 
 _REMOVE_AGAIN_SECONDS = 1.0
-_COMMIT = "CommitBundleResources"
+_PREPARE, _COMMIT = "PrepareBundleResources", "CommitBundleResources"
+_BUNDLES_OF = {
+    _PREPARE: Field(pb.PrepareBundleResourcesRequest, "bundle_specs"),
+    _COMMIT: Field(pb.CommitBundleResourcesRequest, "bundle_specs"),
+}
 
 
 def remove_bundles(
@@ -35,8 +40,13 @@ def remove_bundles(
     done: Callable[[], object] = lambda: None,
 ) -> None:
     """A raylet kills every worker of the group that it has, whichever bundles we list."""
-    countdown = Countdown(len(bundles), done)
-    for node_id, indexes in bundles.items():
+    batches = [
+        (node_id, batch)
+        for node_id, indexes in bundles.items()
+        for batch in adapters.removal_batches(env.ray.profile, indexes)
+    ]
+    countdown = Countdown(len(batches), done)
+    for node_id, indexes in batches:
         for index in indexes:
             view.start_return(node_id, (group.id, index))
         _remove_from_node(env, nodes, view, group, node_id, indexes, countdown)
@@ -62,8 +72,10 @@ def _remove_from_node(
     if last:  # The bundle is still in use. To give up would lose its room for good.
         env.clock.call_later(_REMOVE_AGAIN_SECONDS, again)
     else:
-        request = wire.field(1, group.id) + wire.repeated(2, group.bundle_specs(indexes))
-        ask_raylet(env, node, "RemovePlacementGroupBundles", request, again, CallKind.CLEANUP)
+        method, request = adapters.removal_call(
+            env.ray.profile, group.id, group.bundle_specs(indexes)
+        )
+        ask_raylet(env, node, method, request, again, CallKind.CLEANUP)
 
 
 class Placement:
@@ -106,7 +118,7 @@ class Placement:
             self._decide()
         else:
             self.group.attempts += 1
-            self._ask_all(self._bundles, "PrepareBundleResources", self._note_prepare, self._decide)
+            self._ask_all(self._bundles, _PREPARE, self._note_prepare, self._decide)
 
     def _ask_all(
         self,
@@ -126,7 +138,9 @@ class Placement:
                 answered(node_id, NODE_IS_GONE)
             else:
                 specs = self.group.bundle_specs(indexes, node_id if method == _COMMIT else b"")
-                self._ask(node, method, wire.repeated(1, specs), partial(answered, node_id))
+                self._ask(
+                    node, method, _BUNDLES_OF[method].repeated(specs), partial(answered, node_id)
+                )
 
     def _ask(
         self, node: Node, method: str, payload: bytes, done: Callable[[PeerReply], None]

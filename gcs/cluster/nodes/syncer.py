@@ -11,17 +11,18 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from gcs.base import wire
 from gcs.base.errors import BadRequestError, GrpcCode
 from gcs.base.ledger import Usage
+from gcs.base.streams import StreamWriter
+from gcs.base.wire import Field
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.record import Node
 from gcs.ports.clock import Cancellable
 from gcs.ports.environment import Environment
-from gcs.ports.replies import StreamWriter
 from gcs.ports.resumable import Steps
 from gcs.protos import syncer_pb2 as pb
 
+_MESSAGES = Field(pb.RaySyncMessageBatch, "messages")
 _ROUND_SECONDS_PER_STREAM = 0.0008
 _ENTRY_BYTES = 350
 # A raylet's connections keep larger buffers than a worker's. Measured with 250 raylets, beyond the
@@ -155,7 +156,7 @@ class Syncer:
                 raise BadRequestError(f"The syncer has no message type {kind}.")
             self._drop(key)
             self.serial += 1
-            frame = wire.field(1, message.SerializeToString())
+            frame = _MESSAGES.frame(message.SerializeToString())
             self._latest[key] = _Entry(message.version, self.serial, frame)
             self._frame_bytes += len(frame)
             self.request_round()

@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from operator import attrgetter
 
-from gcs.base import ids, wire
+from gcs.base import ids
 from gcs.base.ledger import Usage
+from gcs.base.wire import Field
 from gcs.cluster.pubsub.backlog import Backlog, Envelope
 from gcs.cluster.pubsub.rounds import BROADCAST_THRESHOLD, Rounds
 from gcs.cluster.pubsub.subscribers import Subscriber, Subscribers, topic
@@ -30,10 +31,12 @@ PAYLOAD_FIELDS: dict[int, str] = {
     pb.RAY_NODE_RESOURCE_USAGE_CHANNEL: "node_resource_usage_message",
     pb.GCS_NODE_ADDRESS_AND_LIVENESS_CHANNEL: "node_address_and_liveness_message",
 }
-_PAYLOAD_NUMBERS = {
-    channel: pb.PubMessage.DESCRIPTOR.fields_by_name[name].number
-    for channel, name in PAYLOAD_FIELDS.items()
-}
+_PAYLOADS = {channel: Field(pb.PubMessage, name) for channel, name in PAYLOAD_FIELDS.items()}
+_CHANNEL = Field(pb.PubMessage, "channel_type")
+_KEY = Field(pb.PubMessage, "key_id")
+_SEQUENCE_ID = Field(pb.PubMessage, "sequence_id")
+_MESSAGES = Field(pb.GcsSubscriberPollReply, "pub_messages")
+_PUBLISHER_ID = Field(pb.GcsSubscriberPollReply, "publisher_id")
 _REPLY_BYTES = 1 << 20
 _DEAD_RAYLET_GRACE_SECONDS = 1.0
 _SUBSCRIPTIONS_WHEN_SHORT = 16
@@ -57,7 +60,7 @@ class Publisher:
         self._backlog = backlog
         self._subscribers = Subscribers(env, name.encode() + b"/")
         self.id = env.random_bytes(ids.SUBSCRIBER)
-        self._signature = wire.field(2, self.id)
+        self._signature = _PUBLISHER_ID.frame(self.id)
         self._last_sequence_id = 0
         self._queued = self._queues_being_discarded = 0
         self._rounds = Rounds(env.clock, self._answer_polls)
@@ -227,12 +230,12 @@ class Publisher:
     def _wrap(self, channel: int, key: bytes, payload: bytes, holders: int) -> Envelope:
         self._last_sequence_id += 1
         head = (
-            wire.integer(1, channel)
-            + wire.field(2, key)
-            + wire.integer(14, self._last_sequence_id)
-            + wire.header(_PAYLOAD_NUMBERS[channel], len(payload))
+            _CHANNEL.integer(channel)
+            + _KEY.frame(key)
+            + _SEQUENCE_ID.integer(self._last_sequence_id)
+            + _PAYLOADS[channel].header(len(payload))
         )
-        frame = b"".join((wire.header(1, len(head) + len(payload)), head, payload))
+        frame = b"".join((_MESSAGES.header(len(head) + len(payload)), head, payload))
         return Envelope(self._last_sequence_id, frame, holders)
 
     def _answer_polls(self, answerable: Collection[Subscriber]) -> None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from gcs.base import ids, wire
+from gcs.base import ids
 from gcs.base.errors import RayCode, RayStatusError
+from gcs.base.wire import Field
 from gcs.cluster.tasks.archive import TaskArchive
 from gcs.cluster.tasks.buffer import Rows, TaskEventBuffer, job_of_attempt
 from gcs.cluster.tasks.packing import Unpacker
 from gcs.protos import common_pb2
 from gcs.protos import tasks_pb2 as pb
 
+_EVENTS = Field(pb.GetTaskEventsReply, "events_by_task")
 _PAGE_ROWS = 256
 _INT32_MAX = 2**31 - 1
 _DRIVER_TASK_PREFIX = ids.nil(ids.TASK - ids.JOB)
@@ -96,7 +98,7 @@ class _Reply:
                 page.append(row)
                 self._room -= len(row)
         self.listed += len(page)
-        return wire.repeated(2, page)
+        return _EVENTS.repeated(page)
 
 
 def list_attempts(

@@ -21,8 +21,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from gcs.base import wire
-from gcs.diagnostics.profiling.limits import FILE_FIELD, LARGEST_FILE_BYTES, LARGEST_REPLY_BYTES
+from gcs.diagnostics.profiling.limits import LARGEST_FILE_BYTES, LARGEST_REPLY_BYTES
+from gcs.protos.own_pb2 import ProfileReply
 
 _PACKAGE = Path(__file__).parents[2]
 _PR_SET_PDEATHSIG = 1
@@ -52,7 +52,7 @@ def main() -> None:
     if len(packed) > LARGEST_REPLY_BYTES:
         sys.exit(_TOO_LARGE)
     document = json.dumps({"pid": order["pid"], "seconds": order["seconds"], **summary})
-    sys.stdout.buffer.write(wire.field(1, document.encode()) + wire.field(FILE_FIELD, packed))
+    sys.stdout.buffer.write(ProfileReply(json=document, file=packed).SerializeToString())
 
 
 def _end_with_the_server(pid: int) -> None:

@@ -7,5 +7,3 @@ HIGHEST_RATE = 500
 LARGEST_FILE_BYTES = 128 << 20
 LARGEST_REPLY_BYTES = 8 << 20
 CPU_FORMATS = ("flamegraph", "speedscope")
-FILE_FIELD = 2
-"""A profile's reply is a `Document`, with the compressed file in this further field."""

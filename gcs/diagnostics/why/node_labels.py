@@ -1,13 +1,9 @@
-"""Ray's `NodeLabelSchedulingStrategy`. Raylets apply it, so our protos leave it unparsed."""
+"""Ray's `NodeLabelSchedulingStrategy`. Raylets apply it, and we only explain it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from gcs.base import wire
-from gcs.protos.actors_pb2 import TaskSpec
-
-_STRATEGY, _HARD, _EXPRESSIONS, _KEY, _OPERATOR, _VALUES = 5, 1, 1, 1, 2, 1
-_IN, _NOT_IN, _EXISTS, _DOES_NOT_EXIST = 1, 2, 3, 4
+from gcs.protos.actors_pb2 import LabelMatchExpression, TaskSpec
 
 
 class Rule(NamedTuple):
@@ -27,28 +23,19 @@ class Rule(NamedTuple):
 
 
 def hard_rules(spec: TaskSpec) -> list[Rule]:
-    strategy = spec.scheduling_strategy.SerializeToString()
-    try:
-        return [
-            _rule(expression, operator, operand)
-            for expression in _parts(strategy, _STRATEGY, _HARD, _EXPRESSIONS)
-            for operator in (_IN, _NOT_IN, _EXISTS, _DOES_NOT_EXIST)
-            for operand in _parts(expression, _OPERATOR, operator)
-        ]
-    except ValueError:  # Nothing checked these bytes when they arrived.
-        return []
+    expressions = spec.scheduling_strategy.node_label_scheduling_strategy.hard.expressions
+    return [rule for expression in expressions if (rule := _rule(expression))]
 
 
-def _rule(expression: bytes, operator: int, operand: bytes) -> Rule:
-    values = [each.decode() for each in _parts(operand, _VALUES)]
-    return Rule(
-        b"".join(_parts(expression, _KEY)).decode(),
-        values if operator in (_IN, _NOT_IN) else None,
-        operator in (_NOT_IN, _DOES_NOT_EXIST),
-    )
-
-
-def _parts(message: bytes, number: int, *deeper: int) -> Iterator[bytes]:
-    for found, value in wire.scan(message):
-        if found == number and not isinstance(value, int):
-            yield from _parts(bytes(value), *deeper) if deeper else [bytes(value)]
+def _rule(expression: LabelMatchExpression) -> Rule | None:
+    operator = expression.operator
+    match operator.WhichOneof("label_operator"):
+        case "label_in":
+            return Rule(expression.key, list(operator.label_in.values), negated=False)
+        case "label_not_in":
+            return Rule(expression.key, list(operator.label_not_in.values), negated=True)
+        case "label_exists":
+            return Rule(expression.key, None, negated=False)
+        case "label_does_not_exist":
+            return Rule(expression.key, None, negated=True)
+    return None

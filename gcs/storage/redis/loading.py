@@ -10,13 +10,14 @@ import redis
 from google.protobuf.message import DecodeError
 
 from gcs.base.errors import StartupError
-from gcs.ports.keys import CLUSTER_ID_KEY, JOB_COUNTER_KEY, PID_KEY
+from gcs.ports.keys import CLUSTER_ID_KEY, JOB_COUNTER_KEY, PID_KEY, RAY_VERSION_KEY
 from gcs.ports.store import HISTORY_TABLES, Table
 from gcs.protos.actors_pb2 import ActorTableData
 from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.jobs_pb2 import JobTableData
 from gcs.protos.nodes_pb2 import GcsNodeInfo
 from gcs.protos.workers_pb2 import WorkerTableData
+from gcs.releases.profiles import FORMAT_1_VERSION, store_conflict
 from gcs.settings.ray_config import RayConfig
 from gcs.storage.redis.capacity import Capacity
 from gcs.storage.redis.fence import Fence, Mark, MarkChangedError
@@ -49,7 +50,7 @@ def take_over(
 
     With `only_from`, Redis must have that epoch, or the one that an earlier try has given it.
     """
-    loader = _Loader(link, layout, database, only_from)
+    loader = _Loader(link, layout, ray.version, database, only_from)
     pause = max(0, ray.redis_db_connect_wait_milliseconds) / 1000
     deadline = time.monotonic() + pause * ray.redis_db_connect_retries
     reported = ""
@@ -76,10 +77,39 @@ def take_over(
             time.sleep(pause)
 
 
+def require_usable(link: Link, layout: Layout, mark: Mark, ray_version: str) -> None:
+    """It only reads."""
+    if mark.format > FORMAT_VERSION:
+        raise UnsuitableError(
+            f"it has format {mark.format}, but this release reads up to "
+            f"{FORMAT_VERSION}. It was left untouched: upgrade lean-gcs"
+        )
+    if mark.partial:
+        raise UnsuitableError(
+            "it has only part of the cluster. It had lost its data, and the last head ended "
+            "while writing them again. It was left untouched: to start empty, delete the keys "
+            f"{layout.prefix}*; to go on with that part, HDEL {layout.mark} partial"
+        )
+    if link.call("HGET", layout.hashes[Table.KV], PID_KEY) != b"%d" % mark.pid:
+        return  # It is empty, or Ray's server wrote last, which does not record its release.
+    stored = link.call("HGET", layout.hashes[Table.META], RAY_VERSION_KEY) or b""
+    if conflict := store_conflict(stored.decode(errors="replace") or FORMAT_1_VERSION, ray_version):
+        raise UnsuitableError(
+            f"{conflict}. It was left untouched: choose another external_storage_namespace, or "
+            f"delete the keys {layout.prefix}*"
+        )
+
+
 class _Loader:
     def __init__(
-        self, link: Link, layout: Layout, database: sqlite3.Connection, only_from: int | None
+        self,
+        link: Link,
+        layout: Layout,
+        ray_version: str,
+        database: sqlite3.Connection,
+        only_from: int | None,
     ) -> None:
+        self._ray_version = ray_version
         self._epochs_allowed = {only_from} if only_from else set()
         self.is_full = False
         self._link = link
@@ -97,7 +127,10 @@ class _Loader:
     def run(self) -> Mark:
         link, layout = self._link, self._layout
         fence = Fence(link, layout.mark)
-        self._require_usable(last := fence.read())
+        last = fence.read()
+        if self._epochs_allowed and last.epoch not in self._epochs_allowed:
+            raise UnsuitableError("the local store is lost, and Redis is no longer this head's")
+        require_usable(link, layout, last, self._ray_version)
         if self.is_full:
             Capacity(link, layout.reserve).release_reserve()
         epoch = max(last.epoch + 1, self._now_ms)
@@ -118,21 +151,6 @@ class _Loader:
         self._put(Table.META, [(EPOCH_KEY, b"%d" % epoch)])
         log.info("Loaded %d records from Redis at %s.", count, link.address)
         return fence.mark
-
-    def _require_usable(self, mark: Mark) -> None:
-        if mark.format > FORMAT_VERSION:
-            raise UnsuitableError(
-                f"it has format {mark.format}, but this release reads up to "
-                f"{FORMAT_VERSION}. It was left untouched: upgrade lean-gcs"
-            )
-        if self._epochs_allowed and mark.epoch not in self._epochs_allowed:
-            raise UnsuitableError("the local store is lost, and Redis is no longer this head's")
-        if mark.partial:
-            raise UnsuitableError(
-                "it has only part of the cluster. It had lost its data, and the last head ended "
-                "while writing them again. It was left untouched: to start empty, delete the keys "
-                f"{self._layout.prefix}*; to go on with that part, HDEL {self._layout.mark} partial"
-            )
 
     def _clear(self, *, same_cluster: bool) -> None:
         for table in Table:

@@ -1,0 +1,1 @@
+"""All that differs between Ray's releases. No other module compares versions."""
