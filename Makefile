@@ -15,7 +15,12 @@ NEWEST := $(MATRIX)/newest
 ON_EACH_SET := tests/transport tests/services tests/memory tests/server/test_process.py \
 	tests/real_ray/one_node/test_actor_lifecycle.py
 
-.PHONY: test-matrix test-oldest test-newest test-install
+# One patch of each supported release of Ray. The oldest runs on Python 3.10.
+ALL_RELEASES := 2.52.1 2.53.0 2.54.1 2.55.1 2.56.1 2.57.1 2.58.2 2.59.0 2.60.1 2.61.0
+RELEASES ?= $(ALL_RELEASES)
+RELEASE_TESTS := tests/real_ray/releases tests/real_ray/test_autoscalers.py -m 'slow or not slow'
+
+.PHONY: test-matrix test-oldest test-newest test-install test-releases test-schemas compat
 .PHONY: demo test lint format bench protos docs settings-page venv
 
 demo: $(READY)
@@ -35,6 +40,17 @@ test-newest: $(NEWEST)/ready
 
 test-install: $(MATRIX)/wheels/ready
 	$(IN_VENV) python -m pytest tests/install $(ARGS)
+
+test-releases: $(RELEASES:%=test-ray-%)
+
+test-ray-%: $(MATRIX)/ray-%/ready $(READY)
+	$(IN_VENV) "$(<D)/bin/python" -m pytest $(or $(ARGS),$(RELEASE_TESTS))
+
+test-schemas: $(READY)
+	$(IN_VENV) python -m compat --conflicts-only $(ALL_RELEASES)
+
+compat: $(READY)
+	$(IN_VENV) python -m compat $(RAY) $(ARGS)
 
 lint: $(READY)
 	$(IN_VENV) python -m ruff check .
@@ -81,6 +97,14 @@ $(OLDEST)/ready: $(READY) constraints-oldest.txt | $(MATRIX)/python-3.11/bin/pyt
 $(NEWEST)/ready: $(READY) | $(MATRIX)/python-3.14/bin/python
 	"$(BIN)/uv" venv --quiet --clear --python "$|" "$(@D)"
 	$(call INSTALL,$(@D)) --constraint constraints.txt --editable '.[ray,test]'
+	@touch "$@"
+
+# Only Ray and the tests' tools. lean-gcs stays in its own environment, as a user's does.
+.PRECIOUS: $(MATRIX)/ray-%/ready
+$(MATRIX)/ray-%/ready: | $(READY) $(MATRIX)/python-3.10/bin/python $(MATRIX)/python-3.11/bin/python
+	"$(BIN)/uv" venv --quiet --clear "$(@D)" \
+		--python "$(MATRIX)/python-$(if $(filter $*,$(firstword $(ALL_RELEASES))),3.10,3.11)/bin/python"
+	$(call INSTALL,$(@D)) 'ray[default]==$*' psutil pytest pytest-timeout pytest-xdist redis
 	@touch "$@"
 
 # The tests of installing use no network: lean-gcs goes on Python 3.14, and the user's Ray on 3.11.

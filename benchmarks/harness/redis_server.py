@@ -5,7 +5,7 @@ import socket
 import subprocess
 import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
@@ -38,7 +38,7 @@ class RedisServer:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "redis.conf").write_text("\n".join(lines) + "\n")
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "RedisServer":
         return self.start()
 
     def __exit__(self, *error: object) -> None:
@@ -54,7 +54,7 @@ class RedisServer:
         password = [f"--redis_password={self.password}"] if self.password else []
         return ["--redis_address=127.0.0.1", f"--redis_port={self.port}", *password]
 
-    def start(self) -> Self:
+    def start(self) -> "RedisServer":
         log = self.folder / "redis.log"
         with log.open("ab") as output:
             self.process = subprocess.Popen(self._command, stdout=output, stderr=output)

@@ -22,6 +22,7 @@ _OURSELVES, _UNKNOWN = "the server", "unknown"
 _MEANINGS = {
     "ControlPlanePubSubGcsService/GcsSubscriberPoll": "news of actors, jobs, nodes or workers",
     "ObservabilityPubSubService/GcsSubscriberPoll": "logs, errors or usage reports",
+    "InternalPubSubGcsService/GcsSubscriberPoll": "logs, errors or news of the cluster",
     "ActorInfoGcsService/CreateActor": "an actor to start",
     "PlacementGroupInfoGcsService/WaitPlacementGroupUntilReady": "a placement group to be placed",
     "syncer.RaySyncer/StartSync": "resource reports (an open stream)",

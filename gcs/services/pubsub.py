@@ -24,7 +24,11 @@ _LONGEST_KEY = 256
 
 
 def pubsub_routes(
-    publishers: Publishers, actors: ActorTable, membership: Membership, budget: Budget, profile: Profile
+    publishers: Publishers,
+    actors: ActorTable,
+    membership: Membership,
+    budget: Budget,
+    profile: Profile,
 ) -> Routes:
     def has_ended(channel: int, key: bytes) -> bool:
         """The client then looks its subject up, and learns of the end from that."""
@@ -44,7 +48,9 @@ def pubsub_routes(
     )
     routes = ray_routes(profile.job_error_service, ReportJobError=report)
     for name, by_channel in by_service.items():
-        routes |= ray_routes(name, **_PubSubService(by_channel, has_ended, membership, budget).methods())
+        routes |= ray_routes(
+            name, **_PubSubService(by_channel, has_ended, membership, budget).methods()
+        )
     return routes
 
 

@@ -119,7 +119,7 @@ def has_node_affinity(spec: TaskSpec) -> bool:
 
 
 def wants_spreading(spec: TaskSpec) -> bool:
-    return spec.scheduling_strategy.WhichOneof("scheduling_strategy") == _SPREAD
+    return bool(spec.scheduling_strategy.WhichOneof("scheduling_strategy") == _SPREAD)
 
 
 def _class_name(descriptor: common_pb2.FunctionDescriptor) -> str:

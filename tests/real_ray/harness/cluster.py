@@ -1,13 +1,13 @@
 """A Ray cluster on our server, seen from a test."""
 
 import contextlib
-import os
+import json
 from dataclasses import dataclass
-from unittest import mock
 
 import grpc
 import psutil
 import ray
+from google.protobuf.wrappers_pb2 import BytesValue
 from ray.cluster_utils import Cluster as RayNodes
 from ray.core.generated import gcs_service_pb2
 
@@ -51,10 +51,9 @@ class Cluster:
 
     def status(self):
         """What `/lean_gcs.Admin/GetStatus` says. Ray's own server has no such method."""
-        from gcs.admin_client import fetch_status  # Here, since every driver imports this module.
-
-        with mock.patch.dict(os.environ, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=self.sandbox.token):
-            return fetch_status(self.address)
+        # Not through `gcs.admin_client`: beside an older Ray, lean-gcs is not installed.
+        reply = self._call("/lean_gcs.Admin/GetStatus", BytesValue(value=b"{}"))
+        return json.loads(BytesValue.FromString(reply).value)
 
     def server(self):
         """The process that Ray knows as its GCS, once proven to be our server."""
@@ -88,16 +87,18 @@ class Cluster:
         assert self.server() == server, "The server crashed and was restarted"
 
     def kv_get(self, key, namespace=b""):
+        request = gcs_service_pb2.InternalKVGetRequest(key=key, namespace=namespace)
+        reply = self._call("/ray.rpc.InternalKVGcsService/InternalKVGet", request)
+        return gcs_service_pb2.InternalKVGetReply.FromString(reply).value
+
+    def _call(self, path, request):
         with grpc.insecure_channel(self.address, _CHANNEL_OPTIONS) as channel:
-            reply = channel.unary_unary("/ray.rpc.InternalKVGcsService/InternalKVGet")(
-                gcs_service_pb2.InternalKVGetRequest(
-                    key=key, namespace=namespace
-                ).SerializeToString(),
+            return channel.unary_unary(path)(
+                request.SerializeToString(),
                 metadata=[("authorization", f"Bearer {self.sandbox.token}")],
                 timeout=30,
                 wait_for_ready=True,
             )
-        return gcs_service_pb2.InternalKVGetReply.FromString(reply).value
 
 
 @dataclass(frozen=True)
