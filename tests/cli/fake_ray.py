@@ -8,9 +8,13 @@ import ray._private.services
 """
 
 SERVICES = """
+import os
+
 GCS_SERVER_EXECUTABLE = "Ray's own"
 
 def start_gcs_server():
+    if starting_file := os.environ.get("LEAN_GCS_STARTING_FILE"):
+        os.unlink(starting_file)  # As our server does once it serves.
     return GCS_SERVER_EXECUTABLE
 """
 

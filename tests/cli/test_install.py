@@ -128,10 +128,10 @@ def test_a_read_only_ray_gets_one_line(fake_ray, monkeypatch):
     assert_uninstalled(fake_ray)
 
 
-@pytest.mark.parametrize("version", ["2.53.0", "2.610.0", "3.0.0.dev0"])
+@pytest.mark.parametrize("version", ["2.51.2", "2.610.0", "3.0.0.dev0"])
 def test_an_unsupported_ray_is_left_alone(fake_ray, version):
     fake_ray.pip_install(version)
-    assert_refused(run("gcs", "install"), version, "2.61.0")
+    assert_refused(run("gcs", "install"), version, "2.52 to 2.61")
     assert_uninstalled(fake_ray, f"binary of Ray {version}")
 
 

@@ -38,26 +38,27 @@ def test_flag_spellings(flags, value):
     assert flag_value(flags, "node_id") == value
 
 
-@pytest.mark.parametrize("version", ["2.61.0", "2.61.3"])
+@pytest.mark.parametrize("version", ["2.52.0", "2.56.1", "2.61.0", "2.61.3"])
 def test_it_runs_through_a_link_in_a_supported_ray(tmp_path, fake_ray, version):
     fake_ray.pip_install(version, OTHER_COMMIT)
     flags = [f"--ray-commit={OTHER_COMMIT}"]
     with Launched(tmp_path, flags=flags, program=link_into(fake_ray)) as launched:
         assert launched.life(1)["flags"] == launched.flags
+        assert launched.life(1)["environment"]["LEAN_GCS_RAY_VERSION"] == version
 
 
 def test_a_link_in_an_unsupported_ray_names_both_versions(tmp_path, fake_ray, monkeypatch):
     monkeypatch.delenv("PYTHONPATH")  # Only the link's place tells which Ray this is.
-    fake_ray.pip_install("2.53.0", OTHER_COMMIT)
+    fake_ray.pip_install("2.51.2", OTHER_COMMIT)
     flags = [f"--ray-commit={OTHER_COMMIT}"]
     with Launched(tmp_path, flags=flags, program=link_into(fake_ray)) as launched:
-        assert_refused(launched, "2.53.0", "2.61.0")
+        assert_refused(launched, "2.51.2", "2.52 to 2.61")
 
 
 def test_a_commit_is_looked_up_in_the_installed_ray(tmp_path, fake_ray):
     fake_ray.pip_install("2.62.0", OTHER_COMMIT)
     with Launched(tmp_path, flags=[f"--ray-commit={OTHER_COMMIT}"]) as launched:
-        assert_refused(launched, "2.62.0", "2.61.0")
+        assert_refused(launched, "2.62.0", "2.52 to 2.61")
     with Launched(tmp_path, flags=[f"--ray-commit={NEWEST_COMMIT}"]) as launched:
         assert launched.life(1)["flags"] == launched.flags
 
@@ -72,7 +73,7 @@ def test_a_commit_is_looked_up_in_the_ray_that_gcs_run_names(tmp_path, fake_ray,
 
 def test_an_unknown_commit_is_refused(tmp_path, fake_ray):
     with Launched(tmp_path, flags=[f"--ray-commit={OTHER_COMMIT}"]) as launched:
-        assert_refused(launched, OTHER_COMMIT, "2.61.0")
+        assert_refused(launched, OTHER_COMMIT, "2.52 to 2.61")
 
 
 def test_a_log_file_that_cannot_be_opened_gets_one_line(tmp_path):

@@ -11,7 +11,7 @@ def test_help_lists_every_command():
 
 
 def test_version_names_ours_and_rays():
-    assert output_of("gcs", "--version") == f"lean-gcs {__version__}, for Ray 2.61"
+    assert output_of("gcs", "--version") == f"lean-gcs {__version__}, for Ray 2.52 to 2.61"
 
 
 def test_an_unknown_command_is_a_usage_error():

@@ -88,9 +88,9 @@ def test_a_program_may_assign_to_rays_version(fake_ray):
 
 
 def test_an_unsupported_ray_is_refused_when_it_starts_a_cluster(fake_ray):
-    fake_ray.pip_install("2.53.0")
+    fake_ray.pip_install("2.51.2")
     result = run(*GCS_RUN, "python", "-c", f"import ray; print('imported'); {PRINT_SERVER}")
     [line] = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (1, "imported\n")
-    assert "2.53.0" in line
-    assert "2.61.0" in line
+    assert "2.51.2" in line
+    assert "2.52 to 2.61" in line

@@ -15,6 +15,9 @@ import gcs.protos
 
 # Not Ray's: our own rows, and gRPC's health check, which has its own test.
 NOT_RAYS = {"own_pb2", "health_pb2"}
+# `make test-schemas` compares the message with the releases that have it.
+ONLY_IN_OLDER_RELEASES = {"CancelResourceReserveRequest"}
+ZERO_OF_OUR_OWN = "NOT_A_GCS_CHANNEL"  # Ray's name for it varies, and no GCS client sends it.
 
 
 def modules_of(package):
@@ -84,12 +87,13 @@ OUR_TYPES = [
     for name, module in modules_of(gcs.protos).items()
     if name not in NOT_RAYS
     for kind in types_in(module.DESCRIPTOR)
+    if kind.name not in ONLY_IN_OLDER_RELEASES
 ]
 
 
 def differences(ours, theirs):
     if not hasattr(ours, "fields"):
-        numbers = {value.name: value.number for value in theirs.values}
+        numbers = {value.name: value.number for value in theirs.values} | {ZERO_OF_OUR_OWN: 0}
         return [each.name for each in ours.values if numbers.get(each.name) != each.number]
     return [
         field.name

@@ -85,7 +85,7 @@ def test_an_unsupported_ray_shows_the_user_both_versions(sandbox, way):
         sandbox.run("ln", "-sf", SERVER_SCRIPT, mirror / "core/src/ray/gcs/gcs_server")
     result = sandbox.run(*(GCS_RUN if way == "gcs run" else ()), *RAY_INIT, check=False)
     assert result.returncode != 0
-    assert "supports Ray 2.61.0 and its patch releases, but this is Ray 2.99.0" in result.stdout
+    assert "supports Ray 2.52 to 2.61, but this is Ray 2.99.0" in result.stdout
 
 
 def test_a_bad_setting_is_shown_to_the_user(sandbox):

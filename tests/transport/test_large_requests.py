@@ -14,6 +14,10 @@ LARGEST = BUDGET // 16
 LARGE = LARGEST - 1000
 
 
+def field(number, payload):
+    return wire.varint(number << 3 | 2) + wire.varint(len(payload)) + payload
+
+
 @pytest.fixture
 def server(new_server):
     server = new_server(settings={"MEMORY_BUDGET": BUDGET}).start()
@@ -84,15 +88,15 @@ def test_a_large_report_of_task_events_is_taken_in_parts(client):
 
 
 def test_a_report_with_one_enormous_event_is_dropped_and_counted(client):
-    profile_events = wire.field(5, wire.field(4, b"") * (LARGE // 2))
-    request = wire.field(1, wire.field(1, profile_events))
+    profile_events = field(5, field(4, b"") * (LARGE // 2))
+    request = field(1, field(1, profile_events))
 
     assert client.raw(path_of("AddTaskEventData"), request) == b""
     assert client.status()["drops"]["large_reports"] == 1
 
 
 def test_a_large_report_that_is_cut_short_is_malformed(client):
-    request = wire.field(1, wire.field(1, bytes(1 << 20))[:-1])
+    request = field(1, field(1, bytes(1 << 20))[:-1])
 
     with pytest.raises(Exception, match="malformed"):
         client.raw(path_of("AddTaskEventData"), request)
