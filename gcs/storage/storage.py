@@ -114,6 +114,8 @@ class Storage:
 
     def tick(self, heartbeat: Callable[[], object]) -> None:
         """Call about once a second, between steps. `heartbeat` is called while this takes long."""
+        if self._mirror:
+            self._mirror.save_position(self.store)
         self.flush()
         if self.store.changes:  # What that commit let out has begun the next transaction.
             return

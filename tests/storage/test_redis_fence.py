@@ -2,6 +2,7 @@
 
 import signal
 
+import grpc
 import pytest
 
 from tests.real_ray.harness import wait_until
@@ -92,6 +93,29 @@ def test_a_server_that_is_restarted_finishes_its_refill(new_server, redis):
     assert len(keys) == MANY
 
 
+def test_a_restarted_server_marks_a_redis_that_has_gone_back_as_partial(new_server, redis):
+    server = new_server(flags=redis.flags).start()
+    state.put(client := server.connect(), b"early")
+    redis.client.save()
+    state.put(client, b"key")
+    position = [(redis.client.hget(MARK, "position"),)]
+    sql = "SELECT row FROM meta WHERE key = CAST('redis_position' AS BLOB)"
+    wait_until(
+        lambda: state.query(state.store_file(server), sql) == position, "the count is in the file"
+    )
+    server.kill()
+    redis.close()
+    redis.start()
+
+    with redis.client.monitor() as monitor:
+        assert server.try_start(as_restart=True)
+        commands = (each["command"] for each in monitor.listen())
+        first_mark = next(each for each in commands if each.startswith(f"HSET {MARK} partial"))
+
+    assert first_mark.endswith("partial 1")
+    wait_until(lambda: redis.client.hexists(KV, KEY), "Redis has the lost write again")
+
+
 def delete(client, prefix):
     request = {"namespace": b"tests", "key": prefix, "del_by_prefix": True}
     return client.call("InternalKVDel", **request).deleted_num
@@ -111,16 +135,21 @@ def test_an_upload_that_redis_has_no_room_for_is_refused_and_blocks_nothing(new_
     state.put(client, b"upload", bytes(8 << 20))
 
 
+def put_until_one_is_held(client):
+    for number in range(1000):
+        try:
+            state.start_put(client, b"old/%d" % number, bytes(60_000)).result(timeout=2)
+        except grpc.FutureTimeoutError:
+            return number
+    raise AssertionError("Redis never filled up")
+
+
 @pytest.mark.parametrize("restart", [None, "server", "head"])
 def test_a_redis_that_small_writes_have_filled_is_freed_by_a_delete(new_server, new_redis, restart):
     redis = new_redis("maxmemory 12mb")
     server = new_server(flags=redis.flags).start()
     client = server.connect()
-    for number in range(1000):
-        put = state.start_put(client, b"old/%d" % number, bytes(60_000))
-        wait_until(lambda p=put: p.done() or "Writes wait" in server.log, "Redis has answered")
-        if not put.done():
-            break
+    number = put_until_one_is_held(client)
     wait_for_outage(server)
     if restart:
         server.kill()

@@ -1,16 +1,20 @@
 """How much more a Redis with `maxmemory` takes, and a reserve for when it takes nothing.
 
-A full Redis refuses every transaction, even one that only deletes. Giving up the reserve lets
-those through.
+A full Redis refuses every transaction, even one that only deletes. The reserve is lent to those,
+and taken back before anything else can use its room.
 """
 
+import contextlib
 import math
 import re
 import time
+from collections.abc import Iterator
 
 from gcs.storage.redis.link import Link
 
 RESERVE_BYTES = 1 << 20
+# Redis counts a request while it reads it, so the reserve would not fit back in one piece.
+_PIECES = range(16)
 _AMPLE_BYTES = 64 << 20
 _MEASURE_SECONDS = 1.0
 
@@ -19,9 +23,11 @@ class Capacity:
     def __init__(self, link: Link, reserve_key: str) -> None:
         self._link = link
         self._reserve_key = reserve_key
-        self._has_reserve = False
+        self.has_reserve = False
         self._measured_at = -math.inf
         self.free_bytes = math.inf
+        self.is_full = False
+        """Redis has refused the last write for want of memory."""
 
     def update(self, written_bytes: int) -> None:
         """With ample room an estimate will do, which spares a write its second round trip."""
@@ -30,14 +36,28 @@ class Capacity:
         if is_recent and self.free_bytes > _AMPLE_BYTES:
             return
         self.free_bytes, self._measured_at = self._measure(), time.monotonic()
-        if not self._has_reserve and 3 * RESERVE_BYTES < self.free_bytes < math.inf:
-            self._link.call("HSET", self._reserve_key, "room", bytes(RESERVE_BYTES))
-            self._has_reserve = True
+        if not self.has_reserve and 3 * RESERVE_BYTES < self.free_bytes < math.inf:
+            self._store_reserve()
             self.free_bytes -= RESERVE_BYTES
 
+    @contextlib.contextmanager
+    def lending_reserve(self) -> Iterator[None]:
+        """Raises Redis's refusal if the writes within have not left room for all of it."""
+        if not self.is_full:
+            yield
+            return
+        self.release_reserve()
+        yield
+        self._store_reserve()
+
     def release_reserve(self) -> None:
-        self._link.call("HDEL", self._reserve_key, "room")
-        self._has_reserve, self.free_bytes = False, 0
+        self._link.call("HDEL", self._reserve_key, *_PIECES)
+        self.has_reserve, self.free_bytes = False, 0
+
+    def _store_reserve(self) -> None:
+        for piece in _PIECES:
+            self._link.call("HSET", self._reserve_key, piece, bytes(RESERVE_BYTES // len(_PIECES)))
+        self.has_reserve = True
 
     def _measure(self) -> float:
         memory, keyspace = self._link.call_all([("INFO", "MEMORY"), ("INFO", "KEYSPACE")])

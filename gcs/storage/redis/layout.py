@@ -13,6 +13,9 @@ Rows = Mapping[tuple[Table, bytes], bytes | memoryview | None]
 
 EPOCH_KEY = b"redis_epoch"
 """In the local table of metadata: the epoch under which this file was loaded from Redis."""
+POSITION_KEY = b"redis_position"
+"""Beside it: a count of writes that Redis has confirmed under that epoch."""
+_LOCAL_ROWS = {(Table.META, EPOCH_KEY), (Table.META, POSITION_KEY)}
 
 _RAY_NAMES = {
     Table.ACTOR_SPECS: "ACTOR_TASK_SPEC",
@@ -33,7 +36,7 @@ _FIELDS_PER_COMMAND = 50_000
 
 
 def is_mirrored(table: Table, key: bytes) -> bool:
-    return table not in _LOCAL_TABLES and (table, key) != (Table.META, EPOCH_KEY)
+    return table not in _LOCAL_TABLES and (table, key) not in _LOCAL_ROWS
 
 
 class Layout:

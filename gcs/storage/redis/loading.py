@@ -38,8 +38,8 @@ _PERMANENT_ERRORS = (
 )
 
 
-def stored_epoch(database: sqlite3.Connection) -> int | None:
-    found = database.execute(f"SELECT row FROM {Table.META} WHERE key = ?", (EPOCH_KEY,)).fetchone()
+def stored_number(database: sqlite3.Connection, key: bytes) -> int | None:
+    found = database.execute(f"SELECT row FROM {Table.META} WHERE key = ?", (key,)).fetchone()
     return int(found[0]) if found and found[0].isdigit() else None
 
 

@@ -12,15 +12,15 @@ from redis.exceptions import OutOfMemoryError
 
 from gcs.base.ledger import Usage
 from gcs.base.quantities import format_size
-from gcs.ports.store import Table
+from gcs.ports.store import Store, Table
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
 from gcs.storage.errors import StoreError
 from gcs.storage.redis.capacity import RESERVE_BYTES, Capacity
 from gcs.storage.redis.fence import MarkChangedError
-from gcs.storage.redis.layout import Layout, is_mirrored
+from gcs.storage.redis.layout import EPOCH_KEY, POSITION_KEY, Layout, is_mirrored
 from gcs.storage.redis.link import FAILURES, Link
-from gcs.storage.redis.loading import stored_epoch, take_over
+from gcs.storage.redis.loading import stored_number, take_over
 from gcs.storage.redis.writer import Writer
 from gcs.storage.sqlite_store import Change
 
@@ -78,14 +78,16 @@ class RedisMirror:
         layout = Layout(ray.external_storage_namespace)
         self._link = link = Link(flags, ray, layout.probe)
         self._capacity = Capacity(link, layout.reserve)
-        epoch, position = stored_epoch(database) if last_epoch else None, None
+        epoch = stored_number(database, EPOCH_KEY) if last_epoch else None
+        position = stored_number(database, POSITION_KEY) or 0
         self._connected = epoch is None
         if epoch is None:
             mark = take_over(link, layout, ray, database, only_from=last_epoch)
             epoch, position = mark.epoch, mark.position
         self.epoch = epoch
-        self._writer = Writer(link, layout, path, epoch, position)
-        self.is_full = False
+        self._writer = Writer(
+            link, layout, self._capacity, path, epoch, position, is_restart=not self._connected
+        )
         self._missing_commands: list[str] = []
         self._changed = threading.Condition()
         self._waiting = _Batch()
@@ -96,6 +98,10 @@ class RedisMirror:
     @property
     def address(self) -> str:
         return self._link.address
+
+    @property
+    def is_full(self) -> bool:
+        return self._capacity.is_full
 
     @property
     def is_late(self) -> bool:
@@ -126,6 +132,11 @@ class RedisMirror:
             batch.since = batch.since or time.monotonic()
             self._changed.notify()
         return True
+
+    def save_position(self, store: Store) -> None:
+        """By it a restarted server can tell that Redis has gone back in time."""
+        if store.get(Table.META, POSITION_KEY) != (position := b"%d" % self._writer.position):
+            store.put(Table.META, POSITION_KEY, position)
 
     def usage(self) -> Usage:
         waiting, sending = self._waiting, self._sending
@@ -162,7 +173,7 @@ class RedisMirror:
                     self._connected = True
                     continue
                 except FAILURES as error:
-                    self.is_full = isinstance(error, OutOfMemoryError)
+                    self._capacity.is_full = isinstance(error, OutOfMemoryError)
                     self._note_failure(self._link.describe(error))
                     self._drop_unsent_if_large()
                 time.sleep(_RETRY_SECONDS)
@@ -178,8 +189,7 @@ class RedisMirror:
             self._link.connect()
         self._connected = False
         self._warn_if_unfenced()
-        if self.is_full:
-            self._capacity.release_reserve()
+        self._capacity.has_reserve = False  # Redis may have come back empty.
         self._writer.catch_up()
         self._capacity.update(0)
         while True:
@@ -193,12 +203,12 @@ class RedisMirror:
                     self._writer.delete_ahead(batch.rows)
                 self._writer.write(batch.rows)
                 self._capacity.update(batch.size)
-                self._sending, self.is_full = _Batch(), False
+                self._sending, self._capacity.is_full = _Batch(), False
                 self._loop.call_soon_threadsafe(_call_each, batch.saved)
             else:
                 self._writer.catch_up()
                 self._capacity.update(0)
-                self.is_full = False
+                self._capacity.is_full = False
             del batch  # Its rows may be large, and the next ones long in coming.
             if self._problem:
                 log.info("Redis at %s takes writes again.", self.address)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from gcs.ports.keys import CLUSTER_ID_KEY, PID_KEY
 from gcs.ports.store import Table
 from gcs.storage.errors import ReplacedError
+from gcs.storage.redis.capacity import Capacity
 from gcs.storage.redis.fence import Fence
 from gcs.storage.redis.layout import DELETED_FREELY, MIRRORED, Layout, Rows, is_mirrored
 from gcs.storage.redis.link import Link
@@ -24,16 +25,25 @@ class Writer:
     failed over to a replica that lagged; then it is made equal to the file again."""
 
     def __init__(
-        self, link: Link, layout: Layout, path: str, epoch: int, position: int | None
+        self,
+        link: Link,
+        layout: Layout,
+        capacity: Capacity,
+        path: str,
+        epoch: int,
+        position: int,
+        *,
+        is_restart: bool,
     ) -> None:
-        """With no `position`, the file may have more than Redis was sent."""
+        """After a restart Redis may be past `position`, and the file may have more than Redis."""
         self._link = link
         self._fence = Fence(link, layout.mark)
         self._layout = layout
+        self._capacity = capacity
         self._path = path
         self._epoch = epoch
-        self._position = position
-        self._has_gap = position is None
+        self.position = position
+        self._has_gap = self._may_be_behind = is_restart
         self._has_lost_data = self._unanswered = False
         self.refills = 0
 
@@ -46,10 +56,12 @@ class Writer:
         mark = self._fence.read()
         if mark.epoch > self._epoch:
             raise ReplacedError
-        if self._position is None or (self._unanswered and mark.position == self._position + 1):
-            self._position = mark.position  # If only the answer was lost, a repeat does no harm.
-        self._unanswered = False
-        if (mark.epoch, mark.position) != (self._epoch, self._position) or mark.partial:
+        if self._may_be_behind:
+            self.position = max(self.position, mark.position)
+        elif self._unanswered and mark.position == self.position + 1:
+            self.position = mark.position  # If only the answer was lost, a repeat does no harm.
+        self._may_be_behind = self._unanswered = False
+        if (mark.epoch, mark.position) != (self._epoch, self.position) or mark.partial:
             self._has_lost_data = True
         if self._has_lost_data or self._has_gap:
             with contextlib.closing(open_snapshot(self._path)) as snapshot:
@@ -59,11 +71,13 @@ class Writer:
     def write(self, rows: Rows, **mark: int) -> None:
         self._unanswered = True
         self._fence.write(self._layout.commands(rows), **mark)
-        self._unanswered, self._position = False, self._fence.mark.position
+        self._unanswered, self.position = False, self._fence.mark.position
 
     def delete_ahead(self, rows: Rows) -> None:
         """For a full Redis: of a batch that does not fit, the deletes that make room for it."""
-        self._delete([key for key, row in rows.items() if row is None and key[0] in DELETED_FREELY])
+        if keys := [key for key, row in rows.items() if row is None and key[0] in DELETED_FREELY]:
+            with self._capacity.lending_reserve():
+                self._delete(keys)
 
     def _refill(self, snapshot: sqlite3.Connection) -> None:
         """Only what differs is written, so it works on a Redis that is nearly full."""
@@ -74,10 +88,11 @@ class Writer:
                 raise ReplacedError
         log.warning("Redis may lack some of the local store. Writing all of it there.")
         self.refills += 1
-        if self._has_lost_data:
-            position = max(self._position or 0, self._fence.mark.position)
-            self.write({}, partial=1, format=FORMAT_VERSION, epoch=self._epoch, position=position)
-        self._delete_stale(snapshot, DELETED_FREELY)
+        with self._capacity.lending_reserve():
+            if self._has_lost_data:
+                last = max(self.position, self._fence.mark.position)
+                self.write({}, partial=1, format=FORMAT_VERSION, epoch=self._epoch, position=last)
+            self._delete_stale(snapshot, DELETED_FREELY)
         for table in MIRRORED:
             self._send_table(snapshot, table)
         self._delete_stale(snapshot, (t for t in reversed(MIRRORED) if t not in DELETED_FREELY))
