@@ -1,5 +1,7 @@
 """Expected failures. `gcs.transport.calls` turns those of a call into wire statuses."""
 
+import contextlib
+from collections.abc import Iterator
 from enum import IntEnum
 
 
@@ -69,6 +71,15 @@ _SUSPECT = "Suspect: "
 def blame(error: Exception, subject: str) -> None:
     """Name the request or the sweep that an unexpected error came from."""
     error.add_note(_SUSPECT + subject)
+
+
+@contextlib.contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        blame(error, subject)
+        raise
 
 
 def blamed(error: BaseException) -> list[str]:

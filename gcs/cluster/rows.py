@@ -6,15 +6,20 @@ from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
+from gcs.base import ids
 from gcs.base.errors import CallError, blame
 from gcs.ports.environment import Environment
 from gcs.ports.store import Store, Table
+from gcs.protos.common_pb2 import NodeDeathInfo
+from gcs.protos.jobs_pb2 import JobTableData
+from gcs.protos.nodes_pb2 import GcsNodeInfo
 
 log = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=Message)
 
 BAD_ROW_ERRORS = (DecodeError, CallError, ValueError)
+_SET_ASIDE = "the control store could not use its record, and has set it aside"
 
 
 class RowLoader:
@@ -61,9 +66,25 @@ def record_name(table: Table, key: bytes) -> str:
 
 def quarantine(env: Environment, table: Table, key: bytes, reason: str) -> None:
     log.warning("Set aside record %s of table %s: %s", key.hex(), table, reason)
-    env.store.put(Table.QUARANTINE, table.encode() + b"/" + key, env.store.get(table, key) or b"")
-    env.store.delete(table, key)
+    store, now_ms = env.store, env.clock.now_ms()
+    store.insert(Table.QUARANTINE, table.encode() + b"/" + key, store.get(table, key) or b"")
+    if stand_in := _ended_stand_in(table, key, now_ms):
+        store.put(table, key, stand_in.SerializeToString(), now_ms)
+    else:
+        store.delete(table, key)
     env.counters["records_set_aside"] += 1
+
+
+def _ended_stand_in(table: Table, key: bytes, now_ms: int) -> Message | None:
+    """What a node or a job owns goes only once its record says that it has ended."""
+    if table is Table.NODES and len(key) == ids.NODE:
+        death = NodeDeathInfo(
+            reason=NodeDeathInfo.UNEXPECTED_TERMINATION, reason_message=_SET_ASIDE
+        )
+        return GcsNodeInfo(node_id=key, state="DEAD", end_time_ms=now_ms, death_info=death)
+    if table is Table.JOBS and len(key) == ids.JOB:
+        return JobTableData(job_id=key, is_dead=True, end_time=now_ms, timestamp=now_ms)
+    return None
 
 
 def require_key(key: bytes, own_id: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gcs.base.errors import blame
+from gcs.base.errors import blaming
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
 
@@ -26,9 +26,6 @@ class Sweeper:
         for name, sweep in sweeps.items():
             if (subject := f"sweep of {name}") in self._env.quarantined:
                 continue
-            try:
+            with blaming(subject):
                 yield from sweep() or ()
-            except Exception as error:
-                blame(error, subject)
-                raise
         self._env.clock.call_later(self._env.settings.sweep_interval, self.sweep)

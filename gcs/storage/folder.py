@@ -9,7 +9,7 @@ from gcs.base.errors import StartupError
 FILE_NAME = "gcs.sqlite3"
 SESSION_FILE_NAME = "session_name"
 """Ray reads it from a durable folder before it starts the server."""
-_ALLOWED_NAMES = (SESSION_FILE_NAME, "lost+found", ".")
+_ALLOWED_NAMES = (f"{FILE_NAME}-", f"{FILE_NAME}.damaged", SESSION_FILE_NAME, "lost+found", ".")
 _RAYS_NAMES = {"kv", "tables"}
 _LOCK_TIMEOUT_SECONDS = 2.0
 

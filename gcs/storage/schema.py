@@ -106,6 +106,8 @@ def _refuse_emptied(path: str, must_exist: bool) -> None:
             f"The store {path} is gone, and a restart does not create one. Restore a backup, or "
             "start a new cluster."
         )
+    if size is None and log_size:
+        raise _damaged(path, "only its -wal file is left")
     if size == 0 and (log_size or must_exist):
         raise _damaged(path, "it was cut to 0 bytes")
 

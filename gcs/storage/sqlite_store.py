@@ -211,6 +211,8 @@ class SqliteStore:
                 self._execute("BEGIN")
             self._apply(change)
         except sqlite3.Error as error:
+            if not _is_disk_full(error):
+                raise  # It fails its step, which says what it was working on.
             self._try_again(error, commit=False)
 
     def _apply(self, change: Change) -> None:

@@ -52,6 +52,7 @@ def test_no_other_module_names_a_release():
     naming = [
         path.name
         for path in (REPOSITORY / "gcs").rglob("*.py")
-        if path.parent.name not in ("releases", "protos") and re.search(r'"2\.\d\d', path.read_text())
+        if path.parent.name not in ("releases", "protos")
+        and re.search(r'"2\.\d\d', path.read_text())
     ]
     assert naming == []

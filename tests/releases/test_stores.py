@@ -31,7 +31,7 @@ class Store:
 
     def contents(self):
         if self._redis:
-            return {key: self._redis.client.dump(key) for key in self._redis.client.keys()}
+            return {key: self._redis.client.dump(key) for key in self._redis.client.scan_iter()}
         # Any reader of SQLite's log rebuilds its index, the file that ends in -shm.
         files = (self._folder / "lean_gcs").glob("gcs.sqlite3*")
         return {file.name: file.read_bytes() for file in files if not file.name.endswith("-shm")}
@@ -39,7 +39,7 @@ class Store:
     def forget_the_release(self):
         """As the first release of lean-gcs left it."""
         if self._redis:
-            hashes = [key for key in self._redis.client.keys() if key.endswith(b"META")]
+            hashes = [key for key in self._redis.client.scan_iter() if key.endswith(b"META")]
             assert sum(self._redis.client.hdel(key, RAY_VERSION_KEY) for key in hashes) == 1
         else:
             path = self._folder / "lean_gcs/gcs.sqlite3"

@@ -36,6 +36,17 @@ from gcs.cluster.kv.key_values import KeyValues
 
 KeyValues.key_pages = KeyValues.size = lambda *arguments: 1 / 0
 """
+DAMAGED_PAGES = """
+import sqlite3
+from gcs.storage.sqlite_store import SqliteStore
+
+def apply(self, change, apply=SqliteStore._apply):
+    if change.key.endswith(b"poison") or (change.table == "nodes" and change.row is None):
+        raise sqlite3.DatabaseError("database disk image is malformed")
+    apply(self, change)
+
+SqliteStore._apply = apply
+"""
 UNREADABLE_GROUPS = """
 import os, sqlite3
 from gcs.storage.sqlite_store import SqliteStore
@@ -109,6 +120,29 @@ def test_a_sweep_that_fails_three_times_is_left_out(faulty):
     assert "Leaving out the sweep of usage tags" in server.log
 
 
+def test_a_request_whose_write_fails_three_times_is_refused(faulty):
+    server = faulty(DAMAGED_PAGES)
+    client = server.connect()
+    for _ in range(3):
+        assert state.start_put(client, b"poison").exception().code().name == "UNAVAILABLE"
+        client = stops_and_is_restarted(server)
+
+    assert state.start_put(client, b"poison").exception().code().name == "INTERNAL"
+    state.put(client, b"other")
+
+
+def test_history_that_cannot_be_deleted_is_left_after_three_times(faulty):
+    server = faulty(DAMAGED_PAGES, settings={"SWEEP_INTERVAL": "300ms", "HISTORY_AGE": "1s"})
+    client = server.connect()
+    client.call("UnregisterNode", node_id=state.add_node(client))
+    for _ in range(3):
+        client = stops_and_is_restarted(server)
+
+    wait_until(lambda: client.status()["uptime_seconds"] > 1, "some sweeps have passed")
+
+    assert "Leaving out the sweep of history" in server.log
+
+
 def test_a_failure_in_a_method_that_only_reads_ends_only_its_call(faulty):
     client = faulty(FAILING_READ).connect()
 
@@ -135,3 +169,19 @@ def test_a_read_error_in_a_nodes_death_leaves_no_group_on_the_dead_node(faulty, 
     assert (found["nodes"][node_id], found["groups"][group_id]) == ("ALIVE", "CREATED")
     client.call("UnregisterNode", node_id=node_id)
     assert state.describe(client)["groups"][group_id] == "RESCHEDULING"
+
+
+@pytest.mark.parametrize("table", ["nodes", "jobs"])
+def test_what_a_node_or_job_owned_ends_when_its_record_is_set_aside(new_server, table):
+    server = new_server(ray_config=state.NO_HEALTH_CHECKS).start()
+    client = server.connect()
+    job = state.add_job(client, state.add_node(client))
+    group_id = state.add_group(client, job)
+    server.kill()
+    state.query(state.store_file(server), f"UPDATE {table} SET row = x'ffff'")
+
+    client = server.start().connect()
+
+    wait_until(lambda: state.describe(client)["groups"] == {group_id: "REMOVED"}, "the group goes")
+    assert [each.is_dead for each in client.call("GetAllJobInfo").job_info_list] == [True]
+    assert state.query(state.store_file(server), "SELECT row FROM set_aside") == [(b"\xff\xff",)]

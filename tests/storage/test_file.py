@@ -138,9 +138,10 @@ def rocksdb_folder(path):
         (lambda path: path.write_text("Not a database. " * 100), "is damaged"),
         (lambda path: query(write_fixture(path), "DROP TABLE actors"), "is damaged"),
         (lambda path: query(path, "CREATE TABLE recipes (name)"), "is not a lean-gcs store"),
+        (lambda path: path.with_name("gcs.sqlite3-wal").write_text("log"), "only its -wal file"),
         (rocksdb_folder, "is not a lean-gcs store: it has no gcs.sqlite3, but holds kv"),
     ],
-    ids=["newer", "cut short", "text", "table missing", "foreign file", "foreign folder"],
+    ids=["newer", "cut short", "text", "table missing", "foreign file", "log", "foreign folder"],
 )
 def test_what_we_cannot_use_is_refused_and_left_untouched(new_server, prepare, fragment):
     server = new_server()
@@ -238,6 +239,7 @@ def test_senseless_records_are_set_aside_and_reported(new_server):
     assert client.status()["counters"]["records_set_aside"] == len(expected)
     assert server.log.count("Set aside record") == len(expected)
     found = state.describe(client)
+    assert found["jobs"].pop(b"junk"), "That is a job's id, so the job counts as ended"
     assert [len(found[kind]) for kind in ("nodes", "jobs", "actors", "groups")] == [2] * 4
     assert client.call("GetNextJobID").job_id > 2
 

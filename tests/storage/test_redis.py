@@ -165,6 +165,16 @@ def test_redis_replaces_a_damaged_file_which_is_kept(server):
     assert path.with_name("gcs.sqlite3.damaged").read_bytes() == b"torn" * 1000
 
 
+def test_redis_replaces_a_file_that_is_gone_from_beside_its_log(server):
+    state.put(server.connect(), b"key")
+    server.kill()
+    state.store_file(server).unlink()
+
+    assert server.try_start(as_restart=True)
+
+    assert state.get(server.connect(), b"key") == b"value"
+
+
 def test_half_written_records_in_redis_never_stop_a_start(new_server, redis, server):
     client = server.connect()
     job = state.populate(client)

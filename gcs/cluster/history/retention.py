@@ -3,6 +3,7 @@
 from google.protobuf.message import DecodeError
 
 from gcs.base import ids
+from gcs.base.errors import blaming
 from gcs.cluster.history.tombstones import Tombstones
 from gcs.cluster.jobs.jobs import Jobs
 from gcs.ports.environment import Environment
@@ -10,6 +11,7 @@ from gcs.ports.store import HISTORY_TABLES, Table
 from gcs.protos.actors_pb2 import ActorTableData
 from gcs.protos.common_pb2 import ActorDiedErrorContext
 
+_SUBJECT = "sweep of history"
 _ROWS_PER_STEP = 100
 _BYTES_PER_STEP = 8 << 20
 # A handle that subscribes just after its actor's death must still find the record.
@@ -34,6 +36,16 @@ class Retention:
 
     def _step(self) -> None:
         """Remove a bounded amount, and come back soon if there is more."""
+        if _SUBJECT in self._env.quarantined:
+            return
+        with blaming(_SUBJECT):
+            removed = self._expire_some()
+        self._env.counters["history_expired"] += removed
+        self._running = removed > 0
+        if self._running:
+            self._env.clock.call_later(0.005, self._step)
+
+    def _expire_some(self) -> int:
         store = self._env.store
         age_ms = 1000 * self._env.settings.history_age
         cutoff = self._env.clock.now_ms() - (
@@ -56,10 +68,7 @@ class Retention:
                 removed, size = removed + 1, self._size()
                 if removed == _ROWS_PER_STEP or size < least_size:
                     break
-        self._env.counters["history_expired"] += removed
-        self._running = removed > 0
-        if self._running:
-            self._env.clock.call_later(0.005, self._step)
+        return removed
 
     def _expire(self, table: Table, key: bytes) -> None:
         store = self._env.store

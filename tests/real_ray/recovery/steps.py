@@ -26,7 +26,7 @@ def describe_detached_work():
     wait_for_group_state(group, "CREATED")
     return {
         "cluster": ray._private.worker.global_worker.gcs_client.cluster_id.hex(),
-        "session": ray.get_runtime_context().get_session_name(),
+        "session": ray._private.worker.global_worker.node.session_name,
         "pid": ray.get(actor.pid.remote()),
         "count": ray.get(actor.value.remote()),
         "bundles": bundle_nodes(group),
