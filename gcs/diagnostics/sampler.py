@@ -10,7 +10,7 @@ from gcs.diagnostics.disk_scan import last_row_ids
 from gcs.diagnostics.history import SAMPLE_SECONDS, History
 from gcs.memory.governor import Governor
 from gcs.ports.clock import TICK_SECONDS, Clock
-from gcs.ports.store import Store
+from gcs.storage.sqlite_store import SqliteStore
 from gcs.storage.storage import Storage
 
 RAM_PREFIX, ROW_ID_PREFIX = "ram:", "row_id:"
@@ -18,7 +18,7 @@ RAM_PREFIX, ROW_ID_PREFIX = "ram:", "row_id:"
 
 class Sampler:
     def __init__(
-        self, clock: Clock, ledger: Ledger, governor: Governor, storage: Storage, store: Store
+        self, clock: Clock, ledger: Ledger, governor: Governor, storage: Storage, store: SqliteStore
     ) -> None:
         self._clock = clock
         self._ledger = ledger

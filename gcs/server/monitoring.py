@@ -46,7 +46,7 @@ class Monitoring:
         self._dispatcher = dispatcher
         self._peers = peers
         flags, settings, ledger = config.flags, env.settings, env.ledger
-        self._sampler = sampler = Sampler(env.clock, ledger, governor, storage, env.store)
+        self._sampler = sampler = Sampler(env.clock, ledger, governor, storage, storage.store)
         status = StatusReport(
             config.started_at,
             ledger,

@@ -125,8 +125,12 @@ def test_a_submitted_job_runs(cluster, driver, tmp_path):
     (tmp_path / "job.py").write_text("import ray\nray.init()\nprint('the answer is', 6 * 7)\n")
     submit = ("ray", "job", "submit", "--submission-id=answer", f"--working-dir={tmp_path}")
     with cluster.serving("PinRuntimeEnvURI", "AddJob"):
-        assert "the answer is 42" in cluster.sandbox.run(*submit, "--", "python", "job.py").stdout
-        assert driver.call(lambda: state.get_job("answer").status) == "SUCCEEDED"
+        # With tokens, Ray 2.52's dashboard cannot follow a job's log.
+        cluster.sandbox.run(*submit, "--no-wait", "--", "python", "job.py")
+        wait_until(
+            lambda: driver.call(lambda: state.get_job("answer").status) == "SUCCEEDED", "it ends"
+        )
+    assert "the answer is 42" in cluster.sandbox.run("ray", "job", "logs", "answer").stdout
 
 
 def test_the_metrics_agent_gets_our_metrics(cluster, driver):
@@ -146,7 +150,7 @@ def test_our_commands(cluster, driver):
     assert driver.call(lambda: ray.get_runtime_context().get_job_id()) in run_gcs(cluster, "memory")
     wait_until(lambda: "zone" in run_gcs(cluster, "why", actor_id), "it names the label")
     assert "GcsSubscriberPoll" in run_gcs(cluster, "profile", "tasks")
-    assert json.loads(run_gcs(cluster, "rebalance", "--dry-run", "--json"))["moves"] == []
+    assert json.loads(run_gcs(cluster, "rebalance", "--json"))["moves"] == []
     run_gcs(cluster, "backup", cluster.sandbox.home / "backup")
     assert list((cluster.sandbox.home / "backup").iterdir())
     cluster.sandbox.run("ray", "health-check", f"--address={cluster.address}")
