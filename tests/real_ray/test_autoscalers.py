@@ -42,6 +42,8 @@ def start_head(sandbox, version):
         "worker_start_ray_commands": [],
     }
     (sandbox.home / "autoscaling.json").write_text(json.dumps(config))
+    # In Ray 2.59 and 2.60, a token file makes `ray start` want it, but not a driver.
+    sandbox.environment["RAY_AUTH_MODE"] = "token"
     sandbox.environment["AUTOSCALER_UPDATE_INTERVAL_S"] = "1"
     sandbox.environment["RAY_enable_autoscaler_v2"] = str(int(version == "v2"))
     sandbox.run(

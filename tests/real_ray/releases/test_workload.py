@@ -8,7 +8,7 @@ import ray
 from ray.util import state
 from ray.util.placement_group import placement_group, remove_placement_group
 
-from benchmarks.harness.redis_server import RedisServer
+from benchmarks.harness.redis_server import RedisServer, free_port
 from tests.real_ray.actors import (
     Counter,
     actor_record,
@@ -34,6 +34,7 @@ def cluster(request):
     with RedisServer(sandbox.home / "redis") as redis:
         sandbox.environment |= {"RAY_AUTH_MODE": "token", "RAY_REDIS_ADDRESS": redis.address}
         head = {"num_cpus": 2, "labels": {"zone": "a"}, "include_dashboard": True}
+        head["dashboard_agent_listen_port"] = free_port()  # Before 2.54, a job cannot find a 0.
         cluster = RayCluster(sandbox, system_config=config, **head)
         cluster.second = cluster.add_node(num_cpus=2, labels={"zone": "b"})
         sandbox.environment["RAY_ADDRESS"] = cluster.address
