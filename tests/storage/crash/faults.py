@@ -99,7 +99,12 @@ class Faults:
         is_killed = self._random.random() < 0.4
         self._traffic.may_be_refused, refusals = True, model.refusals
         with kept_full(self._disk):
-            await until(lambda: model.refusals > refusals, "new work is refused")
+            # An old store may have so many free pages that it needs nothing more of the disk.
+            enough = model.acknowledged_writes + 1000
+            await until(
+                lambda: model.refusals > refusals or model.acknowledged_writes > enough,
+                "new work is refused, or goes on",
+            )
             await self._at_some_moment()
             # The reserve goes with the process, so only the first server is sure to last.
             if is_killed:
