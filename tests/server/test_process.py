@@ -24,7 +24,8 @@ LOG_LINE = (
     ("options", "fragments"),
     [
         ({"environment": {"RAY_AUTH_TOKEN": ""}}, ["no token", "ray get-auth-token"]),
-        ({"environment": {"RAY_AUTH_MODE": "k8s"}}, ["RAY_AUTH_MODE", "'k8s'"]),
+        ({"environment": {"RAY_AUTH_MODE": "tokens"}}, ["RAY_AUTH_MODE", "'tokens'"]),
+        ({"environment": {"RAY_AUTH_MODE": "k8s"}}, ["AUTH_MODE is k8s", "with Kubernetes"]),
         ({"environment": {"RAY_USE_TLS": "1"}}, ["RAY_TLS_SERVER_KEY"]),
         ({"settings": {"MEMORY_BUDGET": "lots"}}, ["GCS_SERVER_MEMORY_BUDGET", "'lots'", "256MiB"]),
         ({"settings": {"MEMORY_BUDGIT": "1GiB"}}, ["BUDGIT", "GCS_SERVER_MEMORY_BUDGET?"]),

@@ -128,7 +128,7 @@ def cgroup():
     except (IndexError, OSError):
         pytest.skip("needs a cgroup v2 that it may write to")
     yield folder
-    wait_until(lambda: not (folder / "cgroup.procs").read_text(), "the cgroup is empty")
+    wait_until(lambda: "populated 0" in (folder / "cgroup.events").read_text(), "it is empty")
     folder.rmdir()
 
 
