@@ -11,7 +11,11 @@ from gcs.protos.own_pb2 import Document
 from gcs.settings.ray_config import load_ray_config
 from gcs.transport.security import bearer_metadata, load_tls, load_token, read_tls_files
 
-_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.use_local_subchannel_pool", 1),  # A new client does not inherit another's back-off.
+]
 
 
 class AdminClient:

@@ -52,3 +52,24 @@ def server(new_server):
 @pytest.fixture
 def client(server):
     return server.connect()
+
+
+@pytest.fixture
+def new_redis(tmp_path):
+    """Makes Redis servers that are started."""
+    from benchmarks.harness.redis_server import RedisServer
+
+    servers = []
+
+    def make(*config, **options):
+        servers.append(RedisServer(tmp_path / f"redis-{len(servers)}", *config, **options))
+        return servers[-1].start()
+
+    yield make
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def redis(new_redis):
+    return new_redis()

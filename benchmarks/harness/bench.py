@@ -160,7 +160,10 @@ class Bench:
             return
         grown = fullest.rss_bytes - start.rss_bytes
         if grown > _GROWTH_TO_EXPLAIN_BYTES:
-            before, after = (each.status["memory"]["accounted_bytes"] for each in (start, fullest))
+            before, after = (
+                sum(account["bytes"] for account in each.status["accounts"].values())
+                for each in (start, fullest)
+            )
             share = (after - before) / grown
             self.facts["growth that the server accounts for (%)"] = 100 * share
             accounts = fullest.status["accounts"]

@@ -1,21 +1,15 @@
-"""Who holds how much memory."""
+"""Which table or buffer holds how much memory."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable
 
+from gcs.base.holdings import Holdings, Usage
 from gcs.base.sparse import Index, rebuild_if_sparse
+
+__all__ = ["ALLOCATOR_ROUNDING", "Ledger", "Usage"]
 
 ALLOCATOR_ROUNDING = 1.125
 """What a block of any size takes on average: size classes are up to a quarter apart."""
 
-
-class Usage(NamedTuple):
-    entries: int
-    bytes: int
-
-
-JobShares = Callable[[], Iterable[tuple[bytes, int]]]
 Shedder = Callable[[int], int]
 """Asked to free that many bytes; returns how many it did."""
 
@@ -25,21 +19,15 @@ class Ledger:
 
     def __init__(self) -> None:
         self._accounts: dict[str, Callable[[], Usage]] = {}
-        self._shares: dict[str, JobShares] = {}
         self._shedders: dict[str, Shedder] = {}
         self._indexes: list[Index] = []
+        self.holdings = holdings = Holdings()
+        """The same, by job."""
+        self.open("holdings", holdings.usage)
+        self.keep_compact(holdings.jobs, holdings.namespaces)
 
-    def open(
-        self,
-        name: str,
-        usage: Callable[[], Usage],
-        by_job: JobShares | None = None,
-        shed: Shedder | None = None,
-    ) -> None:
-        """`by_job` yields (job id, bytes) and may walk the whole table."""
+    def open(self, name: str, usage: Callable[[], Usage], shed: Shedder | None = None) -> None:
         self._accounts[name] = usage
-        if by_job:
-            self._shares[name] = by_job
         if shed:
             self._shedders[name] = shed
 
@@ -60,10 +48,3 @@ class Ledger:
 
     def total(self) -> int:
         return sum(usage().bytes for usage in self._accounts.values())
-
-    def by_job(self, name: str) -> Counter[bytes]:
-        totals: Counter[bytes] = Counter()
-        if name in self._shares:
-            for job_id, size in self._shares[name]():
-                totals[job_id] += size
-        return totals

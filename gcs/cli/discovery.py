@@ -8,6 +8,7 @@ import click
 
 _HOST_AND_PORT = re.compile(r"(\[[0-9A-Za-z:.%]+\]|[\w.-]+):(\d{1,5})", re.ASCII)
 _HINT = "Pass --address HOST:PORT, or set RAY_ADDRESS."
+INSPECT_HINT = "If the head has died, run `gcs inspect` there."
 
 
 def find_address(
@@ -17,7 +18,7 @@ def find_address(
         if text and text != "auto":
             return _checked(text, source)
     running = _running_clusters(processes)
-    file = _latest_cluster_file(environment)
+    file = rays_folder(environment) / "ray_current_cluster"  # `ray start` leaves its address there.
     try:
         latest = file.read_text(errors="replace").strip()
     except OSError:
@@ -26,7 +27,9 @@ def find_address(
     if latest and (latest in running or not running):
         return _checked(latest, str(file))
     if not running:
-        raise click.ClickException(f"No Ray cluster is running on this machine. {_HINT}")
+        raise click.ClickException(
+            f"No Ray cluster is running on this machine. {_HINT} {INSPECT_HINT}"
+        )
     if len(running) > 1:
         raise click.ClickException(f"Several clusters are running: {', '.join(running)}. {_HINT}")
     return running[0]
@@ -42,10 +45,9 @@ def _checked(address: str, source: str) -> str:
     return address
 
 
-def _latest_cluster_file(environment: Mapping[str, str]) -> Path:
-    """Where `ray start` leaves its address."""
-    folder = environment.get("RAY_TMPDIR") or environment.get("TMPDIR") or "/tmp"
-    return Path(folder, "ray", "ray_current_cluster")
+def rays_folder(environment: Mapping[str, str]) -> Path:
+    """Where Ray makes its sessions, unless it is given --temp-dir."""
+    return Path(environment.get("RAY_TMPDIR") or environment.get("TMPDIR") or "/tmp", "ray")
 
 
 def _running_clusters(processes: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """Tables and figures for a terminal. No text is ever read as markup or as an escape sequence."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import click
@@ -61,6 +62,17 @@ def duration(seconds: float) -> str:
         if seconds >= unit:
             return f"{seconds / unit:.{int(seconds < 10 * unit)}f}".removesuffix(".0") + f" {name}"
     return f"{seconds * 1e6:.0f} µs" if seconds else "0 s"
+
+
+def local_time(time_ms: int, precision: str = "seconds") -> str:
+    try:
+        return datetime.fromtimestamp(time_ms / 1000).isoformat(" ", precision)
+    except (ValueError, OverflowError, OSError):  # A raylet gives its own start time.
+        return f"{time_ms} ms"
+
+
+def resources(amounts: dict[str, float]) -> str:
+    return ", ".join(f"{amount:g} {name}" for name, amount in amounts.items())
 
 
 def growth(size: int | None) -> str:

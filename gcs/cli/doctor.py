@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from gcs.cli.discovery import rays_folder
 from gcs.cli.remote import json_option, print_json, printable
 from gcs.cli.users_ray import find_ray, ray_dir_option
 from gcs.releases import profiles
@@ -38,9 +39,8 @@ def command(
     It looks at your Ray, the settings, the token, the store's folder and Redis. Run it with the
     variables that `ray start --head` will have. It exits with 1 if it finds a problem.
     """
-    temp_root = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
     flags = RayFlags(
-        session_dir=os.path.abspath(temp_dir or os.path.join(temp_root, "ray")),
+        session_dir=os.path.abspath(temp_dir or rays_folder(os.environ)),
         config_list=base64.b64encode(os.fsencode(system_config)).decode(),
         redis_username=redis_username,
         redis_password=redis_password,

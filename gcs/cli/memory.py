@@ -1,5 +1,6 @@
 """`gcs memory`: what holds the server's memory and disk, and whose it is."""
 
+from itertools import starmap
 from pathlib import Path
 
 import click
@@ -10,7 +11,7 @@ from gcs.base.quantities import format_size, parse_duration
 from gcs.cli import display
 from gcs.cli.display import duration, growth
 from gcs.cli.memory_page import render_page
-from gcs.cli.memory_words import describe_job, findings
+from gcs.cli.memory_words import describe_job, findings, holder_tables
 from gcs.cli.output_file import OutputFile, write_output
 from gcs.cli.remote import Remote, address_option, json_option, print_json
 
@@ -56,6 +57,10 @@ def render(holdings: Json, top: int) -> RenderableType:
     grown = f">In {duration(holdings['window_seconds'])}"
     return Group(
         display.facts(findings(holdings)),
+        *starmap(
+            display.table,
+            holder_tables(holdings["holders"], holdings["jobs"]) if "holders" in holdings else (),
+        ),
         display.table(
             "By job",
             ["Job", "Table", "Where", ">Entries", ">Size", grown, "Driver"],

@@ -1,51 +1,23 @@
-"""The page of `gcs memory --html`: inline SVG, with no script and nothing to fetch."""
+"""The page of `gcs memory --html`."""
 
-import math
 import time
-from collections.abc import Iterable, Sequence
-from html import escape
 
 from gcs.base.json_types import Json
 from gcs.base.quantities import format_size
 from gcs.cli.display import growth
 from gcs.cli.memory_words import describe_job, findings
-from gcs.cli.remote import printable
-
-_COLORS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#db2777", "#ca8a04")
-_BASELINE, _OTHERS, _UNEXPLAINED = "#cbd5e1", "#64748b", "#fca5a5"
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 520, 230, 62, 28, 10, 24
-_STYLE = """
-body { font: 14px/1.45 system-ui, sans-serif; color: #0f172a; background: #fff;
-       max-width: 1100px; margin: 20px auto; padding: 0 20px }
-h1 { font-size: 20px; margin: 0 0 8px } h2 { font-size: 15px; margin: 18px 0 6px }
-h1 small, h2 small { font-weight: 400; color: #475569 }
-.charts { display: grid; gap: 0 28px;
-          grid-template-columns: repeat(auto-fit, minmax(min(400px, 100%), 1fr)) }
-svg { width: 100% } svg text { font-size: 11px; fill: #475569 }
-table { border-collapse: collapse } .wide { width: 100% }
-th, td { text-align: left; vertical-align: top; padding: 2px 14px 2px 0 }
-td { overflow-wrap: anywhere } .wide tr { border-bottom: 1px solid #e2e8f0 }
-.figure { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
-ul { list-style: none; margin: 4px 0 0; padding: 0; columns: 2; font-size: 13px }
-li i { display: inline-block; width: 10px; height: 10px; margin-right: 6px }
-"""
-
-Layer = tuple[str, str, list[int]]
-"""A name, a colour, and a size for each moment."""
+from gcs.cli.page import BASELINE, UNEXPLAINED, chart, largest_layers, page, table
 
 
 def render_page(address: str, holdings: Json) -> str:
     history = holdings["history"]
     times = history["time_ms"]
-    ram = [
-        ("Python, gRPC and code", _BASELINE, [holdings["memory"]["baseline_bytes"]] * len(times))
-    ]
-    ram += _largest_layers(history["ram"])
+    ram = [("Python, gRPC and code", BASELINE, [holdings["memory"]["baseline_bytes"]] * len(times))]
+    ram += largest_layers(history["ram"])
     explained = map(sum, zip(*(sizes for _, _, sizes in ram), strict=True))
     rest = [max(0, rss - known) for rss, known in zip(history["rss_bytes"], explained, strict=True)]
-    ram.append(("not explained", _UNEXPLAINED, rest))
-    summary = "".join(f"<tr><th>{name}<td>{_text(line)}" for name, line in findings(holdings))
-    by_job = _table(
+    ram.append(("not explained", UNEXPLAINED, rest))
+    by_job = table(
         ["Job", "Driver", "Table", "Where", ">Size", ">Growth"],
         (
             [
@@ -56,7 +28,7 @@ def render_page(address: str, holdings: Json) -> str:
             for each in holdings["by_job"]
         ),
     )
-    largest = _table(
+    largest = table(
         ["Entry", "Table", "Job", ">Size"],
         (
             [each["key"], each["table"], each["job"] or "", format_size(each["bytes"])]
@@ -64,84 +36,11 @@ def render_page(address: str, holdings: Json) -> str:
         ),
     )
     taken = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(times[-1] / 1000))
-    return f"""<!doctype html>
-<html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>gcs memory, {_text(address)}</title><style>{_STYLE}</style>
-<h1>gcs memory <small>{_text(address)}, {taken}</small></h1>
-<table>{summary}</table>
-<div class="charts">
-<section><h2>RAM by table</h2>{_chart("RAM by table", times, ram)}</section>
+    body = f"""<div class="charts">
+<section><h2>RAM by table</h2>{chart("RAM by table", times, ram)}</section>
 <section><h2>Disk by table <small>present rows, by when they were added</small></h2>
-{_chart("Disk by table", times, _largest_layers(history["disk"]))}</section>
+{chart("Disk by table", times, largest_layers(history["disk"]))}</section>
 </div>
 <h2>By job</h2>{by_job}
-<h2>Largest entries on disk</h2>{largest}
-</html>
-"""
-
-
-def _largest_layers(series: dict[str, list[int]]) -> list[Layer]:
-    ranked = sorted(series.items(), key=lambda item: -max(item[1]))
-    layers = [(name, color, sizes) for (name, sizes), color in zip(ranked, _COLORS, strict=False)]
-    if others := [sizes for _, sizes in ranked[len(_COLORS) :]]:
-        layers.append(("other tables", _OTHERS, list(map(sum, zip(*others, strict=True)))))
-    return layers
-
-
-def _chart(title: str, times: list[int], layers: list[Layer]) -> str:
-    highest = max(map(sum, zip(*(sizes for _, _, sizes in layers), strict=True)), default=0)
-    step = 2 ** math.ceil(math.log2(max(highest, 1024) / 6))
-    ceiling = step * (highest // step + 1)
-    span = max(1, times[-1] - times[0])
-    inner_width = _WIDTH - _LEFT - _RIGHT
-
-    def y_of(size: int) -> str:
-        return f"{_HEIGHT - _BOTTOM - (_HEIGHT - _BOTTOM - _TOP) * size / ceiling:.1f}"
-
-    def outline(sizes: list[int]) -> list[str]:
-        return [
-            f"{_LEFT + inner_width * (moment - times[0]) / span:.1f},{y_of(size)}"
-            for moment, size in zip(times, sizes, strict=True)
-        ]
-
-    shapes = [
-        f'<path d="M{_LEFT} {y_of(size)}h{inner_width}" stroke="#e2e8f0"/>'
-        f'<text x="{_LEFT - 6}" y="{y_of(size)}" dy="4" text-anchor="end">'
-        f"{format_size(size)}</text>"
-        for size in range(0, ceiling + 1, step)
-    ]
-    for quarter in range(5):
-        clock = time.strftime("%H:%M:%S", time.localtime((times[0] + span * quarter / 4) / 1000))
-        x = _LEFT + inner_width * quarter / 4
-        shapes.append(f'<text x="{x}" y="{_HEIGHT - 6}" text-anchor="middle">{clock}</text>')
-    floor, legend = [0] * len(times), []
-    for name, color, sizes in layers:
-        roof = [below + size for below, size in zip(floor, sizes, strict=True)]
-        points = " ".join(outline(roof) + outline(floor)[::-1])
-        label = f"{_text(name)}: {format_size(sizes[-1])}"
-        shapes.append(f'<polygon points="{points}" fill="{color}"><title>{label}</title></polygon>')
-        legend.append(f'<li><i style="background:{color}"></i>{label}')
-        floor = roof
-    return (
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}">'
-        f"{''.join(shapes)}</svg><ul>{''.join(legend)}</ul>"
-    )
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A heading that starts with `>` is of a column of figures."""
-    kinds = [' class="figure"' * heading.startswith(">") for heading in headings]
-
-    def line(tag: str, cells: Iterable[str]) -> str:
-        return "<tr>" + "".join(
-            f"<{tag}{kind}>{_text(cell)}" for kind, cell in zip(kinds, cells, strict=True)
-        )
-
-    head = line("th", (heading.removeprefix(">") for heading in headings))
-    return f'<table class="wide">{head}{"".join(line("td", row) for row in rows)}</table>'
-
-
-def _text(content: str) -> str:
-    return escape(printable(content))
+<h2>Largest entries on disk</h2>{largest}"""
+    return page("gcs memory", f"{address}, {taken}", findings(holdings), body)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from gcs.base.errors import StartupError
-from gcs.cli.discovery import find_address
+from gcs.cli.discovery import INSPECT_HINT, find_address
 
 address_option = click.option(
     "--address",
@@ -17,6 +17,13 @@ address_option = click.option(
     help="The GCS. By default RAY_ADDRESS, or else the cluster on this machine.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the data as JSON.")
+
+
+class RemoteError(click.ClickException):
+    def __init__(self, code: str, details: str, line: str) -> None:
+        super().__init__(printable(line))
+        self.is_unreachable = code in ("UNAVAILABLE", "DEADLINE_EXCEEDED")
+        self.is_older_release = code == "UNIMPLEMENTED" and details.startswith("lean-gcs")
 
 
 class Remote:
@@ -31,6 +38,9 @@ class Remote:
             self._client = AdminClient(self.address)
         except StartupError as error:
             raise click.ClickException(str(error)) from None
+
+    def close(self) -> None:
+        self._client.close()
 
     def ask(self, method: str, /, *, timeout: float = 30, **arguments: Any) -> dict[str, Any]:
         with self._explaining_failure(method, timeout):
@@ -47,8 +57,10 @@ class Remote:
         try:
             yield
         except grpc.RpcError as error:
-            line = self._explain(error.code().name, error.details() or "", method, timeout)
-            raise click.ClickException(printable(line)) from None
+            code, details = error.code().name, error.details() or ""
+            raise RemoteError(
+                code, details, self._explain(code, details, method, timeout)
+            ) from None
 
     def _explain(self, code: str, details: str, method: str, timeout: float) -> str:
         server = f"The server at {self.address}"
@@ -67,15 +79,24 @@ class Remote:
                     f"{server} is not lean-gcs. If it is Ray's own, start the head with "
                     "`gcs run`, or after `gcs install`."
                 )
+            case "UNAVAILABLE" if details.startswith(("REDIS_BUFFER", "It holds", "MAX_")):
+                return f"{server} cannot take this now. {details}"
             case "UNAVAILABLE":
                 return (
                     f"Cannot reach a server at {self.address} "
                     f"({details.rpartition(': ')[2].rstrip('.')}). "
-                    "Check the address, and that RAY_USE_TLS matches the cluster."
+                    "Check the address, and that RAY_USE_TLS matches the cluster. "
+                    f"{INSPECT_HINT}"
                 )
             case "DEADLINE_EXCEEDED":
                 return f"{server} did not answer in {timeout:g} s."
         return details or f"{server} answered {code}."
+
+
+def inherited(ctx: click.Context, address: str | None, as_json: bool) -> tuple[Remote, bool]:
+    """For a subcommand of a command that takes the same two options itself."""
+    above = ctx.parent.params if ctx.parent else {}
+    return Remote(address or above.get("address")), as_json or bool(above.get("as_json"))
 
 
 def print_json(document: object) -> None:

@@ -1,13 +1,17 @@
 """`gcs run`: run a command so that any Ray it starts launches our server."""
 
+import contextlib
 import os
 import signal
 import sys
 
 import click
 
+from gcs.base.errors import StartupError
 from gcs.cli import run_hook
 from gcs.cli.server_script import find_server_script
+from gcs.settings.loading import read_given
+from gcs.settings.mistakes import find_mistakes
 
 HOOK_DIRECTORY = os.path.dirname(run_hook.__file__)
 
@@ -36,6 +40,9 @@ def command(words: tuple[str, ...]) -> None:
       gcs run -- ray start --head
     """
     environment = hooked_environment()
+    with contextlib.suppress(StartupError):  # If a server starts, it says what stops it.
+        for mistake in find_mistakes(os.environ, read_given(os.environ)):
+            click.echo(f"Warning: {mistake}", err=True)
     # Python ignores these two, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

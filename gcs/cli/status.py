@@ -94,6 +94,8 @@ def render(address: str, status: Json, earlier: Json | None = None) -> Renderabl
         f"lean-gcs {status['version']} at {address}, pid {status['pid']}, "
         f"up {duration(status['uptime_seconds'])}"
     )
+    if restarts := status.get("restarts"):
+        heading += f", after {restarts:,} restart(s)"
     accounts = sorted(status["accounts"].items(), key=lambda item: -item[1]["bytes"])
     return Group(
         display.text(heading, "bold"),

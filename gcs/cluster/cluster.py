@@ -17,8 +17,11 @@ from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.history.retention import Retention
 from gcs.cluster.history.tombstones import Tombstones
+from gcs.cluster.inventory import Inventory
 from gcs.cluster.jobs.jobs import Jobs
+from gcs.cluster.jobs.namespaces import load_namespaces, sweep_namespaces
 from gcs.cluster.kv.key_values import KeyValues
+from gcs.cluster.kv.owners import KvOwners
 from gcs.cluster.kv.runtime_envs import RuntimeEnvs
 from gcs.cluster.membership import Membership
 from gcs.cluster.nodes.nodes import Nodes
@@ -26,7 +29,11 @@ from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.cluster.nodes.syncer import Syncer
 from gcs.cluster.pubsub.publishers import Publishers
 from gcs.cluster.pubsub.subscribers import Subscriber
+from gcs.cluster.quotas.gate import ResourceGate
+from gcs.cluster.quotas.intake import Intake
+from gcs.cluster.quotas.quotas import Quotas
 from gcs.cluster.reconciliation import Reconciler
+from gcs.cluster.removals import Removals
 from gcs.cluster.resync import resync
 from gcs.cluster.rows import RowLoader
 from gcs.cluster.sweeper import Sweeper, Sweeps
@@ -51,7 +58,11 @@ class Cluster:
         self._loader = RowLoader(env)
         self.id = b""
 
-        self.kv = kv = KeyValues(env.store)
+        self.quotas = quotas = Quotas(env)
+        self.intake = intake = Intake(env, quotas)
+        self.gate = gate = ResourceGate(env, quotas)
+        self.kv_owners = KvOwners(env)
+        self.kv = kv = KeyValues(env.store, self.kv_owners)
         self.runtime_envs = runtime_envs = RuntimeEnvs(env, kv)
         self.publishers = publishers = Publishers(env, self._subscriber_lost_messages)
 
@@ -73,13 +84,17 @@ class Cluster:
         )
         leases, kills = LeaseQueue[Launch](env.ledger), Kills(env, nodes)
         self._lifecycle = lifecycle = Lifecycle(
-            env, actors, groups, nodes, workers, leases, kills, self._actor_process_ended
+            env, actors, groups, nodes, workers, leases, kills, gate, self._actor_process_ended
         )
-        self.actors = Actors(env, publishers, actors, lifecycle, kills, nodes, workers)
+        self.actors = Actors(
+            env, publishers, actors, lifecycle, kills, nodes, workers, intake, gate
+        )
         self.group_scheduler = scheduler = GroupScheduler(
             env, groups, nodes, view, publishers.warn_drivers, self.actors.group_evicted
         )
-        self.groups = Groups(env, groups, scheduler, nodes, view, jobs, actors.is_dead)
+        self.groups = Groups(
+            env, groups, scheduler, nodes, view, jobs, intake, gate, actors.is_dead
+        )
 
         self.loads = Loads(env, nodes, leases.unsent_demand)
         self.group_demand = GroupDemand(
@@ -108,6 +123,10 @@ class Cluster:
         self._lost_workers = LostWorkers(
             env, publishers, nodes, workers, self.membership.worker_died
         )
+        self.inventory = inventory = Inventory(env.holdings, actors, groups, self.kv_owners)
+        self.removals = Removals(
+            env, inventory, publishers, jobs, kv, runtime_envs, self.groups, actors, lifecycle
+        )
         self._sweeper = Sweeper(env, self._owner_sweeps(), self._other_sweeps())
 
     def load(self) -> None:
@@ -119,11 +138,15 @@ class Cluster:
             self.view.add_node(node)
         self.actors.load(self._loader)
         self.groups.load(self._loader)
+        self.quotas.load(self._loader)
+        self.kv_owners.load()
+        load_namespaces(self._env)
 
     def resume(self) -> None:
         """Act on what was loaded: repair it, and take up the work that it calls for."""
         self._loader.repair()
         self._env.store.insert(Table.KV, CLUSTER_ID_KEY, self.id)
+        self._env.resumable.run(self.kv_owners.reconcile())
         for part in (
             self.publishers,
             self.nodes,
@@ -138,6 +161,13 @@ class Cluster:
         ):
             part.resume()
         self._sweeper.start()
+
+    def apply_settings(self) -> None:
+        """They have changed. Everything else reads them as it goes."""
+        self.publishers.apply_settings()
+        self.tasks.apply_settings()
+        self.view.layout_changed()  # So that each waiting group is tried again.
+        self._retention.sweep()
 
     def expire_history(self) -> None:
         self._retention.sweep()
@@ -177,6 +207,10 @@ class Cluster:
             "usage tags": UsageTags(self._env, self.kv, self.tasks).save,
             "history": self._retention.sweep,
             "tombstones": lambda: self._tombstones.sweep(self.jobs.is_gone),
+            "clients": lambda: self._env.clients.sweep(self.jobs.is_live),
+            "KV owners": lambda: self.kv_owners.sweep(self.jobs.is_live),
+            "namespaces": lambda: sweep_namespaces(self._env),
+            "quotas": lambda: self.quotas.sweep(self.jobs.is_gone),
         }
 
     def _subscriber_lost_messages(self, subscriber: Subscriber) -> None:

@@ -44,7 +44,7 @@ class Reconciler:
         self._leases: dict[bytes, list[bytes]] = {}
         """By node, what was open: lease requests, workers being killed, and its own shutdown."""
         self._done: dict[bytes, Callable[[Node], object]] = {}
-        self.queue = WorkQueue(env, "nodes", env.settings.node_concurrency, self._reconcile)
+        self.queue = WorkQueue(env, "nodes", lambda: env.settings.node_concurrency, self._reconcile)
 
     def resume(self) -> None:
         for lease_id, node_id in self._env.store.live(Table.LEASES):

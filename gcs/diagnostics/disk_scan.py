@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from gcs.base import ids
 from gcs.base.json_types import Json
-from gcs.cluster.jobs.functions import FUNCTION_NAMESPACE, job_of_function_key
+from gcs.cluster.kv.owners import FUNCTION_NAMESPACE, job_of_function_key, read_entry
 from gcs.ports.keys import NAMESPACE_PREFIX, flat_key
 from gcs.ports.store import Table
 from gcs.storage.sqlite_store import SqliteStore
@@ -58,7 +58,7 @@ class DiskScan:
             # Ids are used again once the highest rows are deleted.
             marks = list(accumulate(reversed(self._earlier_row_ids[table]), min))[::-1]
             sql = (
-                f"SELECT rowid, coalesce(substr(key, 1, 300), x''), length(key) + length(row) "
+                f"SELECT rowid, coalesce(substr(key, 1, 1000), x''), length(key) + length(row) "
                 f"FROM {table} WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT {_PAGE_ROWS}"
             )
             position = 0
@@ -113,15 +113,17 @@ class DiskScan:
     def _classify(self, key: bytes) -> tuple[str, bytes]:
         """The part of the KV table that a key is in, and its job."""
         if key.startswith(_FUNCTION_PREFIX):
-            return FUNCTIONS, job_of_function_key(key.removeprefix(_FUNCTION_PREFIX)) or b""
+            return FUNCTIONS, job_of_function_key(key.removeprefix(_FUNCTION_PREFIX))
+        entry = read_entry(self._store, key)
+        job_id = entry.owner if entry and len(entry.owner) == ids.JOB else b""
         if key.startswith(b"gcs://"):
-            return PACKAGES, self._job_of_package.get(key, b"")
+            return PACKAGES, job_id or self._job_of_package.get(key, b"")
         if key.startswith(NAMESPACE_PREFIX):
             name = "kv:" + _text(key.removeprefix(NAMESPACE_PREFIX).partition(b":")[0])
             if len(self._namespaces) < _MAX_NAMESPACES:
                 self._namespaces.add(name)
-            return name if name in self._namespaces else "kv/other namespaces", b""
-        return Table.KV.value, b""
+            return name if name in self._namespaces else "kv/other namespaces", job_id
+        return Table.KV.value, job_id
 
     def _forget_small_holders(self) -> None:
         """An old cluster has had too many jobs to list. Their bytes stay in the tables' sums."""
@@ -136,7 +138,11 @@ class DiskScan:
             return f"{kind} {self._function_name(row_id) or key[-28:].hex()}"
         if name.startswith("kv:"):
             return _text(key.partition(b":")[2])
-        return _text(key) if name.startswith(Table.KV) else key[: _LONGEST_LABEL // 2].hex()
+        return (
+            _text(key)
+            if name.startswith((Table.KV, Table.META))
+            else key[: _LONGEST_LABEL // 2].hex()
+        )
 
     def _function_name(self, row_id: int) -> str:
         try:

@@ -6,6 +6,8 @@ import os
 import socket
 import time
 
+from gcs.ports.events import Severity
+
 log = logging.getLogger(__name__)
 
 _ROTATE_BYTES = 20 << 20
@@ -16,11 +18,13 @@ class EventLog:
         self._path = os.path.join(log_dir, "events", "event_GCS.log")
         self._append("")
 
-    def error(self, label: str, message: str, custom_fields: dict[str, str]) -> None:
+    def write(
+        self, severity: Severity, label: str, message: str, custom_fields: dict[str, str]
+    ) -> None:
         event = {
             "event_id": os.urandom(18).hex(),
             "source_type": "GCS",
-            "severity": "ERROR",
+            "severity": severity,
             "label": label,
             "message": message,
             "timestamp": int(time.time()),

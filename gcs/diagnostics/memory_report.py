@@ -7,6 +7,7 @@ from gcs.base.json_types import Json
 from gcs.base.ledger import Ledger
 from gcs.cluster.jobs.jobs import Jobs
 from gcs.diagnostics.disk_scan import DiskScan
+from gcs.diagnostics.holders import HolderReport
 from gcs.diagnostics.owners import describe_job
 from gcs.diagnostics.sampler import RAM_PREFIX, ROW_ID_PREFIX, Sampler
 from gcs.diagnostics.scans import Scan
@@ -16,8 +17,15 @@ from gcs.storage.sqlite_store import SqliteStore
 
 class MemoryReport:
     def __init__(
-        self, ledger: Ledger, store: SqliteStore, jobs: Jobs, sampler: Sampler, status: StatusReport
+        self,
+        ledger: Ledger,
+        store: SqliteStore,
+        jobs: Jobs,
+        sampler: Sampler,
+        status: StatusReport,
+        holders: HolderReport,
     ) -> None:
+        self._holders = holders
         self._ledger = ledger
         self._store = store
         self._jobs = jobs
@@ -29,11 +37,15 @@ class MemoryReport:
         times = series["time_ms"]
         memory = self._status.describe_memory()
         accounts = self._ledger.usage()
-        holders = []
-        for name in accounts:
-            for job_id, size in self._ledger.by_job(name).most_common(top):
-                holders.append(_holder(job_id, name, "ram", None, size, None))
-            yield
+        in_ram, largest = _named(series, RAM_PREFIX), self._holders.largest(top)
+        _fit_to_resident(in_ram, largest, memory)
+        holders = [
+            _holder(bytes.fromhex(job["job"]), name, place, None, size, None)
+            for job in largest["jobs"]
+            for place in ("ram", "disk")
+            for name, size in job[place].items()
+            if place == "ram" or name == "log_spool"  # The scan finds the rest, with its growth.
+        ]
 
         scan = DiskScan(self._store, _named(series, ROW_ID_PREFIX), self._job_of_package(), top)
         yield from scan.run()
@@ -41,7 +53,7 @@ class MemoryReport:
         for (job_id, name), sums in heapq.nlargest(top, of_jobs, key=lambda item: item[1][1]):
             holders.append(_holder(job_id, name, "disk", *sums))
         holders = heapq.nlargest(top, holders, key=lambda holder: holder["bytes"])
-        in_ram, on_disk = _named(series, RAM_PREFIX), scan.bytes_over_time()
+        on_disk = scan.bytes_over_time()
         return {
             "memory": memory | {"growth_bytes": series["rss"][-1] - series["rss"][0]},
             "store": {
@@ -55,9 +67,10 @@ class MemoryReport:
             ),
             "disk": _tables(on_disk, scan.rows),
             "by_job": holders,
+            "holders": largest,
             "jobs": {
                 job: describe_job(self._store, bytes.fromhex(job))
-                for job in {holder["job"]: None for holder in holders}
+                for job in {holder["job"]: None for holder in (*holders, *largest["jobs"])}
             },
             "largest": scan.largest(),
             "history": {
@@ -69,9 +82,25 @@ class MemoryReport:
         }
 
     def _job_of_package(self) -> dict[bytes, bytes]:
-        """A package that several jobs use counts for the oldest of them."""
+        """A package that no job uploaded itself counts for the oldest job that uses it."""
         jobs = reversed(self._jobs.live.values())
         return {uri.encode(): job.id for job in jobs for uri in job.uris}
+
+
+def _fit_to_resident(in_ram: dict[str, list[int]], largest: Json, memory: Json) -> None:
+    """If the estimates come to more than is resident, each gives way in proportion."""
+    estimated, accounted = sum(sizes[-1] for sizes in in_ram.values()), memory["accounted_bytes"]
+    if estimated <= accounted:
+        return
+    for sizes in in_ram.values():
+        sizes[:] = [size * accounted // estimated for size in sizes]
+    rounded_off = accounted - sum(sizes[-1] for sizes in in_ram.values())
+    max(in_ram.values(), key=lambda sizes: sizes[-1])[-1] += rounded_off
+    for holder in (*largest["jobs"], *largest["namespaces"]):
+        holder["ram"] = {
+            name: size * accounted // estimated for name, size in holder["ram"].items()
+        }
+        holder["ram_bytes"] = sum(holder["ram"].values())
 
 
 def _holder(

@@ -1,4 +1,4 @@
-"""The status as Prometheus metrics. Every label's values are names in our code, never a user's."""
+"""The status as Prometheus metrics. Labels are names in our code, but for a few jobs and quotas."""
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -45,6 +45,7 @@ _GAUGES = (
     ("descriptors", "Open file descriptors", "descriptors"),
 )
 _COUNTERS = (
+    ("restarts", "Starts on this store after its first", "restarts"),
     ("cpu_seconds", "CPU time of the server", "cpu_seconds"),
     ("shed_bytes", "Logs and task events given up for the budget", "memory.shed_bytes"),
     ("refusals", "New work refused for the budget", "memory.refusals"),
@@ -58,6 +59,34 @@ _COUNTERS = (
     ("drops kind", "Messages and events dropped", "drops.*"),
     ("events event", "Things that happened, such as node failures", "counters.*"),
 )
+# Each metric's name and labels, help, a list in the status, and the key of its figure there.
+_OF_LISTS = (
+    ("job_ram_bytes job_id", "Memory of each of the 20 largest jobs", "largest_jobs", "ram_bytes"),
+    (
+        "job_disk_bytes job_id",
+        "Stored bytes and waiting logs of those",
+        "largest_jobs",
+        "disk_bytes",
+    ),
+    ("job_actors job_id", "Live actors of those", "largest_jobs", "actors"),
+    ("job_groups job_id", "Placement groups of those", "largest_jobs", "groups"),
+    ("quota_limit scope name of", "The 50 fullest limits of quotas", "fullest_quotas", "limit"),
+    ("quota_used scope name of", "What is in use of those", "fullest_quotas", "used"),
+)
+_CALL_SECONDS = ("call_seconds method", "Time to answer, parked time included")
+_LOOP_LAG_SECONDS = ("loop_lag_seconds", "How late the event loop's timer fired")
+
+
+def reference() -> Iterator[tuple[str, str, list[str], str]]:
+    """Each metric's name, type, labels and meaning, for the manual."""
+    for kind, suffix, definitions in (
+        ("gauge", "", (*_GAUGES, *_OF_LISTS)),
+        ("counter", "_total", _COUNTERS),
+        ("histogram", "", (_CALL_SECONDS, _LOOP_LAG_SECONDS)),
+    ):
+        for name_and_labels, text, *_ in definitions:
+            name, *labels = name_and_labels.split()
+            yield _PREFIX + name + suffix, kind, labels, text
 
 
 class Snapshot:
@@ -75,15 +104,22 @@ class Snapshot:
                 for label_values, value in _follow(self._status, path.split("."), []):
                     family.add_metric(label_values, value)
                 yield family
-        calls = HistogramMetricFamily(
-            _PREFIX + "call_seconds", "Time to answer, parked time included", labels=["method"]
-        )
+        for name_and_labels, text, listing, figure in _OF_LISTS:
+            name, *labels = name_and_labels.split()
+            family = GaugeMetricFamily(_PREFIX + name, text, labels=labels)
+            # Names that were cut may have become the same, which would spoil the whole page.
+            rows = {tuple(row[each] for each in labels): row for row in self._status[listing]}
+            for names, row in rows.items():
+                family.add_metric(names, row[figure])
+            yield family
+        name, *labels = _CALL_SECONDS[0].split()
+        calls = HistogramMetricFamily(_PREFIX + name, _CALL_SECONDS[1], labels=labels)
         for name, method in self._status["methods"].items():
             calls.add_metric([name], _cumulative(method["buckets"]), method["seconds"])
         yield calls
         yield HistogramMetricFamily(
-            _PREFIX + "loop_lag_seconds",
-            "How late the event loop's timer fired",
+            _PREFIX + _LOOP_LAG_SECONDS[0],
+            _LOOP_LAG_SECONDS[1],
             _cumulative(self._lag.counts),
             self._lag.total_seconds,
         )

@@ -4,16 +4,15 @@ without limit, and would read the tables while they change."""
 import asyncio
 import contextlib
 import logging
-import socket
 import time
 
 from prometheus_client import generate_latest
 
 from gcs.base import ids
-from gcs.base.errors import StartupError
 from gcs.base.latency import Latency
 from gcs.diagnostics.metrics import Snapshot
 from gcs.diagnostics.status import StatusReport
+from gcs.settings.listener import open_listener
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +28,7 @@ class MetricsEndpoint:
         self._lag = lag
         self._connections: dict[asyncio.StreamWriter, None] = {}
         self._page, self._page_time = b"", float("-inf")
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            listener = socket.create_server((host or "127.0.0.1", port), family=family)
-        except (OSError, TypeError) as error:
-            raise StartupError(
-                f"Cannot serve metrics on {ids.endpoint(host, port)}: "
-                f"{str(error).partition(' (while')[0]}. Change METRICS_HOST or METRICS_PORT."
-            ) from None
+        listener = open_listener(host, port)
         self._starting = asyncio.ensure_future(
             asyncio.start_server(self._serve, sock=listener, limit=_LONGEST_REQUEST)
         )

@@ -1,5 +1,7 @@
 """Jobs, nodes and workers, as an operator knows them."""
 
+from google.protobuf.message import DecodeError
+
 from gcs.base import ids
 from gcs.base.json_types import Json
 from gcs.cluster import rows
@@ -12,7 +14,10 @@ _LONGEST_TEXT = 300
 
 def describe_job(store: Store, job_id: bytes) -> Json | None:
     """None for a job that we never heard of, or that has left the history."""
-    job = rows.load(store, Table.JOBS, job_id, JobTableData)
+    try:
+        job = rows.load(store, Table.JOBS, job_id, JobTableData)
+    except DecodeError:
+        return None
     if job is None:
         return None
     return {

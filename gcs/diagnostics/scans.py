@@ -28,3 +28,13 @@ def run_in_slices(
     else:
         # A call takes several turns of the loop, and with a pause they need not each wait a slice.
         asyncio.get_running_loop().call_later(_SLICE_SECONDS, run_in_slices, steps, done, failed)
+
+
+def run_to_end(steps: Scan) -> Json:
+    """Where nobody else is waiting."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        answer: Json = end.value
+        return answer

@@ -60,11 +60,16 @@ class StatusReport:
         }
 
     def describe_memory(self) -> Json:
-        accounted, baseline = self._ledger.total(), self._sampler.baseline_bytes
+        """The three parts add up to RSS. Accounts are estimates, and the kernel takes back unused
+        code, so the first two are cut to what is resident."""
+        rss, estimated = self._governor.rss, self._ledger.total()
+        baseline = max(0, min(self._sampler.baseline_bytes, rss))
+        accounted = min(estimated, rss - baseline)
         return self._governor.status() | {
             "accounted_bytes": accounted,
             "baseline_bytes": baseline,
-            "unexplained_bytes": self._governor.rss - baseline - accounted,
+            "unexplained_bytes": rss - baseline - accounted,
+            "estimated_bytes": estimated,
             "allocator": self._allocator_name,
             # The zeros are released keys whose mechanism is gone.
             "surge_reserve_bytes": 0,

@@ -15,22 +15,25 @@ from gcs.cluster.pubsub.publishers import Publishers
 from gcs.cluster.workers.workers import Workers
 from gcs.diagnostics.owners import name_job, name_node
 from gcs.diagnostics.scans import Scan
+from gcs.releases.profiles import Profile
 from gcs.transport.dispatch import Dispatcher
 from gcs.transport.peers import GrpcPeers, carries_outgoing_call
 
 _OURSELVES, _UNKNOWN = "the server", "unknown"
+_CREATE_ACTOR = "ActorInfoGcsService/CreateActor"
+_WAIT_FOR_GROUP = "PlacementGroupInfoGcsService/WaitPlacementGroupUntilReady"
+_SYNC = "syncer.RaySyncer/StartSync"
 _MEANINGS = {
     "ControlPlanePubSubGcsService/GcsSubscriberPoll": "news of actors, jobs, nodes or workers",
     "ObservabilityPubSubService/GcsSubscriberPoll": "logs, errors or usage reports",
     "InternalPubSubGcsService/GcsSubscriberPoll": "logs, errors or news of the cluster",
-    "ActorInfoGcsService/CreateActor": "an actor to start",
-    "PlacementGroupInfoGcsService/WaitPlacementGroupUntilReady": "a placement group to be placed",
-    "syncer.RaySyncer/StartSync": "resource reports (an open stream)",
+    _CREATE_ACTOR: "an actor to start",
+    _WAIT_FOR_GROUP: "a placement group to be placed",
+    _SYNC: "resource reports (an open stream)",
     "RequestWorkerLease": "a raylet to find a worker for an actor",
     "PushTask": "an actor's constructor to return",
     "WaitForActorRefDeleted": "the last handle of an actor to go",
 }
-_CONTROL_POLL, _LOG_POLL, _CREATE_ACTOR, _WAIT_FOR_GROUP, _SYNC = list(_MEANINGS)[:5]
 
 _Owners = defaultdict[str, Counter[str]]
 
@@ -40,6 +43,7 @@ class Waits:
 
     def __init__(
         self,
+        profile: Profile,
         dispatcher: Dispatcher,
         peers: GrpcPeers,
         publishers: Publishers,
@@ -50,6 +54,7 @@ class Waits:
         actors: ActorTable,
         groups: GroupTable,
     ) -> None:
+        self._profile = profile
         self._dispatcher = dispatcher
         self._peers = peers
         self._publishers = publishers
@@ -121,8 +126,8 @@ class Waits:
         nodes_by_peer = {node.peer: node.id for node in self._nodes.alive.values() if node.peer}
         publishers = self._publishers
         for method, publisher in (
-            (_CONTROL_POLL, publishers.control),
-            (_LOG_POLL, publishers.logs),
+            (f"{self._profile.control_pubsub_service}/GcsSubscriberPoll", publishers.control),
+            (f"{self._profile.log_pubsub_service}/GcsSubscriberPoll", publishers.logs),
         ):
             for each in publisher.polling():
                 is_anonymous = each.owner_id not in self._workers.live

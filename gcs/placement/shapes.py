@@ -1,5 +1,6 @@
 """Amounts of resources, in Ray's fixed point of 1/10,000."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -42,6 +43,12 @@ def to_shape(resources: Mapping[str, float]) -> Shape:
         if 0 < amount < _LARGEST_AMOUNT
     )
     return tuple(sorted(item for item in amounts if item[1] > 0))
+
+
+@functools.lru_cache(256)
+def shared(shape: Shape) -> Shape:
+    """An equal one that is in memory already, as `sys.intern` finds for text."""
+    return shape
 
 
 def fits(shape: Shape, amounts: Amounts) -> bool:

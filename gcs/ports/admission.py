@@ -4,7 +4,7 @@ from typing import Protocol
 
 
 class Admission(Protocol):
-    def check(self, size: int) -> str | None:
+    def check(self, size: int, job_id: bytes) -> str | None:
         """For new work that takes `size` bytes: in memory, on disk and in Redis."""
 
     def check_write(self, *, only_deletes: bool) -> str | None:
@@ -15,7 +15,7 @@ class Budget(Protocol):
     def received(self, size: int) -> None:
         """Told the size of each request before it is parsed."""
 
-    def delay(self, size: int = 0) -> str | None:
+    def delay(self, size: int = 0, job_id: bytes = b"") -> str | None:
         """For a call that needs so many more bytes, and can come back later."""
 
     def overrun(self, size: int = 0) -> str | None:

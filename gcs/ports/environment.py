@@ -8,9 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from gcs.base.clients import Clients
+from gcs.base.holdings import Holdings
 from gcs.base.journal import Journal
 from gcs.base.ledger import Ledger
 from gcs.ports.admission import Admission
+from gcs.ports.audit import Audit
 from gcs.ports.clock import Clock
 from gcs.ports.events import EventSink
 from gcs.ports.outbox import Outbox
@@ -24,6 +27,7 @@ from gcs.settings.ray_config import RayConfig
 @dataclass(slots=True, kw_only=True)
 class Environment:
     settings: Settings
+    """An operator may change them at any time, so read each where it is used."""
     ray: RayConfig
     clock: Clock
     store: Store
@@ -38,9 +42,18 @@ class Environment:
     quarantined: Collection[str] = ()
     """The records, requests and sweeps that have made earlier servers fail."""
     journal: Journal = field(init=False)
+    audit: Audit = field(init=False)
+    holdings: Holdings = field(init=False)
+    clients: Clients = field(init=False)
     resumable: ResumableWork = field(init=False)
 
     def __post_init__(self) -> None:
         self.journal = Journal(self.clock.now_ms)
         self.ledger.open("journal", self.journal.usage)
+        self.audit = Audit(self.clock, self.events)
+        self.ledger.open("notes", self.audit.usage)
+        self.holdings = self.ledger.holdings
+        self.clients = Clients(self.holdings, self.settings.max_connections)
+        self.ledger.open("clients", self.clients.usage)
+        self.ledger.keep_compact(self.clients.job_by_peer)
         self.resumable = ResumableWork(self.clock.monotonic, self.clock.call_later)

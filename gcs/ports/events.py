@@ -1,7 +1,11 @@
 """The events that Ray's dashboard lists."""
 
-from typing import Protocol
+from typing import Literal, Protocol
+
+Severity = Literal["INFO", "WARNING", "ERROR"]
 
 
 class EventSink(Protocol):
-    def error(self, label: str, message: str, custom_fields: dict[str, str]) -> None: ...
+    def write(
+        self, severity: Severity, label: str, message: str, custom_fields: dict[str, str]
+    ) -> None: ...

@@ -60,6 +60,11 @@ class Store(Protocol):
     ) -> list[bytes]:
         """The keys that begin with `prefix`, in order, from `start` on."""
 
+    def items(
+        self, table: Table, prefix: bytes, start: bytes = b"", limit: int = -1
+    ) -> list[tuple[bytes, bytes]]:
+        """As `keys`, with their rows."""
+
     def live(self, table: Table) -> Iterator[tuple[bytes, bytes]]: ...
     def history(
         self, table: Table, job_id: bytes | None = None, since_ms: int = 0

@@ -36,7 +36,7 @@ class WorkQueue:
         self,
         env: Environment,
         name: str,
-        concurrency: int,
+        concurrency: Callable[[], int],
         handler: Callable[[Work], object],
         backoff: tuple[float, float, float] = (0.1, 1.0, 1.5),
         slow_after: float = 1.0,
@@ -46,7 +46,7 @@ class WorkQueue:
         `backoff` is the first delay, the longest, and the factor between delays."""
         self._clock = env.clock
         self.name = name
-        self.concurrency = concurrency
+        self._concurrency = concurrency
         self._handler = handler
         self._backoff = backoff
         self._slow_after = slow_after
@@ -69,7 +69,7 @@ class WorkQueue:
     def status(self) -> Json:
         return {
             "depth": self.depth,
-            "concurrency": self.concurrency,
+            "concurrency": self._concurrency(),
             "adds": self.adds,
             "retries": self.retries,
             "started": self.started,
@@ -133,7 +133,7 @@ class WorkQueue:
     def _pump(self) -> None:
         self._pump_requested = False
         now = self._clock.monotonic()
-        for _ in range(self.concurrency - len(self._running)):
+        for _ in range(self._concurrency() - len(self._running)):
             if not self._ready:
                 break
             key, added = self._ready.popitem(last=False)

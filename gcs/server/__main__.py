@@ -12,6 +12,7 @@ from gcs.releases.profiles import NEWEST_VERSION, VERSION_VARIABLE
 from gcs.releases.schemas import use_schemas_of
 from gcs.server import process
 from gcs.server.last_start import choose_settings, take_last_start
+from gcs.settings.loading import resolve
 from gcs.settings.ray_config import require_profile
 from gcs.settings.ray_flags import RayFlags, parse_ray_flags
 
@@ -36,10 +37,10 @@ def main() -> None:
 
 def _run(flags: RayFlags) -> None:
     last = take_last_start()
-    settings = choose_settings(os.environ, last)
+    given = choose_settings(os.environ, last)
     ray_version = os.environ.get(VERSION_VARIABLE) or NEWEST_VERSION
     use_schemas_of(require_profile(ray_version))
-    capture = _track_allocations() if settings.profile_from_start else None
+    capture = _track_allocations() if resolve(given).profile_from_start else None
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     # These come after `prepare_process` and `use_schemas_of`, which decide how they load.
     import asyncio
@@ -50,17 +51,15 @@ def _run(flags: RayFlags) -> None:
     from gcs.server.configuration import configure
 
     async def serve() -> None:
-        config = configure(flags, settings, ray_version, os.environ, last)
+        config = configure(flags, given, ray_version, os.environ, last)
         server = build_server(config, capture)
         server.start()
         gc.freeze()
-        stopping = asyncio.Event()
+        loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        server.report_ready(config)
-        await stopping.wait()
-        server.stop()
-        process.exit_at_once()
+            loop.add_signal_handler(number, server.stop, f"It was stopped by {number.name}.")
+        server.report_ready()
+        await loop.create_future()
 
     uvloop.new_event_loop().run_until_complete(serve())
 

@@ -17,8 +17,8 @@ class AdmissionControl:
         self._storage = storage
         self._counters = counters
 
-    def check(self, size: int) -> str | None:
-        return self._governor.refusal(size) or self._storage.refusal(size)
+    def check(self, size: int, job_id: bytes) -> str | None:
+        return self._governor.refusal(size, job_id) or self._storage.refusal(size)
 
     def check_write(self, *, only_deletes: bool) -> str | None:
         if reason := self._storage.write_delay(only_deletes=only_deletes):

@@ -7,8 +7,10 @@ from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING
 
+from gcs.base.errors import CallError, GrpcCode
 from gcs.base.ledger import Ledger
 from gcs.base.system import ResidentMemory
+from gcs.base.trial import Trial
 from gcs.cluster.cluster import Cluster
 from gcs.diagnostics.event_log import EventLog
 from gcs.memory.allocator import Allocator
@@ -21,8 +23,11 @@ from gcs.server.failures import Failures
 from gcs.server.monitoring import Monitoring
 from gcs.server.process import supervisor_pid
 from gcs.server.server import Server
+from gcs.server.supervisor import LAST_START_VARIABLE, RESTART_EXIT_CODE
 from gcs.services.backup import BackupService
 from gcs.services.catalog import cluster_routes
+from gcs.services.restart import RestartService
+from gcs.services.settings import SettingsService
 from gcs.storage.storage import Storage
 from gcs.transport.connections import Connections
 from gcs.transport.dispatch import Dispatcher
@@ -38,7 +43,7 @@ if TYPE_CHECKING:
 def build_server(config: Configuration, capture: "Capture | None") -> Server:
     """It takes the port, the store and Redis, and loads the cluster. It calls no peer and serves
     nobody until it is started."""
-    flags, settings, ray = config.flags, config.settings, config.ray
+    flags, settings, ray = config.flags, config.settings.in_force, config.ray
     loop = asyncio.get_running_loop()
     clock, ledger, counters = LoopClock(loop), Ledger(), Counter[str]()
 
@@ -52,7 +57,7 @@ def build_server(config: Configuration, capture: "Capture | None") -> Server:
     loop.set_exception_handler(failures.handle_loop_error)
     storage = Storage(config.location, flags, settings, ray, ledger, loop.call_soon, failures.stop)
 
-    def near_budget() -> None:  # The one event that travels up, to a part that is built later.
+    def near_budget() -> None:  # This and `restart` travel up, to parts that are built later.
         monitoring.near_budget()
 
     allocator = Allocator(ledger)
@@ -104,9 +109,21 @@ def build_server(config: Configuration, capture: "Capture | None") -> Server:
     monitoring: Monitoring = Monitoring(
         env, config, cluster, storage, governor, allocator.name, dispatcher, peers, capture
     )
+
+    def apply_settings() -> None:
+        governor.budget = settings.memory_budget
+        cluster.apply_settings()
+        governor.check()
+
+    def restart() -> None:
+        server.stop("It was restarted with `gcs restart`.", RESTART_EXIT_CODE)
+
     routes = cluster_routes(env, cluster, governor, flags.session_name)
     routes |= monitoring.routes() | BackupService(storage.backups).routes()
-    return Server(
+    routes |= SettingsService(env, config.settings, config.mistakes, apply_settings).routes()
+    routes |= RestartService(env, partial(_start_trial, config, storage), restart).routes()
+    server = Server(
+        config,
         clock,
         ledger,
         failures,
@@ -118,6 +135,16 @@ def build_server(config: Configuration, capture: "Capture | None") -> Server:
         monitoring,
         listener.port,
     )
+    return server
+
+
+def _start_trial(config: Configuration, storage: Storage) -> Trial:
+    if supervisor_pid() is None:
+        raise CallError(
+            GrpcCode.FAILED_PRECONDITION, "No supervisor would start this server again."
+        )
+    last_start = config.for_next_server(storage.redis_epoch).encode()
+    return Trial(os.getpid(), {LAST_START_VARIABLE: last_start})
 
 
 def _release_caches(storage: Storage, allocator: Allocator, is_near_budget: bool) -> None:

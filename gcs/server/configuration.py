@@ -3,21 +3,28 @@
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from gcs.server.last_start import LastStart
-from gcs.settings.definition import Settings
+from gcs.server.supervisor import FALL_BACK_VARIABLE
+from gcs.settings.live import LiveSettings
+from gcs.settings.loading import Given, resolve
+from gcs.settings.mistakes import find_mistakes
 from gcs.settings.ray_config import RayConfig, load_ray_config
 from gcs.settings.ray_flags import RayFlags
 from gcs.storage.opening import choose_folder
 from gcs.storage.storage import Location
 from gcs.transport import security
 
+_OLD_RESTART_VARIABLE = "LEAN_GCS_RESTARTED"
+"""All that the supervisor of release 0.1 tells us. It stays in charge after `gcs restart`."""
+
 
 @dataclass(frozen=True, slots=True, repr=False)  # No repr: it would show the token.
 class Configuration:
     flags: RayFlags
-    settings: Settings
+    settings: LiveSettings
+    mistakes: list[str]
     ray: RayConfig
     location: Location
     token: str | None
@@ -26,12 +33,12 @@ class Configuration:
 
     def for_next_server(self, redis_epoch: int | None) -> LastStart:
         folder = self.location.folder
-        return LastStart(asdict(self.settings), folder, self.token, self.tls_files, redis_epoch)
+        return LastStart(self.settings.given, folder, self.token, self.tls_files, redis_epoch)
 
 
 def configure(
     flags: RayFlags,
-    settings: Settings,
+    given: Given,
     ray_version: str,
     environment: Mapping[str, str],
     last: LastStart | None,
@@ -45,6 +52,12 @@ def configure(
     location = (
         Location(last.folder, is_restart=True, redis_epoch=last.redis_epoch)
         if last
-        else Location(choose_folder(flags, settings, ray))
+        else Location(
+            choose_folder(flags, resolve(given), ray), _OLD_RESTART_VARIABLE in environment
+        )
     )
-    return Configuration(flags, settings, ray, location, token, tls_files, time.time())
+    settings = LiveSettings(
+        given, location.folder, is_falling_back=FALL_BACK_VARIABLE in environment
+    )
+    mistakes = list(find_mistakes(environment, given))
+    return Configuration(flags, settings, mistakes, ray, location, token, tls_files, time.time())

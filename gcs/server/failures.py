@@ -25,6 +25,7 @@ from gcs.cluster.rows import record_name
 from gcs.cluster.workers.record import Worker
 from gcs.ports.store import Table
 from gcs.server.supervisor import REPLACED_EXIT_CODE
+from gcs.storage.ending import write_ending
 from gcs.storage.errors import ReplacedError, StoreError
 from gcs.storage.folder import FILE_NAME as STORE_NAME
 from gcs.storage.schema import explain_failure
@@ -47,6 +48,7 @@ _RECORDS = (
 
 class Failures:
     def __init__(self, folder: str) -> None:
+        self._folder = folder
         self._store_path = os.path.join(folder, STORE_NAME)
         self._path = os.path.join(folder, _FILE_NAME)
         self._times = self._load()
@@ -76,17 +78,19 @@ class Failures:
     def stop(self, error: BaseException) -> NoReturn:
         try:
             if isinstance(error, StoreError):
-                fatal(str(error))
+                reason = str(error)
             elif isinstance(error, sqlite3.Error):  # No record is to blame for the disk.
                 self._count(blamed(error))
-                fatal(str(explain_failure(self._store_path, error)))
+                reason = str(explain_failure(self._store_path, error))
             else:
                 log.error("A step failed.", exc_info=error)
                 self._count(blamed(error) + _record_at_work(error))
-                fatal(
+                reason = (
                     f"A step failed with {type(error).__name__}, so none of it is committed and "
                     "the server stops; see gcs_server.out."
                 )
+            fatal(reason)
+            write_ending(self._folder, reason)
         finally:
             os._exit(REPLACED_EXIT_CODE if isinstance(error, ReplacedError) else 1)
 

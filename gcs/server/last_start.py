@@ -1,5 +1,5 @@
 """What a server leaves with its supervisor for the next one, so that a restart depends on no file
-that may have been changed since."""
+that may have been changed since. After `gcs restart`, the reader is a later release."""
 
 import json
 import os
@@ -7,15 +7,14 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from gcs.server.supervisor import FALL_BACK_VARIABLE, LAST_START_VARIABLE
-from gcs.settings.definition import Settings
-from gcs.settings.loading import load_settings
+from gcs.settings.loading import Given, read_given
 
 _LONGEST_TEXT = 100_000  # It travels in one variable.
 
 
 @dataclass(frozen=True, slots=True)
 class LastStart:
-    settings: dict[str, object]
+    given: Given
     folder: str
     token: str | None
     tls_files: list[str] | None
@@ -32,7 +31,5 @@ def take_last_start() -> LastStart | None:
     return LastStart(**json.loads(text)) if text else None
 
 
-def choose_settings(environment: Mapping[str, str], last: LastStart | None) -> Settings:
-    if last and FALL_BACK_VARIABLE in environment:
-        return Settings(**last.settings)  # type: ignore[arg-type]
-    return load_settings(environment)
+def choose_settings(environment: Mapping[str, str], last: LastStart | None) -> Given:
+    return last.given if last and FALL_BACK_VARIABLE in environment else read_given(environment)

@@ -4,13 +4,17 @@ What only an operator needs is imported on use, since every import stays in memo
 """
 
 import asyncio
+import logging
+import os
 from typing import TYPE_CHECKING
 
-from gcs.base.json_types import Json
+from gcs.base.errors import StartupError
 from gcs.cluster.cluster import Cluster
 from gcs.diagnostics.agent_metrics import AgentExporter
+from gcs.diagnostics.holders import HolderReport
 from gcs.diagnostics.memory_report import MemoryReport
 from gcs.diagnostics.ray_metrics import RayMetrics
+from gcs.diagnostics.recorder import Recorder
 from gcs.diagnostics.reports import Reports
 from gcs.diagnostics.sampler import Sampler
 from gcs.diagnostics.scans import Scan
@@ -18,7 +22,9 @@ from gcs.diagnostics.status import StatusReport
 from gcs.memory.governor import Governor
 from gcs.ports.environment import Environment
 from gcs.server.configuration import Configuration
+from gcs.server.supervisor import LAST_EXIT_VARIABLE
 from gcs.services.admin import AdminService
+from gcs.storage.ending import take_ending
 from gcs.storage.storage import Storage
 from gcs.transport.dispatch import Dispatcher
 from gcs.transport.methods import Routes
@@ -26,6 +32,8 @@ from gcs.transport.peers import GrpcPeers
 
 if TYPE_CHECKING:
     from gcs.diagnostics.profiling.tracking import Capture
+
+log = logging.getLogger(__name__)
 
 
 class Monitoring:
@@ -47,6 +55,9 @@ class Monitoring:
         self._peers = peers
         flags, settings, ledger = config.flags, env.settings, env.ledger
         self._sampler = sampler = Sampler(env.clock, ledger, governor, storage, storage.store)
+        owners = HolderReport(ledger, cluster.quotas)
+        self._recorder = recorder = Recorder(env, governor, owners, storage.disk_bytes)
+        self._folder = config.location.folder
         status = StatusReport(
             config.started_at,
             ledger,
@@ -56,9 +67,9 @@ class Monitoring:
             storage,
             dispatcher,
             peers,
-            cluster.status,
+            lambda: cluster.status() | owners.status() | recorder.status(),
         )
-        memory = MemoryReport(ledger, storage.store, cluster.jobs, sampler, status)
+        memory = MemoryReport(ledger, storage.store, cluster.jobs, sampler, status, owners)
         self._reports = Reports(flags.log_dir, settings, governor, status, memory)
         self._admin = AdminService(
             env.clock, governor, status, memory, self._waits, self._explain, capture_from_start
@@ -70,33 +81,46 @@ class Monitoring:
         if settings.metrics_port:
             from gcs.diagnostics.metrics_endpoint import MetricsEndpoint
 
-            self._endpoint = MetricsEndpoint(
-                settings.metrics_host, settings.metrics_port, status, sampler.lag
-            )
+            try:
+                self._endpoint = MetricsEndpoint(
+                    settings.metrics_host, settings.metrics_port, status, sampler.lag
+                )
+            except StartupError as error:
+                if not config.settings.has_changed("metrics_host", "metrics_port"):
+                    raise
+                log.warning("%s", error)  # Only a server that runs can unset that change.
 
     def routes(self) -> Routes:
         return self._admin.routes()
 
     def start(self) -> None:
+        self._recorder.note_start(take_ending(self._folder), os.environ.get(LAST_EXIT_VARIABLE))
         # Once the start is over, so that the first sample is of a server at rest.
         loop = asyncio.get_running_loop()
         loop.call_soon(self._sampler.start)
         loop.call_soon(self._reports.start)
+        loop.call_soon(self._recorder.save)
         if self._env.ray.enable_metrics_collection:
             self._exporter.schedule()
 
     def tick(self, lag: float) -> None:
         self._sampler.tick(lag)
         self._reports.tick(lag)
+        self._recorder.tick(lag)
+
+    def record(self) -> None:
+        self._recorder.save()
 
     def near_budget(self) -> None:
         self._reports.near_budget()
+        asyncio.get_running_loop().call_soon(self._recorder.save_early)
 
     def _waits(self, top: int) -> Scan:
         from gcs.diagnostics.waits import Waits
 
         cluster = self._cluster
         waits = Waits(
+            self._env.ray.profile,
             self._dispatcher,
             self._peers,
             cluster.publishers,
@@ -110,15 +134,7 @@ class Monitoring:
         yield
         return (yield from waits.describe(top))
 
-    def _explain(self, subject: str) -> Json:
-        from gcs.diagnostics.why.lookup import Explainer
+    def _explain(self, subject: str) -> Scan:
+        from gcs.server.explaining import build_explainer
 
-        cluster = self._cluster
-        return Explainer(
-            self._env,
-            cluster.nodes,
-            cluster.view,
-            cluster.actor_table,
-            cluster.group_table,
-            cluster.group_scheduler,
-        ).explain(subject)
+        return build_explainer(self._env, self._cluster).explain(subject)

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 from gcs.base.errors import StartupError
 from gcs.base.quantities import format_size
 from gcs.settings.definition import Settings
-from gcs.settings.loading import load_settings
+from gcs.settings.loading import load_settings, read_given, resolve
+from gcs.settings.mistakes import find_mistakes
 from gcs.settings.ray_config import RayConfig, load_ray_config
 from gcs.settings.ray_flags import RayFlags
 from gcs.storage import opening, schema
@@ -35,8 +36,10 @@ def check_start(
     """`flags.session_dir` is the folder in which Ray will make its session's."""
     settings = ray = None
     try:
-        settings = load_settings(environment)
+        settings = resolve(given := read_given(environment))
         yield Finding("settings", "ok", f"The budget is {format_size(settings.memory_budget)}.")
+        for mistake in find_mistakes(environment, given):
+            yield Finding("settings", "warning", mistake)
     except StartupError as error:
         yield Finding("settings", "problem", str(error))
     try:

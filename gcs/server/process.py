@@ -50,11 +50,11 @@ def _prefer_own_packages() -> None:
     os.environ["PYTHONPATH"] = ":".join(sys.path)  # For the profilers.
 
 
-def exit_at_once() -> NoReturn:
+def exit_at_once(code: int) -> NoReturn:
     """Everything is committed. Closing thousands of connections one by one would only be slow."""
     atexit._run_exitfuncs()
     sys.stdout.flush()
-    os._exit(0)
+    os._exit(code)
 
 
 class Heartbeat:
@@ -67,7 +67,8 @@ class Heartbeat:
         if descriptor := os.environ.get("LEAN_GCS_READY_FD"):
             self._pipe = int(descriptor)
             with open(self._pipe, "w", closefd=False) as pipe:
-                pipe.write(f"{port} {for_next_server}\n")
+                # The supervisor of release 0.1 takes the first 16 bytes for the port.
+                pipe.write(f"{port:<16} {for_next_server}\n")
             os.set_blocking(self._pipe, False)
             os.set_inheritable(self._pipe, False)
 

@@ -1,6 +1,7 @@
 """The running server: the order in which it starts, what it does on each tick, and its stop."""
 
 import logging
+from typing import NoReturn
 
 from gcs import __version__
 from gcs.base.ledger import Ledger
@@ -12,7 +13,8 @@ from gcs.server.clock import LoopClock
 from gcs.server.configuration import Configuration
 from gcs.server.failures import Failures
 from gcs.server.monitoring import Monitoring
-from gcs.server.process import Heartbeat, end_launchers_wait, write_port_file
+from gcs.server.process import Heartbeat, end_launchers_wait, exit_at_once, write_port_file
+from gcs.storage.ending import write_ending
 from gcs.storage.storage import Storage
 from gcs.transport.dispatch import Dispatcher
 from gcs.transport.methods import Routes
@@ -25,6 +27,7 @@ _TICKS_PER_SECOND = round(1 / TICK_SECONDS)
 class Server:
     def __init__(
         self,
+        config: Configuration,
         clock: LoopClock,
         ledger: Ledger,
         failures: Failures,
@@ -36,6 +39,7 @@ class Server:
         monitoring: Monitoring,
         port: int,
     ) -> None:
+        self._config = config
         self._clock = clock
         self._ledger = ledger
         self._failures = failures
@@ -57,6 +61,9 @@ class Server:
         self._clock.start(self._tick)
         self._monitoring.start()
         self._governor.release()
+        self._config.settings.log_changes()
+        for mistake in self._config.mistakes:
+            log.warning("%s", mistake)
         log.info(
             "lean-gcs %s serves on port %d, with a memory budget of %s. Its store is %s.",
             __version__,
@@ -65,16 +72,20 @@ class Server:
             self._storage.path,
         )
 
-    def report_ready(self, config: Configuration) -> None:
+    def report_ready(self) -> None:
         """To Ray's launcher, and to the supervisor."""
-        write_port_file(config.flags, self._port)
-        this_start = config.for_next_server(self._storage.redis_epoch)
+        write_port_file(self._config.flags, self._port)
+        this_start = self._config.for_next_server(self._storage.redis_epoch)
         self._heartbeat.start(self._port, this_start.encode())
         end_launchers_wait()
 
-    def stop(self) -> None:
+    def stop(self, reason: str, exit_code: int = 0) -> NoReturn:
+        """Call between steps."""
+        self._monitoring.record()
         self._storage.flush()
-        log.info("Stopping.")
+        write_ending(self._config.location.folder, reason)
+        log.info("Stopping. %s", reason)
+        exit_at_once(exit_code)
 
     def _tick(self, lag: float) -> None:
         self._governor.check()

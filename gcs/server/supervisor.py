@@ -21,6 +21,10 @@ FALL_BACK_VARIABLE = "LEAN_GCS_FALL_BACK"
 """Set after a restart that did not come to serve: use the settings of the last start."""
 STARTING_FILE_VARIABLE = "LEAN_GCS_STARTING_FILE"
 """Under `gcs run`, Ray waits until this file is gone, or we have left an error in it and exited."""
+LAST_EXIT_VARIABLE = "LEAN_GCS_LAST_EXIT"
+"""How the last server ended, in words."""
+RESTART_EXIT_CODE = 76
+"""The server wants to be started again, on the code that is installed now."""
 REPLACED_EXIT_CODE = 75
 """Another server has taken over the cluster, so this one must stay down."""
 
@@ -47,7 +51,7 @@ def server_environment() -> dict[str, str]:
     environment.setdefault("PYTHONMALLOC", "malloc")
     # Likewise, with an arena each, what one thread frees is of no use to the others.
     environment.setdefault("MALLOC_CONF", "narenas:1")
-    for name in (LAST_START_VARIABLE, FALL_BACK_VARIABLE):
+    for name in (LAST_START_VARIABLE, FALL_BACK_VARIABLE, LAST_EXIT_VARIABLE):
         environment.pop(name, None)
     environment["LEAN_GCS_SUPERVISOR_PID"] = str(os.getpid())
     return environment
@@ -62,6 +66,7 @@ class _Pipe:
         self._line = b""
         self.port: int | None = None
         self.for_next_server = ""
+        self.fell_silent = False
 
     def read(self) -> bool:
         """Whether the server has written since the last read."""
@@ -112,7 +117,8 @@ class Supervisor:
                 release_waiting_launcher(self._flags)
                 return _as_exit_code(code)
 
-            if served_port and time.monotonic() - started_at >= STABLE_AFTER_S:
+            has_recovered = time.monotonic() - started_at >= STABLE_AFTER_S
+            if served_port and (has_recovered or code == RESTART_EXIT_CODE):
                 restarts = 0
             if restarts == len(RESTART_DELAYS_S):
                 log_error(
@@ -147,6 +153,8 @@ class Supervisor:
             code = self._watch_until_exit(pid, pipe := _Pipe(ready_reader))
             if pipe.port:
                 self._for_next_server = {LAST_START_VARIABLE: pipe.for_next_server}
+                how = "froze, and was killed" if pipe.fell_silent else _describe(code)
+                self._for_next_server[LAST_EXIT_VARIABLE] = how
             return code, pipe.port
         finally:
             os.close(ready_reader)
@@ -177,7 +185,8 @@ class Supervisor:
                     "Its stacks follow, unless it is stopped."
                 )
                 os.kill(pid, DUMP_STACKS_SIGNAL)
-            if silent_ticks > FROZEN_AFTER_TICKS or stopping_ticks >= STOP_WITHIN_TICKS:
+            pipe.fell_silent = silent_ticks > FROZEN_AFTER_TICKS
+            if pipe.fell_silent or stopping_ticks >= STOP_WITHIN_TICKS:
                 os.kill(pid, signal.SIGKILL)
             if cgroup != (cgroup := _own_cgroup()):
                 _move_to_cgroup(pid, cgroup)
@@ -216,6 +225,8 @@ def _as_exit_code(code: int) -> int:
 
 
 def _describe(code: int) -> str:
+    if code == RESTART_EXIT_CODE:
+        return "has made way, for `gcs restart`"
     return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
 
 

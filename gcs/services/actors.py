@@ -74,10 +74,12 @@ class ActorService:
             spec = pb.RegisterActorRequest.FromString(request).task_spec
         except DecodeError:
             raise BadRequestError("The request to RegisterActor is malformed.") from None
+        self._env.clients.identify(call.peer(), spec.job_id)
         self._actors.register(spec, len(request))
         return b""
 
     def _create(self, request: pb.CreateActorRequest, call: Reply) -> None:
+        self._env.clients.identify(call.peer(), request.task_spec.job_id)
         self._actors.create(request.task_spec, call)
 
     def _refuse_registration(self, request: bytes, reason: str, call: Reply) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gcs.base.errors import BadRequestError, CallError, GrpcCode
+from gcs.base.errors import BadRequestError
 from gcs.base.json_types import Json
 from gcs.diagnostics.memory_report import MemoryReport
 from gcs.diagnostics.profiling.limits import CPU_FORMATS, HIGHEST_RATE, LONGEST_SECONDS
@@ -13,7 +13,7 @@ from gcs.diagnostics.status import StatusReport
 from gcs.memory.governor import Governor
 from gcs.ports.clock import Clock
 from gcs.ports.replies import Reply
-from gcs.services.admin_methods import admin_routes, json_method
+from gcs.services.admin_methods import ScanLimit, admin_routes, json_method, require_range
 from gcs.transport.methods import Routes
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from gcs.diagnostics.profiling.tracking import Capture
 
 _MAX_ROWS = 1000
-_MAX_SCANS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +66,7 @@ class AdminService:
         status: StatusReport,
         memory: MemoryReport,
         describe_waits: Callable[[int], Scan],
-        explain: Callable[[str], Json],
+        explain: Callable[[str], Scan],
         capture_from_start: "Capture | None",
     ) -> None:
         self._clock = clock
@@ -76,7 +75,7 @@ class AdminService:
         self._memory_report = memory
         self._describe_waits = describe_waits
         self._explain = explain
-        self._scans = 0
+        self._scans = ScanLimit()
         self._started_profiler: Profiler | None = None
         if capture_from_start:
             self._profiler(capture_from_start)
@@ -105,44 +104,28 @@ class AdminService:
         return self._status_report.describe(buckets=arguments.buckets) | {"profile": profile}
 
     def _memory(self, arguments: _MemoryArguments, call: Reply) -> Scan:
-        _require("top", arguments.top, 1, _MAX_ROWS)
-        _require("window_seconds", arguments.window_seconds, 0, 1e9)
+        require_range("top", arguments.top, 1, _MAX_ROWS)
+        require_range("window_seconds", arguments.window_seconds, 0, 1e9)
         self._governor.check()
-        return self._limit_scans(
+        return self._scans.limit(
             self._memory_report.describe(arguments.window_seconds, arguments.top)
         )
 
     def _waits(self, arguments: _WaitsArguments, call: Reply) -> Scan:
-        _require("top", arguments.top, 1, _MAX_ROWS)
-        return self._limit_scans(self._describe_waits(arguments.top))
+        require_range("top", arguments.top, 1, _MAX_ROWS)
+        return self._scans.limit(self._describe_waits(arguments.top))
 
-    def _why(self, arguments: _WhyArguments, call: Reply) -> Json:
-        return self._explain(arguments.subject)
+    def _why(self, arguments: _WhyArguments, call: Reply) -> Scan:
+        return self._scans.limit(self._explain(arguments.subject))
 
     def _profile_memory(self, arguments: _MemoryProfileArguments, call: Reply) -> None:
-        _require("seconds", arguments.seconds, 0, LONGEST_SECONDS)
+        require_range("seconds", arguments.seconds, 0, LONGEST_SECONDS)
         self._profiler().profile_memory(call, arguments.seconds, leaks=arguments.leaks)
 
     def _profile_cpu(self, arguments: _CpuProfileArguments, call: Reply) -> None:
-        _require("seconds", arguments.seconds, 1, LONGEST_SECONDS)
-        _require("rate", arguments.rate, 1, HIGHEST_RATE)
+        require_range("seconds", arguments.seconds, 1, LONGEST_SECONDS)
+        require_range("rate", arguments.rate, 1, HIGHEST_RATE)
         if arguments.format not in CPU_FORMATS:
             raise BadRequestError(f"The argument format must be {' or '.join(CPU_FORMATS)}.")
         options = {"format": arguments.format, "rate": arguments.rate, "native": arguments.native}
         self._profiler().profile_cpu(call, arguments.seconds, options)
-
-    def _limit_scans(self, steps: Scan) -> Scan:
-        if self._scans >= _MAX_SCANS:
-            raise CallError(
-                GrpcCode.RESOURCE_EXHAUSTED, f"{_MAX_SCANS} scans are running. Try again soon."
-            )
-        self._scans += 1
-        try:
-            return (yield from steps)
-        finally:
-            self._scans -= 1
-
-
-def _require(name: str, value: float, least: float, most: float) -> None:
-    if not least <= value <= most:
-        raise BadRequestError(f"The argument {name} must be from {least:g} to {most:g}.")

@@ -2,12 +2,14 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Generator
 from dataclasses import MISSING, dataclass, fields
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
-from gcs.base.errors import BadRequestError
+from gcs.base import ids
+from gcs.base.errors import BadRequestError, CallError, GrpcCode
 from gcs.base.json_types import Json
 from gcs.diagnostics.scans import Scan, run_in_slices
 from gcs.ports.replies import Reply
@@ -17,12 +19,49 @@ from gcs.transport.methods import Access, Method, Routes, routes
 A = TypeVar("A")
 
 _LARGEST_REQUEST = 1 << 20
+_MAX_SCANS = 4
+_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can spell one, but UTF-8 cannot.
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 @dataclass(frozen=True, slots=True)
 class NoArguments:
     pass
+
+
+class ScanLimit:
+    """Operators' calls park beyond every other limit, so each service has this one."""
+
+    def __init__(self) -> None:
+        self._running = 0
+
+    def limit(self, steps: Scan) -> Scan:
+        self.require_room()
+        self._running += 1
+        try:
+            return (yield from steps)
+        finally:
+            self._running -= 1
+
+    def require_room(self) -> None:
+        if self._running >= _MAX_SCANS:
+            raise CallError(
+                GrpcCode.RESOURCE_EXHAUSTED, f"{_MAX_SCANS} scans are running. Try again soon."
+            )
+
+
+def require_range(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise BadRequestError(f"The argument {name} must be from {least:g} to {most:g}.")
+
+
+def require_job(text: str) -> bytes:
+    if not (job_id := ids.parse_job(text.strip())):
+        raise BadRequestError(
+            f"{text[:100]!r} is not a job's id, which has 8 hex digits, such as 01000000. "
+            "`gcs memory` lists jobs, and `gcs why` finds that of a submission."
+        )
+    return job_id
 
 
 def admin_routes(**methods: Method) -> Routes:
@@ -35,8 +74,8 @@ def json_method(
     *,
     access: Access = Access.READS,
 ) -> Method:
-    """`arguments` is a dataclass with fields of bool, int, float or str, lists of those, or
-    optional ones. The handler returns the answer or the steps to it; or it parks the call,
+    """`arguments` is a dataclass with fields of bool, int, float or str, lists or dicts of those,
+    or optional ones. The handler returns the answer or the steps to it; or it parks the call,
     returns None, and later does `call.send(encode(answer))`. Bytes are sent as they are."""
 
     def serve(request: Document, call: Reply) -> bytes | None:
@@ -82,6 +121,13 @@ def _fits(value: object, kind: Any) -> bool:
         return any(_fits(value, choice) for choice in get_args(kind))
     if get_origin(kind) is list:
         return isinstance(value, list) and all(_fits(each, get_args(kind)[0]) for each in value)
+    if get_origin(kind) is dict:
+        items = value.items() if isinstance(value, dict) else None
+        return items is not None and all(
+            _fits(k, str) and _fits(v, get_args(kind)[1]) for k, v in items
+        )
+    if isinstance(value, str) and _SURROGATE.search(value):
+        return False
     if type(value) is int and kind in (int, float):
         return abs(value) < 1 << 63
     return type(value) is kind and not (isinstance(value, float) and not math.isfinite(value))
@@ -92,4 +138,6 @@ def _describe(kind: Any) -> str:
         return " or ".join(map(_describe, get_args(kind)))
     if get_origin(kind) is list:
         return f"a list, each item {_describe(get_args(kind)[0])}"
+    if get_origin(kind) is dict:
+        return f"an object, each value {_describe(get_args(kind)[1])}"
     return _KINDS.get(kind, "null")

@@ -9,10 +9,12 @@ from gcs.services.actors import ActorService
 from gcs.services.autoscaler import AutoscalerService
 from gcs.services.groups import GroupService
 from gcs.services.health import health_routes
+from gcs.services.inventory import InventoryService
 from gcs.services.jobs import JobService
 from gcs.services.kv import KvService
 from gcs.services.nodes import NodeService
 from gcs.services.pubsub import pubsub_routes
+from gcs.services.quotas import QuotaService
 from gcs.services.rebalance import RebalanceService
 from gcs.services.resources import ResourceService
 from gcs.services.syncer import syncer_routes
@@ -29,8 +31,12 @@ def cluster_routes(env: Environment, cluster: Cluster, budget: Budget, session_n
     return (
         health_routes()
         | syncer_routes(cluster.syncer, env.ray.profile)
-        | pubsub_routes(publishers, cluster.actor_table, membership, budget, env.ray.profile)
-        | KvService(env, cluster.kv, cluster.runtime_envs).routes()
+        | pubsub_routes(
+            publishers, cluster.actor_table, membership, budget, env.clients, env.ray.profile
+        )
+        | KvService(
+            env, cluster.kv, cluster.kv_owners, cluster.runtime_envs, cluster.intake
+        ).routes()
         | NodeService(env, cluster.id, nodes, view, membership).routes()
         | ResourceService(view, loads, demand).routes()
         | JobService(env, cluster.jobs, membership, cluster.kv, publishers.control).routes()
@@ -38,7 +44,9 @@ def cluster_routes(env: Environment, cluster: Cluster, budget: Budget, session_n
         | ActorService(env, cluster.actors, cluster.actor_table).routes()
         | GroupService(env, cluster.groups, cluster.group_table).routes()
         | rebalance_service(cluster).routes()
-        | TaskService(env.settings, cluster.tasks, cluster.task_archive).routes()
+        | InventoryService(env, cluster.inventory, cluster.removals).routes()
+        | QuotaService(env, cluster.quotas, cluster.gate).routes()
+        | TaskService(env, cluster.tasks, cluster.task_archive).routes()
         | AutoscalerService(env, nodes, membership, loads, reports, state, session_name).routes()
     )
 

@@ -44,7 +44,9 @@ class GroupService:
         )
 
     def _create(self, request: pb.CreatePlacementGroupRequest, call: Reply) -> bytes:
-        self._groups.create(request.placement_group_spec)
+        spec = request.placement_group_spec
+        self._env.clients.identify(call.peer(), spec.creator_job_id)
+        self._groups.create(spec)
         return b""
 
     def _remove(self, request: pb.RemovePlacementGroupRequest, call: Reply) -> bytes:

@@ -49,11 +49,18 @@ class JobService:
     def routes(self) -> Routes:
         return ray_routes(
             "JobInfoGcsService",
-            GetNextJobID=Method(lambda request, call: _JOB_ID.integer(self._jobs.next_number())),
+            GetNextJobID=Method(self._next_id),
             AddJob=Method(self._add, pb.AddJobRequest),
             MarkJobFinished=Method(self._finish, pb.MarkJobFinishedRequest),
             GetAllJobInfo=Method(self._get_all, pb.GetAllJobInfoRequest, access=Access.READS),
         )
+
+    def _next_id(self, request: bytes, call: Reply) -> bytes:
+        """The driver asks for it, though its raylet adds the job."""
+        number = self._jobs.next_number()
+        if number < 1 << 8 * ids.JOB:
+            self._env.clients.identify(call.peer(), number.to_bytes(ids.JOB, "little"))
+        return _JOB_ID.integer(number)
 
     def _add(self, request: pb.AddJobRequest, call: Reply) -> bytes:
         self._jobs.add(request.data)
@@ -119,7 +126,7 @@ class JobService:
     def _search(
         self, wanted: str, live: Iterator[list[bytes]]
     ) -> tuple[Iterator[list[bytes]], Iterator[list[bytes]]]:
-        job_id = _as_job_id(wanted)
+        job_id = ids.parse_job(wanted)
         if job_id and (row := self._env.store.get(Table.JOBS, job_id)):
             return iter([[row]]), iter([])
         # No job of a submission can have ended before it was submitted.
@@ -156,13 +163,6 @@ class JobService:
 
 def _is_bare(request: pb.GetAllJobInfoRequest) -> bool:
     return request.skip_is_running_tasks_field and request.skip_submission_job_info_field
-
-
-def _as_job_id(text: str) -> bytes | None:
-    try:
-        return bytes.fromhex(text) if len(text) == 2 * ids.JOB else None
-    except ValueError:
-        return None
 
 
 def _parse_submission(text: bytes, job: pb.JobTableData) -> None:

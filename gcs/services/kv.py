@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from gcs.base import wire
+from gcs.base import ids, wire
 from gcs.base.errors import BadRequestError, RayCode, RayStatusError
 from gcs.base.wire import Field
-from gcs.cluster.jobs.functions import FUNCTION_NAMESPACE
 from gcs.cluster.kv.key_values import KeyValues
+from gcs.cluster.kv.owners import FUNCTION_NAMESPACE, KvOwners, job_of_function_key, read_entry
 from gcs.cluster.kv.runtime_envs import RuntimeEnvs
+from gcs.cluster.quotas.intake import Intake
 from gcs.ports.environment import Environment
 from gcs.ports.keys import flat_key
 from gcs.ports.replies import Reply, status_field
@@ -40,7 +41,16 @@ class _LargePut(NamedTuple):
 
 
 class KvService:
-    def __init__(self, env: Environment, kv: KeyValues, runtime_envs: RuntimeEnvs) -> None:
+    def __init__(
+        self,
+        env: Environment,
+        kv: KeyValues,
+        owners: KvOwners,
+        runtime_envs: RuntimeEnvs,
+        intake: Intake,
+    ) -> None:
+        self._owners = owners
+        self._intake = intake
         self._env = env
         self._kv = kv
         self._runtime_envs = runtime_envs
@@ -66,7 +76,9 @@ class KvService:
         )
 
     def _get(self, request: pb.InternalKVGetRequest, call: Reply) -> Result:
-        key = flat_key(request.namespace, request.key)
+        if (namespace := request.namespace) == FUNCTION_NAMESPACE:  # Before a worker runs any.
+            self._env.clients.identify(call.peer(), job_of_function_key(request.key))
+        key = flat_key(namespace, request.key)
         value = self._env.store.get_if_small(Table.KV, key, _LARGE_BYTES)
         if value is None:
             return _MISSING
@@ -100,18 +112,24 @@ class KvService:
     def _put(self, message: bytes, call: Reply) -> bytes:
         put = _parse_put(message)
         namespace, key, value = put.namespace, put.key, put.value
+        owner = self._owners.choose(namespace, key, call.peer())
+        job_id = owner if len(owner) == ids.JOB else b""
         # Ray's own processes abort if their small bookkeeping puts fail, so those always pass.
         is_new_work = (
             namespace == FUNCTION_NAMESPACE
             or key.startswith(b"gcs://")
             or max(len(key), len(value)) > _LARGE_BYTES
         )
-        size = len(value) + _COPIES_OF_KEY * len(key)
-        if is_new_work and (refusal := self._env.admission.check(size)):
-            if put.overwrite or self._kv.size(namespace, key) is None:
+        if is_new_work or self._intake.has_quota(job_id):
+            if not put.overwrite and self._kv.size(namespace, key) is not None:
+                return b""
+            old = read_entry(self._env.store, flat := flat_key(namespace, key))
+            growth = len(flat) + len(value) - (old.size if old and old.owner == owner else 0)
+            memory = len(value) + _COPIES_OF_KEY * len(key) if is_new_work else None
+            if refusal := self._intake.refusal(job_id, memory, stored_bytes=growth):
                 raise RayStatusError(RayCode.Invalid, refusal)
-            return b""
-        return _ADDED if self._kv.put(namespace, key, value, overwrite=put.overwrite) else b""
+        added = self._kv.put(namespace, key, value, overwrite=put.overwrite, owner=owner)
+        return _ADDED if added else b""
 
     def _delete(self, request: pb.InternalKVDelRequest, call: Reply) -> Result:
         if not request.del_by_prefix:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gcs.base import ids
+from gcs.base.clients import Clients
 from gcs.base.errors import RayCode, RayStatusError
 from gcs.cluster.actors.table import ActorTable
 from gcs.cluster.membership import Membership
@@ -28,6 +29,7 @@ def pubsub_routes(
     actors: ActorTable,
     membership: Membership,
     budget: Budget,
+    clients: Clients,
     profile: Profile,
 ) -> Routes:
     def has_ended(channel: int, key: bytes) -> bool:
@@ -49,7 +51,7 @@ def pubsub_routes(
     routes = ray_routes(profile.job_error_service, ReportJobError=report)
     for name, by_channel in by_service.items():
         routes |= ray_routes(
-            name, **_PubSubService(by_channel, has_ended, membership, budget).methods()
+            name, **_PubSubService(by_channel, has_ended, membership, budget, clients).methods()
         )
     return routes
 
@@ -70,7 +72,9 @@ class _PubSubService:
         has_ended: Callable[[int, bytes], bool],
         membership: Membership,
         budget: Budget,
+        clients: Clients,
     ) -> None:
+        self._clients = clients
         self._by_channel = by_channel
         self._first, *self._others = dict.fromkeys(by_channel.values())
         self._has_ended = has_ended
@@ -128,11 +132,13 @@ class _PubSubService:
             wanted = kind == "subscribe_message" and not self._has_ended(channel, key)
             changes.append((topic(channel, key), wanted))
         sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
-        has_room = self._budget.delay(len(changes) * SUBSCRIPTION_BYTES) is None
+        subscriber_id, peer = request.subscriber_id, call.peer()
+        self._clients.identify(peer, ids.job_of_driver(sender_id))  # As after our restart.
+        size, job_id = len(changes) * SUBSCRIPTION_BYTES, self._clients.job_of(peer)
+        has_room = self._budget.delay(size, job_id) is None
         publishers = {self._by_channel[command.channel_type] for command in request.commands}
         if len(publishers) > 1:
             raise _invalid("A subscriber listens to logs and errors, or to changes of state.")
-        subscriber_id, peer = request.subscriber_id, call.peer()
         allowance = partial(self._membership.subscriber_allowance, sender_id or subscriber_id, peer)
         next(iter(publishers), self._first).command(
             subscriber_id, sender_id, changes, peer, has_room=has_room, allowance=allowance

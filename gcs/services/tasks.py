@@ -11,11 +11,11 @@ from gcs.cluster.tasks.aggregated import to_task_events
 from gcs.cluster.tasks.archive import TaskArchive
 from gcs.cluster.tasks.buffer import TaskEventBuffer
 from gcs.cluster.tasks.query import list_attempts
+from gcs.ports.environment import Environment
 from gcs.ports.replies import Reply
 from gcs.protos import tasks_pb2 as pb
 from gcs.protos.events_pb2 import AddEventsRequest
 from gcs.protos.own_pb2 import UnparsedTaskEvents
-from gcs.settings.definition import Settings
 from gcs.transport.large_requests import large_request_threshold, usual_cost
 from gcs.transport.methods import Access, Method, Routes, ray_routes
 
@@ -24,11 +24,15 @@ _MALFORMED = "The request to AddTaskEventData is malformed."
 
 
 class TaskService:
-    def __init__(self, settings: Settings, buffer: TaskEventBuffer, archive: TaskArchive) -> None:
+    def __init__(self, env: Environment, buffer: TaskEventBuffer, archive: TaskArchive) -> None:
         self._buffer = buffer
         self._archive = archive
-        self._max_reply_bytes = settings.history_reply_size
-        self._part_bytes = large_request_threshold(settings.memory_budget)
+        self._settings = env.settings
+        self._clients = env.clients
+
+    @property
+    def _part_bytes(self) -> int:
+        return large_request_threshold(self._settings.memory_budget)
 
     def routes(self) -> Routes:
         return ray_routes(
@@ -50,10 +54,10 @@ class TaskService:
 
     def _add(self, request: bytes, call: Reply) -> bytes:
         if len(request) <= self._part_bytes:
-            self._add_part(request)
+            self._add_part(request, call)
         else:
             for part in self._parts(request):
-                self._add_part(_DATA.frame(bytes(part)))
+                self._add_part(_DATA.frame(bytes(part)), call)
         return b""
 
     def _parts(self, request: bytes) -> Iterator[memoryview]:
@@ -69,13 +73,14 @@ class TaskService:
         largest = max(self._parts(request), key=len, default=b"")
         return usual_cost(pb.TaskEventData, largest) if len(largest) > self._part_bytes else 0
 
-    def _add_part(self, request: bytes) -> None:
+    def _add_part(self, request: bytes, call: Reply) -> None:
         try:
             data = pb.AddTaskEventDataRequest.FromString(request).data
             # Cheaper than serializing each event again.
             rows = UnparsedTaskEvents.FromString(request).data.events_by_task
         except DecodeError:
             raise BadRequestError(_MALFORMED) from None
+        self._clients.identify(call.peer(), data.job_id)
         self._buffer.drop(data.dropped_task_attempts)
         self._buffer.profile_events_dropped += max(0, data.num_profile_events_dropped)
         self._buffer.add(zip(data.events_by_task, rows, strict=True))
@@ -88,4 +93,6 @@ class TaskService:
         return b""
 
     def _get(self, request: pb.GetTaskEventsRequest, call: Reply) -> Iterator[bytes]:
-        return list_attempts(self._buffer, self._archive, request, self._max_reply_bytes)
+        return list_attempts(
+            self._buffer, self._archive, request, self._settings.history_reply_size
+        )

@@ -36,7 +36,7 @@ class WorkerService:
         )
 
     def _add(self, request: pb.AddWorkerInfoRequest, call: Reply) -> bytes:
-        self._workers.add(request.worker_data)
+        self._workers.add(request.worker_data, call.peer())
         return b""
 
     def _report_failure(self, request: pb.ReportWorkerFailureRequest, call: Reply) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 from gcs.base.quantities import parse_count, parse_duration, parse_size, parse_switch
 
@@ -27,6 +27,8 @@ class Setting:
     """If set, the default is lowered to the memory budget divided by this."""
     tapers: bool = False
     """Under a small budget, most of which the idle server takes, it falls faster than that."""
+    applies: Literal["at once", "at a restart", "at a head's start"] = "at once"
+    """When a change takes effect. The last kind is needed before the stored changes are read."""
 
     def default_under(self, budget: int) -> Any:
         value = PARSERS[self.kind](self.default)
@@ -49,8 +51,10 @@ def _setting(kind: str, default: str, text: str, **limits: Any) -> Any:
     return field(metadata={"setting": Setting(kind, default, text, **limits)})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Settings:
+    """The server has one of these, which `LiveSettings` changes in place."""
+
     memory_budget: int = _setting(
         "size",
         "",
@@ -58,7 +62,12 @@ class Settings:
         least="128MiB",
     )
     max_concurrent_calls: int = _setting(
-        "count", "64", "Call slots: how many calls are served at once.", least="1", most="1000000"
+        "count",
+        "64",
+        "Call slots: how many calls are served at once.",
+        least="1",
+        most="1000000",
+        applies="at a restart",
     )
     max_parked_calls: int = _setting(
         "count",
@@ -73,6 +82,7 @@ class Settings:
         "Accepted calls that may wait for their turn behind others of their kind or client.",
         least="1",
         budget_divisor=160 << 10,
+        applies="at a restart",
     )
     max_calls_per_connection: int = _setting(
         "count",
@@ -82,6 +92,7 @@ class Settings:
         most="1000000000",
         budget_divisor=160 << 10,
         tapers=True,
+        applies="at a restart",
     )
     max_connections: int = _setting(
         "count",
@@ -90,6 +101,7 @@ class Settings:
         least="1",
         most="1000000000",
         budget_divisor=32 << 10,
+        applies="at a restart",
     )
     max_message_size: int = _setting(
         "size",
@@ -98,6 +110,7 @@ class Settings:
         least="64KiB",
         most="950MB",
         budget_divisor=16,
+        applies="at a restart",
     )
     max_subscriptions: int = _setting(
         "count",
@@ -159,10 +172,16 @@ class Settings:
         "duration", "10s", "How often we look for what has outlived its owner.", least="50ms"
     )
     storage_path: str = _setting(
-        "text", "", "Folder of the store. By default `lean_gcs` in Ray's session folder."
+        "text",
+        "",
+        "Folder of one session's store. By default `lean_gcs` in Ray's session folder.",
+        applies="at a head's start",
     )
     disk_reserve: int = _setting(
-        "size", "32MiB", "Disk held back, to keep committing when something else fills it."
+        "size",
+        "32MiB",
+        "Disk held back, to keep committing when something else fills it.",
+        applies="at a restart",
     )
     actor_concurrency: int = _setting(
         "count", "256", "Items that the actor queue works on at once.", least="1"
@@ -193,17 +212,33 @@ class Settings:
         budget_divisor=16,
     )
     metrics_port: int = _setting(
-        "count", "0", "Port of the Prometheus endpoint. With 0 there is none.", most="65535"
+        "count",
+        "0",
+        "Port of the Prometheus endpoint. With 0 there is none.",
+        most="65535",
+        applies="at a restart",
     )
-    metrics_host: str = _setting("text", "127.0.0.1", "Address that this endpoint listens on.")
+    metrics_host: str = _setting(
+        "text", "127.0.0.1", "Address that this endpoint listens on.", applies="at a restart"
+    )
     profile_from_start: bool = _setting(
-        "switch", "false", "Track allocations from start-up, for `gcs profile memory`."
+        "switch",
+        "false",
+        "Track allocations from start-up, for `gcs profile memory`.",
+        applies="at a head's start",
     )
     max_reports: int = _setting(
-        "count", "10", "Reports on memory and stalls that the server may write to the log folder."
+        "count",
+        "10",
+        "Reports on memory and stalls that the server may write to the log folder.",
+        applies="at a restart",
     )
     stall_report_after: float = _setting(
-        "duration", "5s", "How long the event loop must stall to cause a report.", least="100ms"
+        "duration",
+        "5s",
+        "How long the event loop must stall to cause a report.",
+        least="100ms",
+        applies="at a restart",
     )
 
 

@@ -13,11 +13,27 @@ PREFIX = "GCS_SERVER_"
 CONFIG_VARIABLE = PREFIX + "CONFIG"
 # Ray itself, and Kubernetes for a service named gcs-server, set variables with our prefix.
 _FOREIGN_NAMES = ("PORT", "SERVICE_", "REQUEST_TIMEOUT")
+_QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
+
+
+Given = dict[str, tuple[str, str]]
+"""By setting: its text, and where that came from."""
 
 
 def load_settings(environment: Mapping[str, str]) -> Settings:
-    given = [*_from_file(environment.get(CONFIG_VARIABLE)), *_from_variables(environment)]
-    values = {name: parse_setting(name, text, origin) for name, text, origin in given}
+    return resolve(read_given(environment))
+
+
+def read_given(environment: Mapping[str, str]) -> Given:
+    path = unquote(environment.get(CONFIG_VARIABLE, ""))
+    found = [*_from_file(path), *_from_variables(environment)]
+    for name, text, origin in found:
+        parse_setting(name, text, origin)
+    return {name: (text, origin) for name, text, origin in found}
+
+
+def resolve(given: Given) -> Settings:
+    values = {name: parse_setting(name, text, origin) for name, (text, origin) in given.items()}
     budget = values.setdefault("memory_budget", memory_limit() // 2)
     for name, setting in DEFINITIONS.items():
         if name not in values:
@@ -25,11 +41,19 @@ def load_settings(environment: Mapping[str, str]) -> Settings:
     return Settings(**values)
 
 
+def unquote(text: str) -> str:
+    """A Docker env file, or a YAML value, passes on the quotes that a shell would have removed."""
+    text = text.strip()
+    return text[1:-1] if len(text) > 1 and text[0] + text[-1] in _QUOTES else text
+
+
 def parse_setting(name: str, text: str, origin: str) -> Any:
     setting = DEFINITIONS[name]
     parse = PARSERS[setting.kind]
     try:
-        value = parse(text)
+        value = parse(unquote(text))
+        if isinstance(value, str) and value.startswith(tuple(pair[0] for pair in _QUOTES)):
+            raise ValueError("its quote is not closed")
         if setting.least and value < parse(setting.least):
             raise ValueError(f"the nearest valid value is the minimum, {setting.least}")
         if setting.most and value > parse(setting.most):
@@ -45,13 +69,13 @@ def _from_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, str, 
         if name == variable or variable == CONFIG_VARIABLE or name.startswith(_FOREIGN_NAMES):
             continue
         if name.lower() not in DEFINITIONS:
-            nearest = PREFIX + _nearest(name, [*DEFINITIONS, "config"]).upper()
-            raise StartupError(f"Unknown setting {variable}. Did you mean {nearest}?")
-        if text.strip():
+            meant = PREFIX + nearest(name, [*DEFINITIONS, "config"]).upper()
+            raise StartupError(f"Unknown setting {variable}. Did you mean {meant}?")
+        if unquote(text):
             yield name.lower(), text, variable
 
 
-def _from_file(path: str | None) -> Iterator[tuple[str, str, str]]:
+def _from_file(path: str) -> Iterator[tuple[str, str, str]]:
     if not path:
         return
     seen = set()
@@ -60,8 +84,8 @@ def _from_file(path: str | None) -> Iterator[tuple[str, str, str]]:
         if isinstance(value, dict):
             raise StartupError(f"Unknown section [{key}] in {path}: settings go at the top level.")
         if name not in DEFINITIONS:
-            nearest = _nearest(name, DEFINITIONS)
-            raise StartupError(f"Unknown setting {key!r} in {path}. Did you mean {nearest!r}?")
+            meant = nearest(name, DEFINITIONS)
+            raise StartupError(f"Unknown setting {key!r} in {path}. Did you mean {meant!r}?")
         if name in seen:
             raise StartupError(f"The setting {name!r} is given twice in {path}.")
         if DEFINITIONS[name].kind == "text" and not isinstance(value, str):
@@ -90,7 +114,7 @@ def _read_toml(path: str) -> dict[str, Any]:
         ) from None
 
 
-def _nearest(name: str, candidates: Iterable[str]) -> str:
+def nearest(name: str, candidates: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     return get_close_matches(name.lower(), list(candidates), n=1, cutoff=0)[0]

@@ -27,8 +27,31 @@ are written as `500ms`, `30s`, `1h 30m` or `7d`. Case does not matter, so `6M` a
 minutes. A bare number is bytes or seconds. An unknown name or a bad value stops the start with one
 line that names it and the nearest valid one.
 
-| Setting | Default | Meaning |
-|---|---|---|
+Three mistakes do not stop a start, but `gcs run`, `gcs doctor`, `gcs settings` and the log warn of
+them: a variable such as `GCS_MEMORY_BUDGET` that is nearly ours, a budget above the machine's
+memory, and a path in literal quotes, which is read without them.
+
+## Change a setting while the server runs
+
+```sh
+gcs settings                             # each value in force, and where it came from
+gcs settings set MEMORY_BUDGET 4GiB
+gcs settings unset MEMORY_BUDGET
+```
+
+A change is checked first, and a bad one changes nothing. The defaults that derive from the budget
+follow it. The table says which settings apply at once, and which wait for
+[`gcs restart`](running.md#restart-the-server-on-new-code); the command tells you too. A new
+`LOG_BUFFER` drops the logs that were waiting on disk for a slow subscriber.
+
+A change beats the flag, the variable and the file until you unset it, and the log says so at each
+start. It is kept in `.settings.json` in the store's folder, so it outlasts a crash and, in a
+durable folder, the head. It is in neither Redis nor a backup, so give a new head the variable too.
+
+## Every setting
+
+| Setting | Default | A change applies | Meaning |
+|---|---|---|---|
 """
 _RAYS_SETTINGS = """
 ## Ray's own settings
@@ -41,7 +64,8 @@ These keep their meaning and their defaults. Give them as usual, in `_system_con
 
 def settings_page() -> str:
     rows = "".join(
-        f"| `{name.upper()}` | {setting.describe_default()} | {setting.help} |\n"
+        f"| `{name.upper()}` | {setting.describe_default()} | {setting.applies} | "
+        f"{setting.help} |\n"
         for name, setting in DEFINITIONS.items()
     )
     honoured = [item.name for item in SETTINGS if item.name not in UNSUPPORTED]

@@ -45,6 +45,17 @@ def check_folder(folder: str) -> None:
         os.close(claim_folder(folder))
 
 
+def is_in_use(folder: str) -> bool:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
 def _refuse_foreign(folder: str, names: list[str]) -> None:
     if FILE_NAME in names:
         if theirs := sorted(set(names) & _RAYS_NAMES):

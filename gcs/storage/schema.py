@@ -59,8 +59,8 @@ def inspect(path: str, ray_version: str | None) -> bytes:
             )
         _read_what_a_start_needs(connection)
         if ray_version and _get(connection, Table.KV, CLUSTER_ID_KEY):
-            stored = _get(connection, Table.META, RAY_VERSION_KEY).decode(errors="replace")
-            if conflict := store_conflict(stored or FORMAT_1_VERSION, ray_version):
+            conflict = store_conflict(stored_ray_version(connection), ray_version)
+            if conflict:
                 raise StartupError(
                     f"Cannot use the store {path}: {conflict}. It was left untouched; choose an "
                     "empty folder."
@@ -80,6 +80,12 @@ def open_snapshot(path: str) -> sqlite3.Connection:
 
 def stored_session_name(connection: sqlite3.Connection) -> bytes:
     return _get(connection, Table.KV, flat_key(b"session", b"session_name"))
+
+
+def stored_ray_version(connection: sqlite3.Connection) -> str:
+    return (
+        _get(connection, Table.META, RAY_VERSION_KEY).decode(errors="replace") or FORMAT_1_VERSION
+    )
 
 
 def explain_failure(path: str, error: sqlite3.Error) -> StartupError:

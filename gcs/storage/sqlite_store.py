@@ -142,6 +142,13 @@ class SqliteStore:
         sql = f"SELECT key FROM {table} WHERE {condition} ORDER BY key LIMIT ?"
         return [key for (key,) in self.query(sql, (*bounds, limit))]
 
+    def items(
+        self, table: Table, prefix: bytes, start: bytes = b"", limit: int = -1
+    ) -> list[tuple[bytes, bytes]]:
+        condition, bounds = _key_range(prefix, start)
+        sql = f"SELECT key, row FROM {table} WHERE {condition} ORDER BY key LIMIT ?"
+        return self.query(sql, (*bounds, limit))
+
     def live(self, table: Table) -> Iterator[tuple[bytes, bytes]]:
         live = "ended IS NULL AND size = 0 AND" if self._sql[table].has_history else ""
         sql = f"SELECT rowid, key, row FROM {table} WHERE {live} rowid > ? ORDER BY rowid LIMIT 32"

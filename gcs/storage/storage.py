@@ -9,7 +9,7 @@ from gcs.base.errors import StartupError
 from gcs.base.json_types import Json
 from gcs.base.ledger import Ledger, Usage
 from gcs.base.quantities import format_size
-from gcs.ports.keys import PID_KEY, RAY_VERSION_KEY
+from gcs.ports.keys import PID_KEY, RAY_VERSION_KEY, WRITER_PID_KEY
 from gcs.ports.outbox import Effect
 from gcs.ports.store import HISTORY_TABLES, Table
 from gcs.settings.definition import Settings
@@ -52,11 +52,11 @@ class Storage:
         stop: Callable[[Exception], NoReturn],
     ) -> None:
         """`stop` ends the process, when nothing can be written any more."""
-        self._folder = folder = location.folder
+        folder = location.folder
         self.path = path = os.path.join(folder, FILE_NAME)
         self._is_durable = opening.is_durable(ray)
         self._ray_version = ray.version
-        self._redis_buffer = settings.redis_buffer
+        self._settings = settings
         self._lock = claim_folder(folder)
         self._mirror: RedisMirror | None = None
         try:
@@ -72,7 +72,7 @@ class Storage:
         ledger.open("store_cache", lambda: Usage(1, _CACHE_BYTES + self.store.uncommitted_bytes))
         if mirror := self._mirror:
             ledger.open("redis_buffer", lambda: self._waiting_for(mirror))
-            mirror.start(settings.redis_buffer, stop)
+            mirror.start(settings, stop)
 
     @property
     def redis_epoch(self) -> int | None:
@@ -88,6 +88,7 @@ class Storage:
     def note_writer(self) -> None:
         """Ray's tools look for the pid. In Redis it also tells whose server wrote last."""
         self.store.put(Table.KV, PID_KEY, b"%d" % os.getpid())
+        self.store.put(Table.META, WRITER_PID_KEY, b"%d" % os.getpid())
         self.store.put(Table.META, RAY_VERSION_KEY, self._ray_version.encode())
         self.flush()
 
@@ -107,10 +108,11 @@ class Storage:
             return None
         # While Redis keeps up, a burst of calls is gone again in a moment.
         waiting = self._waiting_for(mirror) if mirror.is_late else mirror.usage()
-        has_room = waiting.bytes < self._redis_buffer or (only_deletes and mirror.is_full)
+        limit = self._settings.redis_buffer
+        has_room = waiting.bytes < limit or (only_deletes and mirror.is_full)
         if has_room and not mirror.has_overflowed:
             return None
-        return f"REDIS_BUFFER is full: {format_size(self._redis_buffer)} of writes wait for Redis."
+        return f"REDIS_BUFFER is full: {format_size(limit)} of writes wait for Redis."
 
     def tick(self, heartbeat: Callable[[], object]) -> None:
         """Call about once a second, between steps. `heartbeat` is called while this takes long."""
@@ -149,7 +151,14 @@ class Storage:
         from gcs.storage.redis.mirror import RedisMirror  # Most servers do without redis-py.
 
         database = opening.open_beside_redis(self.path)
-        self._mirror = RedisMirror(flags, ray, self.path, database, last_epoch=location.redis_epoch)
+        self._mirror = RedisMirror(
+            flags,
+            ray,
+            self.path,
+            database,
+            is_restart=location.is_restart,
+            last_epoch=location.redis_epoch,
+        )
         return database
 
     def _schedule_commit(self) -> None:

@@ -23,6 +23,7 @@ class UnaryCall:
         "_abandoned",
         "_context",
         "_deadline",
+        "_job_id",
         "_message",
         "_parked",
         "_payload",
@@ -56,9 +57,10 @@ class UnaryCall:
     def park(self, abandoned: Callable[[], object] | None = None) -> None:
         if not self._parked and not self.finished:
             method = self._route.method
-            if method.waits_for_cluster and (reason := self._context.budget.delay()):
+            self._job_id = job_id = self._context.clients.job_of(self.peer())
+            if method.waits_for_cluster and (reason := self._context.budget.delay(0, job_id)):
                 raise CallError(GrpcCode.UNAVAILABLE, reason)  # Ray's clients come back later.
-            self._context.parked.add(self._route.name, exempt=method.for_operators)
+            self._context.parked.add(self._route.name, job_id, exempt=method.for_operators)
             self._parked = True
             self._context.listener.watch_close(self._raw, self._closed)
             if method.waits_for_cluster:
@@ -154,7 +156,7 @@ class UnaryCall:
         ):
             raise CallError(GrpcCode.UNAVAILABLE, reason)
         large = context.large_requests
-        if len(message) > large.threshold_bytes and (error := large.refusal(method, message)):
+        if large.is_large(len(message)) and (error := large.refusal(method, message)):
             if method.refuse:
                 return method.refuse(message, str(error), self)
             if not method.lossy:
@@ -176,7 +178,7 @@ class UnaryCall:
         self.finished = True
         self._abandoned = None
         if self._parked:
-            self._context.parked.remove(self._route.name)
+            self._context.parked.remove(self._route.name, self._job_id)
             self._context.parked.discard_wait(self)
         return True
 

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
+from gcs.base.clients import CONNECTION_BYTES
 from gcs.base.ledger import Usage
 from gcs.base.system import open_descriptors
 
-_CONNECTION_BYTES = 21 << 10
 TLS_BYTES = 46 << 10
 """What TLS adds to a connection, in either direction."""
 _PAUSE_PER_SECOND_OF_COUNTING = 500
@@ -16,7 +16,7 @@ class Connections:
     """Takes every descriptor that is neither a channel's nor open from the start for one."""
 
     def __init__(self, channels: Callable[[], Usage], *, tls: bool) -> None:
-        self._bytes_each = _CONNECTION_BYTES + (TLS_BYTES if tls else 0)
+        self._bytes_each = CONNECTION_BYTES + (TLS_BYTES if tls else 0)
         self._channels = channels
         self._own_descriptors = open_descriptors()
         self._usage = Usage(0, 0)

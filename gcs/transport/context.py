@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from gcs.base.clients import Clients
 from gcs.base.latency import Latency
 from gcs.ports.admission import Admission, Budget
 from gcs.ports.clock import Clock
@@ -40,5 +41,6 @@ class CallContext:
     parked: ParkedCalls
     large_requests: LargeRequests
     retry_deadlines: RetryDeadlines
+    clients: Clients
     quarantined: Collection[str]
     """The requests that have made earlier servers fail."""

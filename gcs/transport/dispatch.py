@@ -47,19 +47,10 @@ class Dispatcher:
         )
         # Downloads have their own, so that no listing waits behind every node's copy of a package.
         self._reply_queues = [
-            ReplyQueue(
-                clock,
-                settings.send_buffer // 2,
-                settings.max_message_size,
-                settings.memory_budget,
-                lambda size: budget.delay(size) is None,
-            )
-            for _ in range(2)
+            ReplyQueue(clock, settings, lambda size: budget.delay(size) is None) for _ in range(2)
         ]
-        self._parked = ParkedCalls(settings.max_parked_calls, settings.max_calls_per_connection)
-        self._large_requests = LargeRequests(
-            settings.memory_budget, settings.max_message_size, budget.overrun
-        )
+        self._parked = ParkedCalls(settings, env.holdings)
+        self._large_requests = LargeRequests(settings, budget.overrun)
         self._retry_deadlines = RetryDeadlines(clock)
         self._context = CallContext(
             listener,
@@ -71,6 +62,7 @@ class Dispatcher:
             self._parked,
             self._large_requests,
             self._retry_deadlines,
+            env.clients,
             env.quarantined,
         )
         env.ledger.open("call_slots", self._slot_usage)

@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 from gcs.base import wire
 from gcs.base.errors import CallError, GrpcCode
 from gcs.base.quantities import format_size
+from gcs.settings.definition import Settings
 from gcs.transport.methods import Method
 
 _COPIES = 5  # Parsed, as a handler's values, serialized again, and in the store's page buffers.
@@ -21,14 +22,14 @@ def large_request_threshold(budget: int) -> int:
 
 
 class LargeRequests:
-    def __init__(
-        self, budget: int, max_size: int, over_budget: Callable[[int], str | None]
-    ) -> None:
-        self.threshold_bytes = min(max_size, large_request_threshold(budget))
-        self._budget = budget
-        self._max_size = max_size
+    def __init__(self, settings: Settings, over_budget: Callable[[int], str | None]) -> None:
+        self._settings = settings
+        self._max_size = settings.max_message_size
         self.reports_dropped = 0
         self._over_budget = over_budget
+
+    def is_large(self, size: int) -> bool:
+        return size > self._max_size or size > large_request_threshold(self._settings.memory_budget)
 
     def refusal(self, method: Method, request: bytes) -> CallError | None:
         if len(request) > self._max_size:
@@ -38,11 +39,11 @@ class LargeRequests:
                 "see MAX_MESSAGE_SIZE.",
             )
         cost = method.cost(request) if method.cost else usual_cost(method.request_type, request)
-        if cost > self._budget // 3:
+        if cost > (budget := self._settings.memory_budget) // 3:
             return CallError(
                 GrpcCode.RESOURCE_EXHAUSTED,
                 f"This request of {format_size(len(request))} would take {format_size(cost)} to "
-                f"serve, over a third of the MEMORY_BUDGET of {format_size(self._budget)}.",
+                f"serve, over a third of the MEMORY_BUDGET of {format_size(budget)}.",
             )
         reason = self._over_budget(cost) if cost else None
         return CallError(GrpcCode.UNAVAILABLE, reason) if reason else None

@@ -9,7 +9,11 @@ from collections import Counter, OrderedDict
 from typing import Protocol
 
 from gcs.base.errors import CallError, GrpcCode
+from gcs.base.holdings import RAM, Account, Holdings
+from gcs.settings.definition import Settings
+from gcs.transport.options import OPEN_CALL_BYTES
 
+_CALLS = Account(RAM, "incoming_calls")
 _WAITS_SHARE_OF_CONNECTION = 7 / 8
 
 
@@ -19,29 +23,33 @@ class Waiter(Protocol):
 
 
 class ParkedCalls:
-    def __init__(self, limit: int, calls_per_connection: int) -> None:
-        self._limit = limit
-        self._calls_per_connection = calls_per_connection
+    def __init__(self, settings: Settings, holdings: Holdings) -> None:
+        self._settings = settings
+        self._holdings = holdings
+        self._calls_per_connection = calls_per_connection = settings.max_calls_per_connection
         self._waits_per_client = int(calls_per_connection * _WAITS_SHARE_OF_CONNECTION)
         self._waits_by_client: dict[bytes, OrderedDict[Waiter, None]] = {}
         self._client_of: dict[Waiter, bytes] = {}
         self.by_method: Counter[str] = Counter()
         self.total = 0
 
-    def add(self, method: str, *, exempt: bool = False) -> None:
+    def add(self, method: str, job_id: bytes, *, exempt: bool = False) -> None:
         """A method may hold as many places as are still free, so it never takes all of them."""
-        if self.by_method[method] >= self._limit - self.total and not exempt:
+        limit = self._settings.max_parked_calls
+        if self.by_method[method] >= limit - self.total and not exempt:
             raise CallError(
                 GrpcCode.UNAVAILABLE,  # Ray retries this, so a poll is delayed, not lost.
-                f"{method} has its share of MAX_PARKED_CALLS, which is {self._limit}: "
+                f"{method} has its share of MAX_PARKED_CALLS, which is {limit}: "
                 f"{self.by_method[method]} of {self.total} parked calls.",
             )
         self.total += 1
         self.by_method[method] += 1
+        self._holdings.charge(job_id, _CALLS, 1, OPEN_CALL_BYTES)
 
-    def remove(self, method: str) -> None:
+    def remove(self, method: str, job_id: bytes) -> None:
         self.total -= 1
         self.by_method[method] -= 1
+        self._holdings.charge(job_id, _CALLS, -1, -OPEN_CALL_BYTES)
 
     def add_wait(self, call: Waiter) -> None:
         """For a call that waits for the cluster. Beyond its client's share the oldest gives way:

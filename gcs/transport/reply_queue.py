@@ -11,6 +11,7 @@ from typing import Protocol
 from gcs.base.errors import CallError, GrpcCode
 from gcs.base.ledger import Usage
 from gcs.ports.clock import Clock
+from gcs.settings.definition import Settings
 from gcs.transport.fair_queue import FairQueue
 
 _TRACKED_REPLY_BYTES = 16 << 10
@@ -31,19 +32,9 @@ class Outgoing(Protocol):
 
 
 class ReplyQueue:
-    def __init__(
-        self,
-        clock: Clock,
-        capacity: int,
-        largest_message: int,
-        largest_reply: int,
-        has_room: Callable[[int], bool],
-    ) -> None:
-        self._largest_reply = largest_reply
+    def __init__(self, clock: Clock, settings: Settings, has_room: Callable[[int], bool]) -> None:
         self._clock = clock
-        self._capacity = capacity
-        self._client_share = capacity // _CLIENTS_TO_FILL
-        self._largest_message = largest_message
+        self._settings = settings
         self._has_room = has_room
         self._queue: FairQueue[tuple[Outgoing, Iterator[bytes]]] = FairQueue()
         self._building = False
@@ -51,6 +42,15 @@ class ReplyQueue:
         self._sending: dict[Outgoing, tuple[bytes, int, float]] = {}
         self._sending_by_client: dict[bytes, int] = {}
         self._sending_bytes = 0
+
+    @property
+    def _capacity(self) -> int:
+        """There are two queues."""
+        return self._settings.send_buffer // 2
+
+    @property
+    def _client_share(self) -> int:
+        return self._capacity // _CLIENTS_TO_FILL
 
     def usage(self) -> Usage:
         # Python and gRPC each hold a copy of what is being sent.
@@ -104,7 +104,7 @@ class ReplyQueue:
             return False
         shares = sum(min(size, self._client_share) for size in self._sending_by_client.values())
         return shares >= _CLIENTS_TO_FILL * self._client_share or not self._has_room(
-            3 * self._largest_message
+            3 * self._settings.max_message_size
         )
 
     def _build_some(self, call: Outgoing, pieces: Iterator[bytes], built: list[bytes]) -> None:
@@ -114,7 +114,7 @@ class ReplyQueue:
                 for piece in pieces:
                     built.append(piece)
                     self._built_bytes += len(piece)
-                    if self._built_bytes > self._largest_reply:
+                    if self._built_bytes > self._settings.memory_budget:
                         raise CallError(GrpcCode.RESOURCE_EXHAUSTED, _TOO_LARGE)
                     if self._clock.monotonic() > deadline:
                         self._clock.call_later(0, partial(self._build_some, call, pieces, built))

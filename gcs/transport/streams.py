@@ -21,7 +21,7 @@ class Stream:
         return self._context.listener.peer_of(self._raw)
 
     def open(self, headers: Metadata, reader: StreamReader) -> None:
-        self._context.parked.add(self._route.name)
+        self._context.parked.add(self._route.name, b"")
         self._reader = reader
         self._context.listener.send_headers(self._raw, headers, ignore)
         self._context.listener.read(self._raw, self._read)
@@ -34,7 +34,7 @@ class Stream:
         reader, self._reader = self._reader, None
         if reader is None:
             return
-        self._context.parked.remove(self._route.name)
+        self._context.parked.remove(self._route.name, b"")
         self._route.hold(lambda: self._end(code, details))
         reader.closed()
 

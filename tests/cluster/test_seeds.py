@@ -44,7 +44,7 @@ def test_a_seed_repeats_its_run():
 
 
 def test_the_runs_meet_every_kind_of_fault():
-    seen = sum((simulate(seed).seen for seed in range(12)), Counter())
+    seen = sum((simulate(seed).seen for seed in range(18)), Counter())
     for kind in (
         "transaction lost",
         "store error",
@@ -55,5 +55,7 @@ def test_the_runs_meet_every_kind_of_fault():
         "prepare refused",
         "eviction",
         "move",
+        "SetQuota",
+        "Evict",
     ):
         assert seen[kind], kind

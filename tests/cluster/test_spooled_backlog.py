@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from gcs.base.holdings import Holdings
 from gcs.cluster.pubsub.backlog import ENVELOPE_BYTES, Backlog, Envelope
 from gcs.cluster.pubsub.spooled_backlog import SpooledBacklog
 from gcs.storage.spool import SpoolFile
@@ -13,7 +14,7 @@ class Stage:
     def __init__(self, folder):
         self.disk_is_full = False
         self.spool = SpoolFile(str(folder), lambda: self.disk_is_full)
-        self.backlog = SpooledBacklog(CAPACITY, self.spool, RESIDENT)
+        self.backlog = SpooledBacklog(CAPACITY, Holdings(), self.spool, RESIDENT)
         self.frames = {}
 
     def add(self, frame, important=False):
@@ -34,7 +35,7 @@ def stage(tmp_path):
 
 
 def test_it_keeps_as_much_as_memory_would_in_a_fraction_of_the_memory(stage, tmp_path):
-    in_memory = Backlog(CAPACITY)
+    in_memory = Backlog(CAPACITY, Holdings())
     for number in range(500):
         stage.add(b"%04d" % number * 500)
         in_memory.add(Envelope(number, bytes(2000), 1))

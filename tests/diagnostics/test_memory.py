@@ -81,17 +81,19 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_names_stay_text_and_the_page_fetches_nothing(gcs, client, members, tmp_path):
+def test_names_stay_text_and_the_page_fetches_nothing(gcs, server, client, members, tmp_path):
     export_function(client, members.job(entrypoint=HOSTILE), HOSTILE, 5000)
     namespace = b"<img src=x>\x1b[2J\xff"
-    client.call("InternalKVPut", namespace=namespace, key=HOSTILE.encode(), value=bytes(9000))
+    server.connect().call(
+        "InternalKVPut", namespace=namespace, key=HOSTILE.encode(), value=bytes(9000)
+    )
 
     text = gcs.text("memory", "--html", tmp_path / "memory.html")
 
     page = Page((tmp_path / "memory.html").read_text())
     for shown in (text, page.text):
         assert "\x1b" not in shown
-        assert shown.count(HOSTILE.replace("\x1b", "\\x1b")) == 5
+        assert shown.count(HOSTILE.replace("\x1b", "\\x1b")) == shown.count("onerror") >= 5
         assert "kv:<img src=x>\\x1b[2J\\xff" in shown
     assert page.tags.count("svg") == 2
     assert not {"img", "script", "link"} & set(page.tags)

@@ -96,7 +96,7 @@ def test_a_subject_is_found_by_prefix_name_or_address_unless_that_is_ambiguous(g
     assert gcs.json("why", "abcdef1")["id"] == second.hex()
     assert f"fits several: node {first.hex()}, node {second.hex()}" in gcs.error("why", "abcdef")
     for subject in ("", "abcde", "abcdef2", "f" * 56, "f" * 5000, "\udcff"):
-        assert "No actor, placement group or node is known" in gcs.error("why", subject)
+        assert "No actor, placement group, node, job or task is known" in gcs.error("why", subject)
 
 
 def test_names_stay_text(gcs, members):

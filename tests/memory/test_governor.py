@@ -1,9 +1,11 @@
 import pytest
 
+from gcs.base.holdings import RAM, Account
 from gcs.base.ledger import Ledger, Usage
 from gcs.memory.governor import Governor
 
 MIB = 1 << 20
+LARGE_JOB, SMALL_JOB, ACTORS = b"\7\0\0\0", b"\1\0\0\0", Account(RAM, "actors")
 
 
 class Process:
@@ -13,11 +15,11 @@ class Process:
         self.held = dict.fromkeys(("freed", "cache", "logs", "task_events", "actors"), 0)
         self.stuck = 0
         ledger = Ledger()
+        self.holdings = ledger.holdings
         for name in ("logs", "task_events", "actors"):
             ledger.open(
                 name.replace("logs", "log_messages"),
                 lambda name=name: Usage(1, self.held[name]),
-                lambda name=name: [(b"\x07\0\0\0", self.held[name])],
                 lambda size, name=name: self.shed(name, size),
             )
         self.governor = Governor(
@@ -30,6 +32,10 @@ class Process:
         self.hold(**held_mib)
 
     def hold(self, **held_mib):
+        if "actors" in held_mib:
+            self.holdings.charge(
+                LARGE_JOB, ACTORS, 0, held_mib["actors"] * MIB - self.held["actors"]
+            )
         self.held |= {name: size * MIB for name, size in held_mib.items()}
         self.governor.check()
 
@@ -47,7 +53,7 @@ class Process:
 def test_well_under_the_budget_nothing_is_given_up():
     process = Process(cache=10, logs=10, task_events=10, actors=40)
     assert sum(process.held.values()) == 70 * MIB
-    assert process.governor.refusal(1) is None
+    assert process.governor.refusal(1, LARGE_JOB) is None
 
 
 def test_freed_memory_is_handed_back_once_rss_has_grown_by_a_hundredth_of_the_budget():
@@ -67,13 +73,13 @@ def test_caches_go_first_then_logs_then_task_events():
     assert (caches_suffice["cache"], caches_suffice["logs"]) == (0, 10 * MIB)
     assert 0 < logs_suffice["logs"] < logs_suffice["task_events"] == 10 * MIB
     assert 0 == process.held["logs"] < process.held["task_events"] < 10 * MIB
-    assert process.governor.refusal(1) is None
+    assert process.governor.refusal(1, LARGE_JOB) is None
 
 
 def test_only_then_is_work_refused_naming_the_budget_and_the_largest_holder():
     process = Process(logs=5, task_events=5, actors=86)
 
-    refusal = process.governor.refusal(1)
+    refusal = process.governor.refusal(1, LARGE_JOB)
 
     assert process.held["logs"] == process.held["task_events"] == 0
     assert "MEMORY_BUDGET of 100 MiB" in refusal
@@ -88,7 +94,12 @@ def test_only_then_is_work_refused_naming_the_budget_and_the_largest_holder():
 def test_it_sheds_then_refuses_then_delays_and_keeps_operators_out_last(percent, levels):
     governor = Process(actors=percent).governor
 
-    reached = [governor.is_near_budget, governor.refusal(0), governor.delay(), governor.overrun()]
+    reached = [
+        governor.is_near_budget,
+        governor.refusal(0, LARGE_JOB),
+        governor.delay(),
+        governor.overrun(),
+    ]
 
     assert [bool(each) for each in reached] == [True] * levels + [False] * (4 - levels)
 
@@ -97,16 +108,16 @@ def test_it_refuses_until_it_is_below_the_first_level():
     process = Process(actors=76)
 
     process.hold(actors=71)
-    assert process.governor.refusal(1)
+    assert process.governor.refusal(1, LARGE_JOB)
     process.hold(actors=70)
-    assert process.governor.refusal(1) is None
+    assert process.governor.refusal(1, LARGE_JOB) is None
 
 
 def test_work_too_large_for_what_is_left_is_refused_while_small_work_is_not():
     governor = Process(actors=70).governor
 
-    assert "MEMORY_BUDGET" in governor.refusal(16 * MIB)
-    assert governor.refusal(14 * MIB) is None
+    assert "MEMORY_BUDGET" in governor.refusal(16 * MIB, LARGE_JOB)
+    assert governor.refusal(14 * MIB, LARGE_JOB) is None
 
 
 def test_memory_used_in_passing_may_take_all_of_the_budget_and_what_was_freed():
@@ -138,9 +149,9 @@ def test_it_recovers_even_if_freed_memory_stays_resident():
     process.stuck = 80 * MIB
 
     process.hold(actors=20)
-    assert process.governor.refusal(1) is None
+    assert process.governor.refusal(1, LARGE_JOB) is None
     process.hold(actors=79)
-    assert process.governor.refusal(1)
+    assert process.governor.refusal(1, LARGE_JOB)
 
 
 def test_a_flood_is_noticed_between_the_periodic_checks():
@@ -149,4 +160,29 @@ def test_a_flood_is_noticed_between_the_periodic_checks():
 
     process.governor.received(MIB)
 
-    assert process.governor.refusal(1)
+    assert process.governor.refusal(1, LARGE_JOB)
+
+
+@pytest.mark.parametrize(
+    ("large_mib", "small_mib", "is_spared"), [(86, 1, True), (86, 5, False), (94, 1, False)]
+)
+def test_a_job_is_spared_while_it_holds_under_half_of_the_room_left(
+    large_mib, small_mib, is_spared
+):
+    process = Process(actors=large_mib)
+    process.holdings.charge(SMALL_JOB, ACTORS, 1, small_mib * MIB)
+    governor = process.governor
+
+    answers = [governor.refusal(1, SMALL_JOB), governor.delay(0, SMALL_JOB)]
+
+    assert [answer is None for answer in answers] == [is_spared] * 2
+    assert governor.refusal(1, LARGE_JOB) and governor.delay(0, LARGE_JOB)
+
+
+def test_the_largest_job_is_refused_however_little_it_holds():
+    process = Process(actors=1)
+    process.stuck = 80 * MIB
+    process.hold()
+
+    assert process.governor.refusal(1, LARGE_JOB)
+    assert process.governor.refusal(1, SMALL_JOB) is None

@@ -12,7 +12,7 @@ def world():
 def new_queue(world, concurrency=2, **options):
     turns = []
     options.setdefault("slow_after", 1000)
-    return WorkQueue(world.env, "test", concurrency, turns.append, **options), turns
+    return WorkQueue(world.env, "test", lambda: concurrency, turns.append, **options), turns
 
 
 def keys(turns):

@@ -14,6 +14,21 @@ def test_the_state_diagrams_show_the_legal_moves():
     assert "DEAD --> RESTARTING" in ARCHITECTURE
 
 
+def test_the_table_of_metrics_is_current():
+    page = (REPOSITORY / "docs/metrics.md").read_text()
+    relist = runpy.run_path(REPOSITORY / "docs/list_metrics.py")["relist"]
+    assert relist(page) == page, "Run `make docs`"
+
+
+def test_the_alerts_use_listed_metrics_and_lead_to_the_runbook():
+    rules = (REPOSITORY / "deploy/prometheus/alerts.yaml").read_text()
+    listed = re.findall(r"`(lean_gcs_\w+)`", (REPOSITORY / "docs/metrics.md").read_text())
+    pages = re.findall(r"runbook: (\S+)", rules)
+    assert {name.removesuffix("_sum") for name in re.findall(r"lean_gcs_\w+", rules)} <= set(listed)
+    assert len(pages) == rules.count("- alert:")
+    assert set(pages) <= anchors(REPOSITORY / "docs/runbook.md")
+
+
 def test_the_architecture_page_names_files_that_exist():
     paths = re.findall(r"`(\w+/[\w/.]*)`", ARCHITECTURE)
     roots = (REPOSITORY, REPOSITORY / "gcs", REPOSITORY / "gcs/cluster")

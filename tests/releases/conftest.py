@@ -1,3 +1,3 @@
-from tests.storage.conftest import new_redis, new_server, redis
+from tests.storage.conftest import new_server
 
-__all__ = ["new_redis", "new_server", "redis"]
+__all__ = ["new_server"]

@@ -7,6 +7,7 @@ import grpc
 import pytest
 
 from tests.diagnostics.operating import Operator
+from tests.diagnostics.test_inspect import run
 from tests.services.odd_requests import OddRequests
 from tests.storage import state
 from tests.wire.server import RAY_METHODS
@@ -45,6 +46,9 @@ def run_every_command(operator, odd, folder):
         ["status"],
         ["memory", "--html", folder / "memory.html"],
         ["profile", "tasks"],
+        *(["list", kind] for kind in ("actors", "groups", "kv")),
+        ["quota"],
+        ["settings"],
         ["rebalance"],
         ["rebalance", "--strategy", "compact"],
     ):
@@ -52,10 +56,14 @@ def run_every_command(operator, odd, folder):
         operator.json(*words)
     operator.text("backup", folder / "backup")
     explained = 0
-    for subject in (*odd.ids[16], *odd.ids[18], *odd.ids[28]):
+    for subject in (*odd.ids[4], *odd.ids[24], *odd.ids[16], *odd.ids[18], *odd.ids[28]):
         result = operator.run("why", subject.hex())
         assert result.exit_code == 0 or "is known as" in result.stderr, result.stderr
         explained += result.exit_code == 0
+    for job_id in odd.ids[4]:
+        result = operator.run("evict", job_id.hex(), "--detached", "--yes")
+        assert result.exit_code == 0 or "No job is known" in result.stderr, result.stderr
+    run("inspect", folder / "backup", "--html", folder / "inspect.html")
     return explained
 
 

@@ -71,6 +71,8 @@ class ClientCall:
         self.method, self.request, self.done = method, request.SerializeToString(), done
         self.reply = self._try = None
         self.refusals = []
+        self.may_fail = False
+        """An operator's command is not repeated after an error."""
         self.world.calls[self] = None
         self._leave()
 
@@ -82,10 +84,13 @@ class ClientCall:
             self._retry()
 
     def refused(self, attempt, code, details):
-        assert code in (GrpcCode.UNAVAILABLE, GrpcCode.INTERNAL), details
+        assert code in (GrpcCode.UNAVAILABLE, GrpcCode.INTERNAL) or self.may_fail, details
         self.world.note("refusal", self.method)
         self.refusals.append(details)
-        if attempt is self._try:
+        if attempt is self._try and self.may_fail:
+            self.reply, self._try = details, None
+            del self.world.calls[self]
+        elif attempt is self._try:
             self.connection_lost()
 
     def answered(self, attempt, payload):
@@ -115,6 +120,8 @@ class ClientCall:
             self._retry()
             return
         world.note(self.method, "<-", self.sender.address)
+        if self.method == "InternalKVPut":  # In place of the task events that a driver sends.
+            world.env.clients.identify(self.sender.address.encode(), self.sender.job_id)
         self._try = Attempt(self, world.server)
         world.server.accept(self._try)
         if not self.sender.is_alive:

@@ -17,6 +17,9 @@ from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow
 from gcs.protos.peers_pb2 import LeaseSpec
 from tests.simulation.driver import Driver
+from tests.simulation.quota_checks import QuotaChecks, waits_for_quota
+
+_OUTLASTING = ("journal", "notes", "holdings")  # The last has the owners of the server's own keys.
 
 
 class Checks:
@@ -30,6 +33,7 @@ class Checks:
         world.on_commit.append(self._after_commit)
         world.on_kill.append(self._before_kill)
         world.on_start.append(self._watch)
+        QuotaChecks(world)
         self._watch(world.cluster)
 
     def _watch(self, cluster):
@@ -176,8 +180,9 @@ class Checks:
         if row.max_restarts >= 0:
             assert row.num_restarts - row.num_restarts_due_to_node_preemption <= row.max_restarts
         if row.state == actors.DEAD and row.death_cause.HasField("actor_unschedulable_context"):
-            groups_table = self.world.cluster.group_table
-            assert groups_table.is_removed(row.placement_group_id), "Its group still exists"
+            is_refused = "The quota of" in row.death_cause.actor_unschedulable_context.error_message
+            is_removed = self.world.cluster.group_table.is_removed(row.placement_group_id)
+            assert is_refused or is_removed, "Its group still exists"
 
     def _before_kill(self, worker):
         """The server has a worker killed. Unless its user asked, it must not be a live actor's."""
@@ -207,7 +212,9 @@ class Checks:
             assert table.row(actor).state == actor.state
             assert actor.state != actors.UNREADY
             assert not self.handles[actor.id].is_forgotten, "An actor outlived its last reference"
-            if actor.state in (actors.PENDING, actors.RESTARTING):
+            if actor.state in (actors.PENDING, actors.RESTARTING) and not waits_for_quota(
+                world, actor
+            ):
                 self._check_cannot_start(actor)
         held = Counter((each.id, key) for each in raylets for key in each.bundles)
         assert held == {
@@ -219,7 +226,7 @@ class Checks:
         for group in cluster.group_table.by_id.values():
             assert cluster.group_table.row(group).state == group.state
             assert not group.nominated, "Room is kept for ever"
-            if group.state != groups.CREATED:
+            if group.state != groups.CREATED and not waits_for_quota(world, group):
                 self._check_cannot_be_placed(group)
 
     def _check_cannot_start(self, actor):
@@ -243,6 +250,7 @@ class Checks:
         """Call when every job and node has ended."""
         world = self.world
         assert _ledger(world) == self.idle_ledger
+        assert not (world.env.holdings.jobs or world.env.holdings.namespaces)
         assert world.server_timers() == [world.cluster._sweeper.sweep]
         assert not world.server.peer_calls
         assert not world.server.dispatcher.parked_by_method()
@@ -259,4 +267,6 @@ def _may_be_restarted_from_lineage(row):
 
 
 def _ledger(world):
-    return {name: each for name, each in world.env.ledger.usage().items() if name != "journal"}
+    return {
+        name: each for name, each in world.env.ledger.usage().items() if name not in _OUTLASTING
+    }

@@ -3,13 +3,14 @@
 from gcs.base import ids
 from gcs.cluster import rows
 from gcs.ports.store import Table
-from gcs.protos import actors_pb2, common_pb2, groups_pb2, jobs_pb2
+from gcs.protos import actors_pb2, common_pb2, groups_pb2, jobs_pb2, kv_pb2
 from gcs.protos.peers_pb2 import WaitForActorRefDeletedRequest
+from tests.simulation.quota_checks import key_of
 from tests.simulation.raylet import Client
 
 
 class Driver(Client):
-    def __init__(self, raylet, metadata=None):
+    def __init__(self, raylet, metadata=None, namespace=""):
         super().__init__(raylet, common_pb2.DRIVER, WaitForActorRefDeleted=self._wait_for_handle)
         self.job_id = self.world.serial().to_bytes(4, "little")
         self.actors = {}
@@ -17,13 +18,23 @@ class Driver(Client):
         job = {
             "job_id": self.job_id,
             "driver_address": self.location,
-            "config": {"metadata": metadata or {}},
+            "config": {"metadata": metadata or {}, "ray_namespace": namespace},
         }
+        self.world.namespaces[self.job_id] = namespace
         self.ask("AddJob", jobs_pb2.AddJobRequest(data=job), self._job_added)
 
     def exit(self):
         self.die(common_pb2.INTENDED_USER_EXIT)
         self.raylet.ask("MarkJobFinished", jobs_pb2.MarkJobFinishedRequest(job_id=self.job_id))
+
+    def put(self, number, size):
+        request = kv_pb2.InternalKVPutRequest(
+            namespace=b"simulated",
+            key=key_of(self.job_id, number),
+            value=bytes(size),
+            overwrite=True,
+        )
+        return self.ask("InternalKVPut", request)
 
     def _job_added(self, reply):
         self.is_ready = True

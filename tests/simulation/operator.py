@@ -1,6 +1,9 @@
-"""What `gcs rebalance` and `gcs why` ask of the server."""
+"""What the operator's commands ask of the server."""
 
-from gcs.diagnostics.why.group_waits import GroupWaits
+import json
+
+from gcs.protos.own_pb2 import Document
+from gcs.server.explaining import build_group_waits
 from gcs.services.catalog import rebalance_service
 from gcs.services.rebalance import MoveArguments, PlanArguments
 
@@ -23,6 +26,10 @@ def move(world, planned):
 
 
 def explain_wait(world, group):
-    cluster = world.cluster
-    waits = GroupWaits(world.settings, cluster.view, cluster.group_table, cluster.group_scheduler)
-    return waits.explain(group)
+    return build_group_waits(world.env, world.cluster).explain(group)
+
+
+def command(sender, method, **arguments):
+    call = sender.ask(method, Document(json=json.dumps(arguments)))
+    call.may_fail = True
+    return call

@@ -4,9 +4,9 @@ from gcs.cluster.groups.record import CREATED
 from gcs.protos import common_pb2
 from tests.simulation.checks import Checks
 from tests.simulation.driver import ActorHandle, Driver, GroupHandle
-from tests.simulation.operator import explain_wait, move, plan
+from tests.simulation.operator import command, explain_wait, move, plan
 from tests.simulation.raylet import Raylet
-from tests.simulation.world import Faults, World
+from tests.simulation.world import Faults, Process, World
 
 _STRATEGIES = ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD")
 _CALM_SECONDS = 150
@@ -25,6 +25,8 @@ class Scenario:
         self.checks = Checks(world)
         self.actors, self.groups = [], []
         self._leaving_scope = set()
+        self.has_quotas = seed % 4 > 1
+        self.operator = Process(world)
 
     def run(self, actions=80):
         world = self.world
@@ -48,6 +50,8 @@ class Scenario:
             self.ask_why: 1,
             self.restart_server: 3,
         }
+        if self.has_quotas:
+            weights |= {self.change_quota: 8, self.put_value: 5, self.evict_job: 1}
         # Each run leans one way, so that some fill the cluster with groups and some with actors.
         weights[self.pick([self.add_group, self.add_actor, self.restart_server])] *= 3
         if world.settings.preemption:
@@ -71,6 +75,9 @@ class Scenario:
         for group in self.groups:
             if (row := group.row) and row.is_detached:
                 group.remove(sender=operator)
+        command(self.operator, "RemoveKeys", namespace="simulated", apply=True)
+        for who in ({"each_job": True}, {"namespace": "x"}, {"namespace": "y"}):
+            command(self.operator, "UnsetQuota", **who)
         world.run(30)
         for raylet in list(world.raylets.values()):
             assert not (raylet.clients or raylet.bundles or raylet.queued), "A raylet is not idle"
@@ -101,7 +108,11 @@ class Scenario:
 
     def add_driver(self):
         if raylet := self.pick(self.world.raylets.values()):
-            Driver(raylet, {"gcs.priority": self.pick("0123"), "gcs.rebalance": "true"})
+            Driver(
+                raylet,
+                {"gcs.priority": self.pick("0123"), "gcs.rebalance": "true"},
+                self.pick("xy"),
+            )
 
     def end_driver(self):
         if driver := self.some_driver():
@@ -172,6 +183,30 @@ class Scenario:
         strategy = self.pick(["spread", "compact"])
         for planned in plan(self.world, strategy, below=1, tolerance=0)["moves"]:
             move(self.world, planned)
+
+    def change_quota(self):
+        who = [{"each_job": True}, {"namespace": self.pick("xy")}]
+        if driver := self.some_driver():
+            who.append({"job": driver.job_id.hex()})
+        limits = [
+            {"actors": self.pick([0, 2, 5])},
+            {"groups": self.pick([1, 3])},
+            {"bytes": self.pick([1000, 5000])},
+            *[{"resources": {self.pick(["CPU", "CPU", "GPU"]): self.pick([0, 1, 2, 5])}}] * 3,
+        ]
+        if self.world.chance(0.25):
+            command(self.operator, "UnsetQuota", **self.pick(who))
+        else:
+            command(self.operator, "SetQuota", **self.pick(who), **self.pick(limits))
+
+    def put_value(self):
+        if driver := self.some_driver():
+            driver.put(self.pick(range(3)), self.pick([10, 900, 3000]))
+
+    def evict_job(self):
+        if job_id := self.pick(self.world.namespaces):
+            detached = self.world.chance(0.5)
+            command(self.operator, "Evict", job=job_id.hex(), detached=detached, apply=True)
 
     def ask_why(self):
         for group in self.world.cluster.group_table.by_id.values():

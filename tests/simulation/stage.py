@@ -1,10 +1,14 @@
 """A simulated cluster for scripted tests, with the invariants on and no faults of its own."""
 
-from gcs.diagnostics.why.lookup import Explainer
+import json
+
+from gcs.diagnostics.scans import run_to_end
+from gcs.protos.own_pb2 import Document
 from gcs.protos.pubsub_pb2 import RAY_ERROR_INFO_CHANNEL, ErrorTableData
+from gcs.server.explaining import build_explainer
 from tests.simulation.checks import Checks
 from tests.simulation.driver import ActorHandle, Driver, GroupHandle
-from tests.simulation.operator import explain_wait
+from tests.simulation.operator import command, explain_wait
 from tests.simulation.raylet import Raylet
 from tests.simulation.world import World
 
@@ -26,9 +30,11 @@ class Stage(World):
         self.run(0.05)
         return raylet
 
-    def job(self, priority=None, movable=False, on=None):
+    def job(self, priority=None, movable=False, on=None, namespace=""):
         metadata = {} if priority is None else {"gcs.priority": str(priority)}
-        driver = Driver(on or self.head, metadata | ({"gcs.rebalance": "true"} if movable else {}))
+        driver = Driver(
+            on or self.head, metadata | ({"gcs.rebalance": "true"} if movable else {}), namespace
+        )
         self.run(0.05)
         return driver
 
@@ -45,6 +51,14 @@ class Stage(World):
         self.run(wait)
         return actor
 
+    def command(self, method, **arguments):
+        """An operator's. Returns its answer, or the text of its error."""
+        call = command(self.head, method, **arguments)
+        assert self.run_until(lambda: call.reply is not None)
+        self.run(0.3)
+        reply = call.reply
+        return reply if isinstance(reply, str) else json.loads(Document.FromString(reply).json)
+
     def lose(self, *raylets):
         for raylet in raylets:
             raylet.leave()
@@ -54,10 +68,8 @@ class Stage(World):
         return " ".join(explain_wait(self, group.record))
 
     def why_actor(self, actor):
-        cluster = self.cluster
-        parts = cluster.actor_table, cluster.group_table, cluster.group_scheduler
-        explainer = Explainer(self.env, cluster.nodes, cluster.view, *parts)
-        return " ".join(explainer.explain(actor.id.hex())["why"])
+        steps = build_explainer(self.env, self.cluster).explain(actor.id.hex())
+        return " ".join(run_to_end(steps)["why"])
 
     def settle(self, seconds=60):
         self.run(seconds)

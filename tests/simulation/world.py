@@ -45,6 +45,7 @@ class World:
         self.processes = {}  # By address.
         self.raylets = {}  # The live ones, by id.
         self.calls = {}  # Those of clients that have no answer yet.
+        self.namespaces = {}  # By job.
         self.trace = []
         self.seen = Counter()
         self.on_start, self.on_commit, self.on_kill, self.after_step = [], [], [], []

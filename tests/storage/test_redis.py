@@ -127,6 +127,19 @@ def test_a_nomination_survives_in_redis_alone_and_clients_pass_over_it(new_serve
     assert state.describe(client)["groups"] == {urgent: "CREATED", victim: "RESCHEDULING"}
 
 
+def test_quotas_and_what_counts_for_them_reach_a_new_head(new_server, redis, server):
+    client = server.connect()
+    job = state.add_job(client, state.add_node(client))
+    state.put(client, b"key", bytes(500))
+    client.admin("SetQuota", job=job.job_id.hex(), bytes=1000)
+    before = client.admin("GetQuotas")
+    server.kill()
+
+    assert new_head(new_server, redis).admin("GetQuotas") == before
+    assert before["use"][0]["used"] == len(KEY) + 500
+    assert not [key for key in redis.client.hkeys("RAYdefault@LEAN_GCS_META") if b"local/" in key]
+
+
 def test_expired_history_leaves_redis_too(new_server, redis):
     client = new_head(new_server, redis, settings={"HISTORY_AGE": "1ms", "SWEEP_INTERVAL": "50ms"})
     state.populate(client)

@@ -156,10 +156,10 @@ class Server:
         assert self.try_start(), self.errors
         return self
 
-    def start_supervised(self):
+    def start_supervised(self, launcher=(SERVER_SCRIPT,)):
         """Then `process` is the supervisor."""
         self.port = free_port()
-        command = [SERVER_SCRIPT, *self.flags, f"--gcs_server_port={self.port}"]
+        command = [*launcher, *self.flags, f"--gcs_server_port={self.port}"]
         with open(self.folder / "stdout", "w") as out, open(self.folder / "stderr", "w") as errors:
             self.process = subprocess.Popen(
                 command, env=self.environment, stdout=out, stderr=errors

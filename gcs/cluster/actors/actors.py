@@ -18,6 +18,8 @@ from gcs.cluster.kv.runtime_envs import package_uris
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.record import Node
 from gcs.cluster.pubsub.publishers import Publishers
+from gcs.cluster.quotas.gate import ResourceGate
+from gcs.cluster.quotas.intake import Intake
 from gcs.cluster.rows import RowLoader
 from gcs.cluster.workers.record import Worker, describe_exit
 from gcs.cluster.workers.workers import Workers
@@ -43,7 +45,11 @@ class Actors:
         kills: Kills,
         nodes: Nodes,
         workers: Workers,
+        intake: Intake,
+        gate: ResourceGate,
     ) -> None:
+        self._intake = intake
+        self._gate = gate
         self._env = env
         self._publishers = publishers
         self._table = table
@@ -69,6 +75,7 @@ class Actors:
             self._table.add_loaded(actor)
             if actor.state != DEAD and not ids.is_nil(worker_id := row.address.worker_id):
                 self._table.assign_worker(actor, row.address.node_id, worker_id)
+                self._gate.hold(actor)
 
         self._early_reports.load()
         loader.read(Table.ACTORS, ActorTableData, load_row)
@@ -89,16 +96,23 @@ class Actors:
         actor_id = specs.validate(spec)
         if actor_id in self._table.by_id or self._table.is_dead(actor_id):
             return  # A repeat.
-        refusal = refusal or self._env.admission.check(_COPIES_OF_SPEC * (size or spec.ByteSize()))
+        creation, job_id = spec.actor_creation_task_spec, ids.job_of(actor_id)
+        if (creation.ray_namespace, creation.name) in self._table.by_name:
+            raise RayStatusError(
+                RayCode.AlreadyExists,
+                f"Actor with name '{creation.name}' already exists in the namespace "
+                f"{creation.ray_namespace}",
+            )
+        if refusal:
+            self._env.audit.refusal(job_id, refusal)
+        else:
+            size = size or spec.ByteSize()
+            memory = _COPIES_OF_SPEC * size
+            refusal = self._intake.refusal(job_id, memory, actors=1, stored_bytes=size)
         if refusal:
             spec.ClearField("runtime_env_info")
         row = specs.first_row(spec)
         actor = self._table.new_record(row)
-        if actor.name in self._table.by_name:
-            raise RayStatusError(
-                RayCode.AlreadyExists,
-                f"Actor with name '{row.name}' already exists in the namespace {row.ray_namespace}",
-            )
         if refusal:
             self._refuse(actor, row, refusal)
             return
@@ -128,6 +142,10 @@ class Actors:
             call.send(answer.SerializeToString() + self._table.borrowed_refs(actor))
         else:
             if actor.state == UNREADY:
+                if refusal := self._refusal_of_arguments(actor, spec):
+                    self._lifecycle.destroy(actor, causes.unschedulable(refusal))
+                    call.send(creation_cancelled(self._table.row(actor)))
+                    return
                 self._table.save_spec(actor, spec)  # Its arguments are resolved now.
                 self._lifecycle.start(actor)
             # Last, so that the actor starts even if its owner is told to ask again.
@@ -138,6 +156,7 @@ class Actors:
         """With its arguments resolved, the spec is too large to read whole."""
         actor = self._table.by_id.get(specs.validate(spec))
         if actor and actor.state == UNREADY:
+            self._env.audit.refusal(ids.job_of(actor.id), refusal)
             self._lifecycle.destroy(actor, causes.unschedulable(refusal))
         self.create(spec, call)
 
@@ -250,6 +269,11 @@ class Actors:
         row.timestamp = row.end_time = self._env.clock.now_ms()
         self._table.move(actor, DEAD, row, refusal)
         self._table.end_subscriptions(actor)
+
+    def _refusal_of_arguments(self, actor: Actor, spec: TaskSpec) -> str | None:
+        if not self._intake.has_quota(job_id := ids.job_of(actor.id)):
+            return None  # Measuring the spec would serialize it once more.
+        return self._intake.refusal(job_id, None, stored_bytes=spec.ByteSize() - actor.spec_bytes)
 
     def _load_uris(self, actor: Actor) -> bool:
         try:

@@ -51,6 +51,10 @@ def killed() -> ActorDeathCause:
     return _died(ActorDiedErrorContext.RAY_KILL, text)
 
 
+def removed_by_operator(why: str) -> ActorDeathCause:
+    return _died(ActorDiedErrorContext.RAY_KILL, f"The actor is dead because {why}.")
+
+
 def out_of_scope() -> ActorDeathCause:
     text = "The actor is dead because all references to the actor were removed."
     return _died(ActorDiedErrorContext.OUT_OF_SCOPE, text)

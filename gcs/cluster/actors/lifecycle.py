@@ -24,6 +24,7 @@ from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.record import Node
 from gcs.cluster.nodes.requests import WORKER, Request
+from gcs.cluster.quotas.gate import ResourceGate
 from gcs.cluster.workers.workers import Workers
 from gcs.ports.environment import Environment
 from gcs.ports.peers import PeerReply
@@ -48,6 +49,7 @@ class Lifecycle:
         workers: Workers,
         leases: LeaseQueue[Launch],
         kills: Kills,
+        gate: ResourceGate,
         process_ended: Callable[[bytes], object],
     ) -> None:
         """`process_ended` is told when an actor dies or restarts, which orphans its groups."""
@@ -57,11 +59,12 @@ class Lifecycle:
         self._workers = workers
         self._nodes = nodes
         self._kills = kills
+        self._gate = gate
         self._process_ended = process_ended
         self.queue = WorkQueue(
             env,
             "actors",
-            env.settings.actor_concurrency,
+            lambda: env.settings.actor_concurrency,
             self._advance,
             (0.005, 0.5, 1.5),
             slow_after=0.1,
@@ -134,6 +137,11 @@ class Lifecycle:
 
     def resume(self, actor: Actor) -> None:
         """It was just reloaded. One that runs needs nothing."""
+        if actor.state == RESTARTING and not actor.holds_quota:
+            if actor.lineage_restarts:  # It may have been waiting for its quota.
+                self._gate.enter(actor, self._admitted)
+            else:
+                self._gate.hold(actor)
         if actor.state in (PENDING, RESTARTING) or self._needs_watching(actor):
             self.queue.add(actor.id)
 
@@ -195,10 +203,17 @@ class Lifecycle:
             # Only a raylet that held a bundle would tell us. Any other keeps the lease waiting.
             work.finish()
             self.destroy(actor, causes.group_removed())
-        elif actor.state in (PENDING, RESTARTING) and actor.launch is None:
+        elif (
+            actor.state in (PENDING, RESTARTING)
+            and actor.launch is None
+            and self._gate.enter(actor, self._admitted)
+        ):
             self._launcher.launch(actor, work)
         else:
             work.finish()
+
+    def _admitted(self, actor: Actor) -> None:
+        self.queue.add(actor.id)
 
     def _has_lost_group(self, actor: Actor) -> bool:
         return bool(actor.group_id) and self._groups.is_removed(actor.group_id)
@@ -214,6 +229,7 @@ class Lifecycle:
             row.timestamp = row.end_time = self._env.clock.now_ms()
             actor.out_of_scope = went_out_of_scope(row)
         self.queue.forget(actor.id)
+        self._gate.leave(actor)
         if forget:
             self._forget(actor)
         if changed:

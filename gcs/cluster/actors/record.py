@@ -8,6 +8,7 @@ from gcs.cluster.actors.lease_queue import LeaseLine
 from gcs.cluster.nodes.record import Node
 from gcs.cluster.nodes.requests import Request
 from gcs.cluster.workers.record import Worker
+from gcs.placement import shapes
 from gcs.ports.replies import Reply
 from gcs.ports.work_queue import Work
 from gcs.protos.actors_pb2 import ActorTableData
@@ -39,6 +40,7 @@ class Actor:
         "destination_id",
         "detached",
         "group_id",
+        "holds_quota",
         "id",
         "launch",
         "lineage_restarts",
@@ -51,6 +53,8 @@ class Actor:
         "preempted",
         "preemptions",
         "restarts",
+        "shape",
+        "spec_bytes",
         "state",
         "uris",
         "waiters",
@@ -67,6 +71,10 @@ class Actor:
         self.class_name = sys.intern(row.class_name[:200])
         self.detached = row.is_detached
         self.group_id = b"" if ids.is_nil(row.placement_group_id) else row.placement_group_id
+        self.shape = () if self.group_id else shapes.shared(shapes.to_shape(row.required_resources))
+        """What it holds by itself. In a group, the group holds all."""
+        self.holds_quota = False
+        self.spec_bytes = 0
         self.max_restarts = row.max_restarts
         self.restarts = row.num_restarts
         self.preemptions = row.num_restarts_due_to_node_preemption

@@ -1,9 +1,9 @@
 """The actors that are not yet destroyed: their indexes, their rows and their publications."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from gcs.base import ids
+from gcs.base.holdings import ACTOR_SPECS, LIVE_ACTORS, RAM, Account
 from gcs.base.ledger import ALLOCATOR_ROUNDING, Usage
 from gcs.cluster.actors.record import DEAD, STATE_NAMES, UNREADY, Actor, State
 from gcs.cluster.history.tombstones import Tombstones
@@ -16,7 +16,8 @@ from gcs.ports.store import Table
 from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
 from gcs.protos.pubsub_pb2 import GCS_ACTOR_CHANNEL
 
-_ACTOR_BYTES = 800
+_ACTOR_BYTES = 850
+_RECORDS = Account(RAM, "actors")
 _BORROWED_PREFIX = b"borrowed_refs/"
 
 
@@ -42,7 +43,7 @@ class ActorTable:
         self.by_group: dict[bytes, dict[Actor, None]] = {}
         self.destroyed_by_class: Counter[str] = Counter()
         self._name_bytes = 0
-        env.ledger.open("actors", self._usage, self._shares)
+        env.ledger.open("actors", self._usage)
         env.ledger.keep_compact(
             self.by_id, self.by_name, self.by_worker, self.by_owner, self.by_group
         )
@@ -76,11 +77,13 @@ class ActorTable:
         self._jobs.actor_added(ids.job_of(actor.id))
 
     def add_loaded(self, actor: Actor) -> None:
+        actor.spec_bytes = self._env.store.size(Table.ACTOR_SPECS, actor.id) or 0
         self._index(actor)
         self._jobs.actor_loaded(ids.job_of(actor.id))
 
     def remove(self, actor: Actor) -> None:
         del self.by_id[actor.id]
+        self._charge(actor, -1)
         if actor.name:
             del self.by_name[actor.name]
             self._name_bytes -= _name_size(actor)
@@ -113,6 +116,8 @@ class ActorTable:
         row = spec.SerializeToString(deterministic=True)
         if row != self._env.store.get(Table.ACTOR_SPECS, actor.id):
             self._env.store.put(Table.ACTOR_SPECS, actor.id, row)
+            growth, actor.spec_bytes = len(row) - actor.spec_bytes, len(row)
+            self._env.holdings.charge(ids.job_of(actor.id), ACTOR_SPECS, 0, growth)
 
     def borrowed_refs(self, actor: Actor) -> bytes:
         """As fields of a `CreateActorReply`."""
@@ -140,6 +145,8 @@ class ActorTable:
 
     def move(self, actor: Actor, target: State, row: ActorTableData, why: str = "") -> None:
         actor.check_move(target)
+        if actor.id in self.by_id and (revived := (actor.state == DEAD) - (target == DEAD)):
+            self._env.holdings.charge(ids.job_of(actor.id), LIVE_ACTORS, revived)
         was_unready, actor.state = actor.state == UNREADY, target
         if was_unready and not actor.depends_on_owner:
             self._disown(actor)
@@ -158,6 +165,7 @@ class ActorTable:
 
     def _index(self, actor: Actor) -> None:
         self.by_id[actor.id] = actor
+        self._charge(actor, 1)
         if actor.name:
             self.by_name[actor.name] = actor
             self._name_bytes += _name_size(actor)
@@ -173,9 +181,12 @@ class ActorTable:
     def _usage(self) -> Usage:
         return Usage(len(self.by_id), len(self.by_id) * _ACTOR_BYTES + self._name_bytes)
 
-    def _shares(self) -> Iterator[tuple[bytes, int]]:
-        for actor in self.by_id.values():
-            yield ids.job_of(actor.id), _ACTOR_BYTES + _name_size(actor)
+    def _charge(self, actor: Actor, sign: int) -> None:
+        charge, job_id = self._env.holdings.charge, ids.job_of(actor.id)
+        charge(job_id, _RECORDS, sign, sign * (_ACTOR_BYTES + _name_size(actor)))
+        charge(job_id, ACTOR_SPECS, sign, sign * actor.spec_bytes)
+        if actor.state != DEAD:
+            charge(job_id, LIVE_ACTORS, sign)
 
 
 def _unindex(index: dict[bytes, dict[Actor, None]], key: bytes, actor: Actor) -> None:

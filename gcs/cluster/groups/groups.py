@@ -13,6 +13,8 @@ from gcs.cluster.jobs.jobs import Jobs
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.record import Node
 from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.cluster.quotas.gate import ResourceGate
+from gcs.cluster.quotas.intake import Intake
 from gcs.cluster.rows import RowLoader
 from gcs.ports.environment import Environment
 from gcs.ports.replies import Reply
@@ -32,8 +34,12 @@ class Groups:
         nodes: Nodes,
         view: ResourceView,
         jobs: Jobs,
+        intake: Intake,
+        gate: ResourceGate,
         is_actor_dead: Callable[[bytes], bool],
     ) -> None:
+        self._intake = intake
+        self._gate = gate
         self._env = env
         self._table = table
         self._scheduler = scheduler
@@ -53,7 +59,8 @@ class Groups:
                 self._table.move(group, RESCHEDULING, "a node died while the server was down")
             elif group.state == RESCHEDULING and group.is_whole:
                 self._table.move(group, PREPARED)
-            self._scheduler.resume(group)
+            if self._gate.enter(group, self._scheduler.submit):
+                self._scheduler.resume(group)
 
     def create(self, spec: PlacementGroupSpec) -> None:
         group_id = spec.placement_group_id
@@ -72,7 +79,7 @@ class Groups:
                 RayCode.Invalid,
                 f"A placement group with the name '{row.name}' already exists in the namespace.",
             )
-        if refusal := self._env.admission.check(group.memory_bytes):
+        if refusal := self._intake.refusal(ids.job_of(group_id), group.memory_bytes, groups=1):
             raise RayStatusError(RayCode.Invalid, refusal)
         self._table.add(group)
         self._table.save(group, row)
@@ -80,11 +87,13 @@ class Groups:
         self._env.counters["groups_created"] += 1
         for waiter in self._early_waiters.pop(group_id, ()):
             self.wait_until_ready(group_id, waiter)
-        self._scheduler.submit(group)
+        if self._gate.enter(group, self._scheduler.submit):
+            self._scheduler.submit(group)
         self._check_creators(group)
 
     def remove(self, group_id: bytes, why: str = "asked for by a client") -> None:
         if group := self._table.by_id.get(group_id):
+            self._gate.leave(group)
             self._table.move(group, REMOVED, why)
             self._scheduler.withdraw(group)
 
@@ -166,6 +175,8 @@ class Groups:
         if group.name in self._table.by_name:
             raise ValueError("another placement group has its name")
         self._table.add(group)
+        if group.state != PENDING or group.nominated:
+            self._gate.hold(group)
         self._last_arrival = max(self._last_arrival, group.arrival)
         for node_id, indexes in group.placed().items():
             if node_id not in self._nodes.alive or group.state == PENDING:

@@ -1,6 +1,7 @@
 """What we keep in memory of a placement group that is not removed, and the moves it may make."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 from gcs.base import ids
@@ -45,6 +46,7 @@ class Group:
         "creator_job_id",
         "detached",
         "evictions",
+        "holds_quota",
         "id",
         "is_being_evicted",
         "name",
@@ -54,6 +56,7 @@ class Group:
         "preferred_node_id",
         "priority",
         "scheduling_state",
+        "shape",
         "state",
         "strategy",
         "topology_label",
@@ -89,6 +92,11 @@ class Group:
         self.waiters: tuple[Reply, ...] = ()
         self.node_ids = [b"" if ids.is_nil(each.node_id) else each.node_id for each in row.bundles]
         self.needs, self._templates = bundles.read_needs(row.bundles)
+        in_all: shapes.Amounts = {}
+        for need, count in Counter(self.needs).items():
+            shapes.add(in_all, need.shape, count)
+        self.shape = shapes.shared(tuple(sorted(in_all.items())))
+        self.holds_quota = False
 
     @property
     def title(self) -> str:

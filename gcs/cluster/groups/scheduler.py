@@ -67,7 +67,9 @@ class GroupScheduler:
             env.ray.gcs_create_placement_group_retry_max_interval_ms / 1000,
             env.ray.gcs_create_placement_group_retry_multiplier,
         )
-        self.queue = WorkQueue(env, "groups", env.settings.group_concurrency, self._work, backoff)
+        self.queue = WorkQueue(
+            env, "groups", lambda: env.settings.group_concurrency, self._work, backoff
+        )
 
     def in_order(self) -> list[Group]:
         return sorted(self.waiting, key=Group.rank)

@@ -1,12 +1,13 @@
 """The placement groups that are not removed: their indexes and their rows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from gcs.base import ids
 from gcs.base.errors import RayCode
+from gcs.base.holdings import GROUPS
 from gcs.base.ledger import Usage
 from gcs.cluster.groups.record import CREATED, PREPARED, REMOVED, STATE_NAMES, Group, State
 from gcs.cluster.history.tombstones import Tombstones
@@ -17,7 +18,8 @@ from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
 from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow
 
-GROUP_REMOVED = status_field(RayCode.NotFound, "The placement group was removed.")
+_REMOVED = "The placement group was removed"
+GROUP_REMOVED = status_field(RayCode.NotFound, f"{_REMOVED}.")
 
 
 class GroupTable:
@@ -33,9 +35,7 @@ class GroupTable:
         self.priorities: Counter[float] = Counter()
         self._placed_or_removed = placed_or_removed
         self._bytes = 0
-        env.ledger.open(
-            "placement_groups", lambda: Usage(len(self.by_id), self._bytes), self._shares
-        )
+        env.ledger.open("placement_groups", lambda: Usage(len(self.by_id), self._bytes))
         env.ledger.keep_compact(self.by_id, self.by_name, self.by_creator)
 
     def is_removed(self, group_id: bytes) -> bool:
@@ -48,7 +48,7 @@ class GroupTable:
         for creator_id in _creators(group):
             self.by_creator.setdefault(creator_id, {})[group] = None
         self.priorities[group.priority] += 1
-        self._bytes += group.memory_bytes
+        self._charge(group, 1)
 
     def row(self, group: Group) -> PlacementGroupTableData:
         return PlacementGroupTableData.FromString(
@@ -73,7 +73,7 @@ class GroupTable:
         elif target == REMOVED:
             group.scheduling_state = Stats.REMOVED
             self._remove(group)
-            self._answer_waiters(group, GROUP_REMOVED)
+            self._answer_waiters(group, status_field(RayCode.NotFound, f"{_REMOVED}: {why}."))
         else:
             group.scheduling_state = Stats.QUEUED
         self.save(group, row)
@@ -114,7 +114,7 @@ class GroupTable:
         self.priorities[group.priority] -= 1
         if not self.priorities[group.priority]:
             del self.priorities[group.priority]
-        self._bytes -= group.memory_bytes
+        self._charge(group, -1)
         self._env.counters["groups_removed"] += 1
 
     def _answer_waiters(self, group: Group, payload: bytes) -> None:
@@ -122,9 +122,9 @@ class GroupTable:
         for waiter in waiters:
             waiter.send(payload)
 
-    def _shares(self) -> Iterator[tuple[bytes, int]]:
-        for group in self.by_id.values():
-            yield ids.job_of(group.id), group.memory_bytes
+    def _charge(self, group: Group, sign: int) -> None:
+        self._bytes += (size := sign * group.memory_bytes)
+        self._env.holdings.charge(ids.job_of(group.id), GROUPS, sign, size)
 
 
 def _with_preemption_state(row: PlacementGroupTableData, group: Group) -> bytes:

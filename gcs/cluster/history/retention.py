@@ -6,6 +6,7 @@ from gcs.base import ids
 from gcs.base.errors import blaming
 from gcs.cluster.history.tombstones import Tombstones
 from gcs.cluster.jobs.jobs import Jobs
+from gcs.cluster.jobs.namespaces import keep_namespace
 from gcs.ports.environment import Environment
 from gcs.ports.store import HISTORY_TABLES, Table
 from gcs.protos.actors_pb2 import ActorTableData
@@ -75,6 +76,8 @@ class Retention:
         if table in (Table.ACTORS, Table.GROUPS) and not self._jobs.is_gone(ids.job_of(key)):
             is_dropped = table is Table.ACTORS and _had_no_handles(store.get(table, key) or b"")
             self._tombstones.add(key, may_have_handles=not is_dropped)
+        elif table is Table.JOBS:
+            keep_namespace(self._env, key)
         store.delete(table, key)
 
     def _size(self) -> int:

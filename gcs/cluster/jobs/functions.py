@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from gcs.base import ids
 from gcs.cluster.kv.key_values import KeyValues
+from gcs.cluster.kv.owners import FUNCTION_NAMESPACE, job_of_function_key
 from gcs.ports.keys import flat_key
 from gcs.ports.resumable import Steps
 
-FUNCTION_NAMESPACE = b"fun"
 _KINDS = (b"RemoteFunction:", b"ActorClass:", b"FunctionsToRun:")
 
 
@@ -26,12 +26,3 @@ def delete_functions(kv: KeyValues, job_id: bytes) -> Steps:
     of_job = job_id.hex().encode() + b":"
     for kind in _KINDS:
         yield from kv.delete_prefix(flat_key(FUNCTION_NAMESPACE, kind + of_job))
-
-
-def job_of_function_key(key: bytes) -> bytes | None:
-    """The job in a key such as `RemoteFunction:01000000:...`."""
-    try:
-        job_id = bytes.fromhex(key.split(b":", 2)[1].decode())
-    except (IndexError, ValueError):
-        return None
-    return job_id if len(job_id) == ids.JOB else None

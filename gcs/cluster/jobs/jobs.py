@@ -2,6 +2,7 @@
 functions and its configuration to restart."""
 
 from gcs.base import ids
+from gcs.base.holdings import LIVE_JOB
 from gcs.base.ledger import Usage
 from gcs.cluster import rows
 from gcs.cluster.jobs.functions import delete_functions, jobs_with_functions
@@ -63,6 +64,9 @@ class Jobs:
         self._env.store.put(Table.META, JOB_COUNTER_KEY, b"%d" % self._last_number)
         return self._last_number
 
+    def is_live(self, job_id: bytes) -> bool:
+        return job_id in self.live
+
     def is_finished(self, job_id: bytes) -> bool:
         if job := self.live.get(job_id):
             return job.finished
@@ -87,6 +91,7 @@ class Jobs:
         row = data.SerializeToString()
         self._env.store.put(Table.JOBS, job.id, row)
         self._publishers.publish(GCS_JOB_CHANNEL, job.id, row)
+        self._env.audit.note("job", f"Job {job.id.hex()} started: {data.entrypoint[:200]!r}")
         if job.bad_priority is not None:
             self._env.clock.call_later(_SECONDS_UNTIL_DRIVER_LISTENS, lambda: self._warn(job))
 
@@ -111,6 +116,7 @@ class Jobs:
         self._publishers.publish(GCS_JOB_CHANNEL, job_id, row)
         self._runtime_envs.release(job.uris)
         self._env.counters["jobs_finished"] += 1
+        self._env.audit.note("job", f"Job {job_id.hex()} ended.")
         if job_id in self._actor_counts:
             self._env.store.put(Table.JOBS, job_id, row)
         else:
@@ -155,6 +161,8 @@ class Jobs:
 
     def _keep(self, job: Job) -> None:
         self.live[job.id] = job
+        self._env.holdings.charge(job.id, LIVE_JOB, 1, _JOB_BYTES)
+        self._env.holdings.set_namespace(job.id, job.namespace)
         self._runtime_envs.hold(job.uris)
 
     def _revive_if_retired(self, job_id: bytes) -> None:
@@ -175,5 +183,6 @@ class Jobs:
 
     def _retire(self, job_id: bytes, row: bytes) -> None:
         del self.live[job_id]
+        self._env.holdings.charge(job_id, LIVE_JOB, -1, -_JOB_BYTES)
         self._env.store.put(Table.JOBS, job_id, row, ended_ms=self._env.clock.now_ms())
         self._env.resumable.run(delete_functions(self._kv, job_id))

@@ -2,15 +2,17 @@
 
 from collections.abc import Generator, Iterator
 
-from gcs.ports.keys import NAMESPACE_PREFIX, flat_key
+from gcs.cluster.kv.owners import Entry, KvOwners
+from gcs.ports.keys import flat_key, split_key
 from gcs.ports.store import Store, Table
 
 _PAGE_KEYS = 512
 
 
 class KeyValues:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, owners: KvOwners) -> None:
         self._store = store
+        self._owners = owners
 
     def get(self, namespace: bytes, key: bytes) -> bytes | None:
         return self._store.get(Table.KV, flat_key(namespace, key))
@@ -19,17 +21,30 @@ class KeyValues:
         return self._store.size(Table.KV, flat_key(namespace, key))
 
     def put(
-        self, namespace: bytes, key: bytes, value: bytes | memoryview, *, overwrite: bool = True
+        self,
+        namespace: bytes,
+        key: bytes,
+        value: bytes | memoryview,
+        *,
+        overwrite: bool = True,
+        owner: bytes = b"",
     ) -> bool:
         """True if the key is new."""
         flat = flat_key(namespace, key)
         added = self._store.insert(Table.KV, flat, value)
         if overwrite and not added:
             self._store.put(Table.KV, flat, value)
+        if overwrite or added:
+            owner = owner or self._owners.choose(namespace, key)
+            self._owners.record(Entry(flat, len(flat) + len(value), owner))
         return added
 
     def delete(self, namespace: bytes, key: bytes) -> int:
-        return int(self._store.delete(Table.KV, flat_key(namespace, key)))
+        return self.delete_flat(flat_key(namespace, key))
+
+    def delete_flat(self, flat: bytes) -> int:
+        self._owners.forget(flat)
+        return int(self._store.delete(Table.KV, flat))
 
     def delete_prefix(self, flat_prefix: bytes) -> Generator[None, None, int]:
         """Resumable. Returns the count."""
@@ -37,7 +52,7 @@ class KeyValues:
         while page := self._store.keys(Table.KV, flat_prefix, start, _PAGE_KEYS):
             start = page[-1] + b"\0"
             for key in page:
-                count += self._store.delete(Table.KV, key)
+                count += self.delete_flat(key)
                 yield
         return count
 
@@ -61,6 +76,4 @@ def _without_namespace(namespace: bytes, flat_keys: list[bytes]) -> list[bytes]:
     if namespace:
         skip = len(flat_key(namespace, b""))
         return [key[skip:] for key in flat_keys]
-    return [
-        key.partition(b":")[2] if key.startswith(NAMESPACE_PREFIX) else key for key in flat_keys
-    ]
+    return [split_key(key)[1] for key in flat_keys]

@@ -44,6 +44,9 @@ class RuntimeEnvs:
         for uri in self._pins:
             self._unpin_later(uri)
 
+    def is_in_use(self, key: bytes) -> bool:
+        return key.decode(errors="replace") in self._references
+
     def hold(self, uris: Iterable[str]) -> None:
         for uri in uris:
             self._references[uri] += 1

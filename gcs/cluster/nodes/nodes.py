@@ -129,4 +129,4 @@ class Nodes:
         self._env.counters["node_failures"] += 1
         if self._env.events:
             fields = {"node_id": node.id.hex(), "ip": node.ip}
-            self._env.events.error("RAY_NODE_REMOVED", message, fields)
+            self._env.events.write("ERROR", "RAY_NODE_REMOVED", message, fields)

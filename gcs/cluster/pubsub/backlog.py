@@ -2,16 +2,18 @@
 
 from collections import OrderedDict
 
+from gcs.base.holdings import DISK, Account, Holdings
 from gcs.base.sparse import Index
 from gcs.ports.environment import Environment
 from gcs.ports.store import Table
 
 ENVELOPE_BYTES = 230
+_LOG_SPOOL = Account(DISK, "log_spool")
 _RESIDENT_CONTROL_BYTES = 4 << 20
 
 
 class Envelope:
-    __slots__ = ("frame", "holders", "sequence_id", "size")
+    __slots__ = ("frame", "holders", "job_id", "sequence_id", "size")
 
     def __init__(self, sequence_id: int, frame: bytes, holders: int) -> None:
         self.sequence_id = sequence_id
@@ -19,6 +21,8 @@ class Envelope:
         """The message as a field of a poll's reply; None once it has left memory."""
         self.size = len(frame)
         self.holders = holders
+        self.job_id = b""
+        """Whose log it is, for as long as that job is charged for it."""
 
 
 class Backlog:
@@ -26,8 +30,9 @@ class Backlog:
 
     is_lossless = False
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, holdings: Holdings) -> None:
         self._capacity = capacity
+        self._holdings = holdings
         self._ordinary: OrderedDict[Envelope, None] = OrderedDict()
         self._important: OrderedDict[Envelope, None] = OrderedDict()
         self.indexes: list[Index] = [self._ordinary, self._important]
@@ -54,6 +59,11 @@ class Backlog:
             self._ordinary[envelope] = None
         self.resident_bytes += envelope.size + ENVELOPE_BYTES
         self.count += 1
+        self._holdings.charge(envelope.job_id, _LOG_SPOOL, 1, envelope.size)
+
+    def resize(self, capacity: int) -> None:
+        self._capacity = capacity
+        self.shrink(capacity)
 
     def shrink(self, limit: int) -> None:
         while self.resident_bytes > limit and (self._ordinary or self._important):
@@ -81,6 +91,7 @@ class Backlog:
             if envelope.holders:
                 continue
             self.count -= 1
+            self._uncharge(envelope)
             if envelope.frame is None:
                 self._forget_evicted(envelope)
                 continue
@@ -103,8 +114,13 @@ class Backlog:
         self._important_bytes -= envelope.size + ENVELOPE_BYTES
         self._ordinary[envelope] = None
 
+    def _uncharge(self, envelope: Envelope) -> None:
+        self._holdings.charge(envelope.job_id, _LOG_SPOOL, -1, -envelope.size)
+        envelope.job_id = b""
+
     def _evict(self, envelope: Envelope) -> None:
         self.dropped += 1
+        self._uncharge(envelope)
 
     def _forget_evicted(self, envelope: Envelope) -> None:
         """A dropped message has left nothing behind."""
@@ -116,10 +132,9 @@ class LosslessBacklog(Backlog):
     is_lossless = True
 
     def __init__(self, env: Environment) -> None:
-        super().__init__(_RESIDENT_CONTROL_BYTES)
+        super().__init__(_RESIDENT_CONTROL_BYTES, env.holdings)
         self._store = env.store
-        self._max_disk_bytes = env.settings.subscriber_backlog
-        self._max_count = env.settings.memory_budget // 16 // ENVELOPE_BYTES
+        self._settings = env.settings
         self._evicted = 0
         self.disk_bytes = 0
 
@@ -134,9 +149,10 @@ class LosslessBacklog(Backlog):
 
     @property
     def overflow(self) -> str | None:
-        if self.count > self._max_count:
-            return f"MEMORY_BUDGET allows {self._max_count} to wait"
-        return "SUBSCRIBER_BACKLOG is full" if self.disk_bytes > self._max_disk_bytes else None
+        if self.count > (most := self._settings.memory_budget // 16 // ENVELOPE_BYTES):
+            return f"MEMORY_BUDGET allows {most} to wait"
+        is_full = self.disk_bytes > self._settings.subscriber_backlog
+        return "SUBSCRIBER_BACKLOG is full" if is_full else None
 
     def read(self, envelope: Envelope) -> bytes | None:
         return envelope.frame or self._store.get(Table.BACKLOG, _key(envelope))

@@ -58,7 +58,7 @@ class Publisher:
         later, once a second store has the rows too."""
         self._env = env
         self._backlog = backlog
-        self._subscribers = Subscribers(env, name.encode() + b"/")
+        self._subscribers = Subscribers(env, name)
         self.id = env.random_bytes(ids.SUBSCRIBER)
         self._signature = _PUBLISHER_ID.frame(self.id)
         self._last_sequence_id = 0
@@ -120,6 +120,8 @@ class Publisher:
             log.warning("Dropped a message of %d bytes: no client could take it.", envelope.size)
             self._backlog.dropped += 1
             return
+        if channel == pb.RAY_LOG_CHANNEL:
+            envelope.job_id = ids.parse_job(key.decode(errors="replace"))
         self._backlog.add(envelope, important=channel == pb.RAY_ERROR_INFO_CHANNEL)
         self._queued += len(audience)
         for subscriber in audience:
@@ -154,6 +156,7 @@ class Publisher:
         limit = self._env.settings.max_subscriptions if has_room else _SUBSCRIPTIONS_WHEN_SHORT
         subscriber.last_seen, subscriber.peer = self._env.clock.monotonic(), peer
         subscribers.set_owner(subscriber, owner_id or subscriber.owner_id)
+        subscribers.set_job(subscriber, self._env.clients.job_of(peer))
         for name, wanted in changes:
             if not wanted:
                 subscribers.unsubscribe(subscriber, name)

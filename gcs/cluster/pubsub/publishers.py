@@ -20,11 +20,11 @@ class Publishers:
         self._control_backlog = LosslessBacklog(env)
         hold = env.outbox.after_commit if env.outbox.has_mirror else None
         self.control = Publisher(env, "control", self._control_backlog, on_loss, hold)
-        capacity = env.settings.log_buffer
-        if env.ray.publisher_entity_buffer_max_bytes > 0:
-            capacity = min(capacity, env.ray.publisher_entity_buffer_max_bytes)
-        backlog = SpooledBacklog(capacity, env.log_spool) if env.log_spool else Backlog(capacity)
-        self.logs = Publisher(env, "log", backlog)
+        capacity, holdings, spool = self._log_capacity(), env.holdings, env.log_spool
+        self._log_backlog = (
+            SpooledBacklog(capacity, holdings, spool) if spool else Backlog(capacity, holdings)
+        )
+        self.logs = Publisher(env, "log", self._log_backlog)
         self._both = (self.control, self.logs)
 
     def load(self, loader: RowLoader) -> None:
@@ -33,6 +33,9 @@ class Publishers:
 
     def resume(self) -> None:
         self._control_backlog.resume()
+
+    def apply_settings(self) -> None:
+        self._log_backlog.resize(self._log_capacity())
 
     def drops(self) -> dict[str, int]:
         return {"log_messages": self.logs.dropped, "control_messages": self.control.dropped}
@@ -73,3 +76,7 @@ class Publishers:
 
     def is_listening(self, owner_id: bytes, since: float) -> bool:
         return any(publisher.is_listening(owner_id, since) for publisher in self._both)
+
+    def _log_capacity(self) -> int:
+        ours, rays = self._env.settings.log_buffer, self._env.ray.publisher_entity_buffer_max_bytes
+        return min(ours, rays) if rays > 0 else ours

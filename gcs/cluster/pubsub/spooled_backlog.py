@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 
+from gcs.base.holdings import Holdings
 from gcs.cluster.pubsub.backlog import ENVELOPE_BYTES, Backlog, Envelope
 from gcs.ports.store import Spool
 
@@ -12,8 +13,10 @@ class SpooledBacklog(Backlog):
     """`capacity` covers memory and the spool together. Important messages stay in memory, and so
     does whatever the spool cannot take."""
 
-    def __init__(self, capacity: int, spool: Spool, resident_bytes: int = _RESIDENT_BYTES) -> None:
-        super().__init__(capacity)
+    def __init__(
+        self, capacity: int, holdings: Holdings, spool: Spool, resident_bytes: int = _RESIDENT_BYTES
+    ) -> None:
+        super().__init__(capacity, holdings)
         self._spool = spool
         self._most_resident_bytes = resident_bytes
         self._positions: OrderedDict[Envelope, int] = OrderedDict()
@@ -33,6 +36,12 @@ class SpooledBacklog(Backlog):
         self.shrink(room)
         self._spool_down_to(self._most_resident_bytes + self._important_bytes)
         super().add(envelope, important=important)
+
+    def resize(self, capacity: int) -> None:
+        """Offsets in the ring depend on the capacity, so what is in it is given up."""
+        while self._positions and capacity != self._capacity:
+            self._drop_oldest_spooled()
+        super().resize(capacity)
 
     def shed(self, size: int) -> int:
         before = self.memory_bytes
@@ -88,6 +97,7 @@ class SpooledBacklog(Backlog):
 
     def _unspool(self, envelope: Envelope) -> None:
         del self._positions[envelope]
+        self._uncharge(envelope)
         self._spooled_bytes -= envelope.size
         if not self._positions:
             self._spool.clear()

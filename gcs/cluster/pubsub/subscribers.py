@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from gcs.base import ids
 from gcs.base.errors import CallError, GrpcCode
+from gcs.base.holdings import RAM, Account
 from gcs.cluster.pubsub.backlog import Envelope
 from gcs.cluster.rows import RowLoader
 from gcs.ports.environment import Environment
@@ -26,6 +27,7 @@ class Subscriber:
     __slots__ = (
         "due_id",
         "id",
+        "job_id",
         "last_seen",
         "owner_id",
         "peer",
@@ -43,7 +45,7 @@ class Subscriber:
         self.queue: list[Envelope] = []
         self.poll: Reply | None = None
         self.last_seen = now
-        self.peer = b""
+        self.peer = self.job_id = b""
         self.due_id = 0
         """Its messages up to this sequence id may go out now. Later ones wait for their round."""
 
@@ -53,9 +55,10 @@ class Subscriber:
 
 
 class Subscribers:
-    def __init__(self, env: Environment, row_prefix: bytes) -> None:
+    def __init__(self, env: Environment, name: str) -> None:
         self._env = env
-        self._row_prefix = row_prefix
+        self._row_prefix = name.encode() + b"/"
+        self._account = Account(RAM, f"{name}_subscribers")
         self.by_id: dict[bytes, Subscriber] = {}
         self.by_topic: dict[bytes, dict[Subscriber, None]] = {}
         self._by_owner: dict[bytes, list[Subscriber]] = {}
@@ -93,11 +96,18 @@ class Subscribers:
             subscriber.owner_id = owner_id
             self._by_owner.setdefault(owner_id, []).append(subscriber)
 
+    def set_job(self, subscriber: Subscriber, job_id: bytes) -> None:
+        """Whom its subscriptions are charged to."""
+        if job_id != subscriber.job_id:
+            self._charge(subscriber, -len(subscriber.topics))
+            subscriber.job_id = job_id
+            self._charge(subscriber, len(subscriber.topics))
+
     def subscribe(self, subscriber: Subscriber, name: bytes) -> None:
         if name not in subscriber.topics:
             subscriber.topics.add(name)
             self.by_topic.setdefault(name, {})[subscriber] = None
-            self.subscriptions += 1
+            self._charge(subscriber, 1)
 
     def unsubscribe(self, subscriber: Subscriber, name: bytes) -> None:
         if name in subscriber.topics:
@@ -105,7 +115,7 @@ class Subscribers:
             del self.by_topic[name][subscriber]
             if not self.by_topic[name]:
                 del self.by_topic[name]
-            self.subscriptions -= 1
+            self._charge(subscriber, -1)
 
     def save(self, subscriber: Subscriber) -> None:
         """Ray's Python subscribers listen to whole channels, and only ask once. Those that
@@ -132,6 +142,12 @@ class Subscribers:
         for name in list(subscriber.topics):
             self.unsubscribe(subscriber, name)
             yield
+
+    def _charge(self, subscriber: Subscriber, count: int) -> None:
+        self.subscriptions += count
+        self._env.holdings.charge(
+            subscriber.job_id, self._account, count, count * SUBSCRIPTION_BYTES
+        )
 
     def _disown(self, subscriber: Subscriber) -> None:
         siblings = self._by_owner[subscriber.owner_id]

@@ -5,10 +5,13 @@ concatenation, so a row is just its parts, joined. Finished attempts are compres
 enough newer ones have finished that more parts are unlikely.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable
 from itertools import islice
+from operator import itemgetter
 
 from gcs.base import ids
+from gcs.base.holdings import TASK_ATTEMPTS
 from gcs.base.ledger import ALLOCATOR_ROUNDING, Usage
 from gcs.cluster.tasks.archive import TaskArchive
 from gcs.cluster.tasks.packing import Pack, Unpacker
@@ -36,8 +39,7 @@ def attempt_key(task_id: bytes, attempt: int) -> bytes:
     return task_id + attempt.to_bytes(4, signed=True) if attempt else task_id
 
 
-def job_of_attempt(key: bytes) -> bytes:
-    return key[_JOB_START : ids.TASK]
+job_of_attempt: Callable[[bytes], bytes] = itemgetter(slice(_JOB_START, ids.TASK))
 
 
 class TaskEventBuffer:
@@ -46,7 +48,8 @@ class TaskEventBuffer:
     ) -> None:
         count = env.ray.task_events_max_num_task_in_gcs
         self._max_count = count if count > 0 else 1 << 62
-        self._max_bytes = env.settings.task_event_buffer
+        self._settings = env.settings
+        self._holdings = env.holdings
         self._max_profile_events = env.ray.task_events_max_num_profile_events_per_task
         self.running: Rows = {}
         self.waiting: Rows = {}
@@ -68,8 +71,12 @@ class TaskEventBuffer:
         self.unpack = Unpacker()
         self.reported = self.attempts_dropped = self.profile_events_dropped = 0
         self.first_attempts_by_type = [0] * 4
-        env.ledger.open("task_events", self.usage, self._shares, self.shed)
+        env.ledger.open("task_events", self.usage, self.shed)
         env.ledger.keep_compact(*self.stages, self.worker_of, self.undefined)
+
+    @property
+    def _max_bytes(self) -> int:
+        return self._settings.task_event_buffer
 
     def usage(self) -> Usage:
         count = sum(map(len, self.stages))
@@ -97,7 +104,7 @@ class TaskEventBuffer:
     def _merge(self, events: Iterable[tuple[TaskEvents, bytes]]) -> None:
         running, waiting, failed, finished = self.stages
         recently_dropped, dropped_before = self._dropped
-        running_job_id = b""
+        running_job_id, largest_row, new_keys = b"", self._max_bytes // 4, []
         for event, part in events:
             self.reported += 1
             key = event.task_id
@@ -118,6 +125,7 @@ class TaskEventBuffer:
                 if hash(key) in recently_dropped or hash(key) in dropped_before:
                     continue  # The rest of it is lost, so this part would only mislead.
                 old, stage = None, waiting
+                new_keys.append(key)
             if event.HasField("task_info"):
                 self.undefined.discard(key)
                 if not attempt and 0 <= (task_type := event.task_info.type) < 4:
@@ -143,8 +151,11 @@ class TaskEventBuffer:
                 row = self._compact(row)
             target[key] = row
             self._row_bytes += len(row)
-            if len(row) > self._max_bytes // 4:  # It would push out too many others.
+            if len(row) > largest_row:  # It would push out too many others.
+                self._charge(new_keys, 1)
+                new_keys.clear()
                 self._evict(target, [key])
+        self._charge(new_keys, 1)
 
     def drop(self, attempts: Iterable[TaskAttempt]) -> None:
         """A worker lost events of these attempts before it could send them."""
@@ -169,10 +180,14 @@ class TaskEventBuffer:
         if (held := self.finished.pop(key, None) or self.failed.pop(key, None)) is None:
             return
         self._uncount(held)
+        self._charge([key], -1)
         if key in self.undefined:
             self.undefined.remove(key)
         else:
             self._archive.put(key, self.unpack(key, held))
+
+    def apply_settings(self) -> None:
+        self.shrink(self._max_bytes)
 
     def shed(self, size: int) -> int:
         before = self.usage().bytes
@@ -198,6 +213,7 @@ class TaskEventBuffer:
             has_failed = _FAILED in TaskEvents.FromString(row).state_updates.state_ts_ns
             (self.failed if has_failed else self.finished)[key] = row
             self._row_bytes += len(row)
+            self._charge([key], 1)
 
     def _stage_after(self, key: bytes, stage: Rows, event: TaskEvents) -> Rows:
         update = event.state_updates
@@ -248,6 +264,7 @@ class TaskEventBuffer:
             self._uncount(stage.pop(key))
             self.worker_of.pop(key, None)
         self.undefined.difference_update(keys)
+        self._charge(keys, -1)
         self._remember_dropped(keys)
 
     def _remember_dropped(self, keys: list[bytes]) -> None:
@@ -258,8 +275,6 @@ class TaskEventBuffer:
         if len(recent) >= min(17_000, self._max_bytes // (16 * _MARK_BYTES)):
             self._dropped = (set(), recent)
 
-    def _shares(self) -> Iterator[tuple[bytes, int]]:
-        for stage in self.stages:
-            for key, held in stage.items():
-                size = len(held) if isinstance(held, bytes) else held.size / held.live
-                yield job_of_attempt(key), int(size * ALLOCATOR_ROUNDING) + _ROW_OVERHEAD_BYTES
+    def _charge(self, keys: list[bytes], sign: int) -> None:
+        for job_id, count in Counter(map(job_of_attempt, keys)).items():
+            self._holdings.charge(job_id, TASK_ATTEMPTS, sign * count)

@@ -41,7 +41,9 @@ class LostWorkers:
         self._suspects = workers.suspects
         self._found_gone: set[bytes] = set()
         self._unchecked: deque[bytes] = deque()
-        self.queue = WorkQueue(env, "cleanup", env.settings.cleanup_concurrency, self._check)
+        self.queue = WorkQueue(
+            env, "cleanup", lambda: env.settings.cleanup_concurrency, self._check
+        )
         env.ledger.open(
             "worker_checks",
             lambda: Usage(

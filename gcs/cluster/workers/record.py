@@ -7,13 +7,15 @@ from gcs.protos.workers_pb2 import WorkerTableData
 
 
 class Worker:
-    __slots__ = ("address", "id", "may_be_driver", "node_id")
+    __slots__ = ("address", "id", "may_be_driver", "node_id", "peer")
 
     def __init__(self, address: Address, *, may_be_driver: bool) -> None:
         self.id = ids.require(address.worker_id, ids.WORKER, "worker_id")
         self.node_id = ids.allow_empty(address.node_id, ids.NODE, "node_id")
         self.address = ids.endpoint(address.ip_address, address.port)
         self.may_be_driver = may_be_driver
+        self.peer = b""
+        """Its connection to us, if it has greeted this server."""
 
 
 def describe_exit(worker: WorkerTableData) -> str:

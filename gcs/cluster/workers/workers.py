@@ -21,7 +21,7 @@ from gcs.protos.common_pb2 import Address
 from gcs.protos.pubsub_pb2 import GCS_WORKER_DELTA_CHANNEL
 from gcs.protos.workers_pb2 import WorkerDeltaData, WorkerTableData
 
-_WORKER_BYTES = 300
+_WORKER_BYTES = 370
 _RECENT_MS = 90_000  # Ray's clients wait a minute for a restart.
 _MAX_RECENT_DEATHS = 2000
 _CRASH_COUNTERS = {
@@ -67,8 +67,9 @@ class Workers:
     def row(self, worker_id: bytes) -> WorkerTableData | None:
         return rows.load(self._env.store, Table.WORKERS, worker_id, WorkerTableData)
 
-    def add(self, data: WorkerTableData) -> None:
+    def add(self, data: WorkerTableData, peer: bytes) -> None:
         worker = _worker_of(data)
+        worker.peer = peer
         if self.is_dead(worker.id):
             # Its raylet's report overtook its own greeting.
             data.MergeFromString(self._env.store.get(Table.WORKERS, worker.id) or b"")
@@ -131,7 +132,8 @@ class Workers:
         data = self.row(worker_id) or WorkerTableData()
         data.MergeFrom(report)
         data.is_alive = False
-        self.live.pop(worker_id, None)
+        if worker := self.live.pop(worker_id, None):
+            self._env.clients.forget(worker.peer)
         self._save(data)
         return data
 

@@ -1,7 +1,5 @@
 """Why an actor waits, or died."""
 
-import re
-
 from gcs.base import ids
 from gcs.cluster.actors import causes, specs
 from gcs.cluster.actors.record import ALIVE, DEAD, RESTARTING, STATE_NAMES, UNREADY, Actor
@@ -10,17 +8,24 @@ from gcs.cluster.groups.record import CREATED
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.cluster.quotas.gate import ResourceGate
 from gcs.diagnostics.owners import name_node
-from gcs.diagnostics.why.explanation import Explanation, amounts, job_line
-from gcs.diagnostics.why.group_waits import GroupWaits, amount_of
+from gcs.diagnostics.why.explanation import (
+    Explanation,
+    amounts,
+    job_line,
+    lack,
+    quota_wait,
+    without_group,
+)
+from gcs.diagnostics.why.group_waits import GroupWaits
 from gcs.diagnostics.why.node_labels import hard_rules
+from gcs.diagnostics.why.resource_holders import ResourceHolders
 from gcs.placement import labels, shapes
 from gcs.placement.node_resources import NodeResources
 from gcs.ports.store import Store, Table
 from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
 
-# Inside a placement group, Ray asks for `CPU_group_<id>` or `CPU_group_<index>_<id>`.
-_GROUP_SUFFIX = re.compile(r"_group(_\d+)?_[0-9a-f]{36}$")
 _STARTING = "A worker is starting for it, or its runtime env is being set up."
 
 
@@ -33,7 +38,11 @@ class ActorExplainer:
         actors: ActorTable,
         groups: GroupTable,
         group_waits: GroupWaits,
+        gate: ResourceGate,
+        holders: ResourceHolders,
     ) -> None:
+        self._gate = gate
+        self._holders = holders
         self._store = store
         self._nodes = nodes
         self._view = view
@@ -59,7 +68,7 @@ class ActorExplainer:
             "namespace": row.ray_namespace if row.name else "",
             "job": job_line(self._store, row.job_id),
             "lifetime": "detached" if row.is_detached else "",
-            "asks for": amounts(_without_group(row)),
+            "asks for": amounts(without_group(row.required_resources)),
             "group": "" if ids.is_nil(row.placement_group_id) else row.placement_group_id.hex(),
             "restarts": f"{row.num_restarts} of {limit}" if row.max_restarts else "",
         }
@@ -79,6 +88,8 @@ class ActorExplainer:
         if actor.worker_id:
             where = f"process {row.pid} on {name_node(self._nodes, actor.node_id)}"
             return [*lines, f"It has a worker, {where}, and waits for its constructor to return."]
+        if shortage := self._gate.why_waiting(actor):
+            return lines + quota_wait(shortage)
         lines += self._obstacle(row, self._actors.spec(actor))
         if actor.launch and actor.launch.node:
             lines.append(
@@ -124,11 +135,15 @@ class ActorExplainer:
                 return [*prefix, f"No {scope} {rule.words}. It waits for one to join."]
             scope = "node it may run on"
         shape = shapes.to_shape(spec.required_placement_resources or spec.required_resources)
-        if lack := _lack(shape, [each.total for each in nodes], scope, "in all"):
-            return [*prefix, f"{lack} It waits for a node that has enough to join."]
+        if missing := lack(shape, [each.total for each in nodes], scope, "in all"):
+            return [*prefix, f"{missing} It waits for a node that has enough to join."]
         large_enough = [each.available for each in nodes if shapes.fits(shape, each.total)]
-        if lack := _lack(shape, large_enough, scope, "free"):
-            return [*prefix, f"{lack} It waits for other work to end."]
+        if missing := lack(shape, large_enough, scope, "free"):
+            return [
+                *prefix,
+                f"{missing} It waits for other work to end.",
+                *self._holders.describe_lack(shape, nodes),
+            ]
         return [f"There is room for it. {_STARTING}"]
 
     def _obstacle_in_group(self, row: ActorTableData, nodes: list[NodeResources]) -> list[str]:
@@ -148,8 +163,10 @@ class ActorExplainer:
                 shape, shapes.to_amounts(each.latest().resources_available.items())
             ):
                 return [f"There is room for it in its placement group. {_STARTING}"]
-        lack = f"No bundle that it may use has {amounts(_without_group(row))} free."
-        return [f"{lack} It waits for other work in its placement group to end."]
+        missing = (
+            f"No bundle that it may use has {amounts(without_group(row.required_resources))} free."
+        )
+        return [f"{missing} It waits for other work in its placement group to end."]
 
 
 def _why_dead(row: ActorTableData, actor: Actor | None) -> list[str]:
@@ -159,26 +176,3 @@ def _why_dead(row: ActorTableData, actor: Actor | None) -> list[str]:
     elif 0 < row.max_restarts <= row.num_restarts:
         lines.append(f"It had used all its {row.max_restarts} restart(s).")
     return lines
-
-
-def _lack(shape: shapes.Shape, offers: list[shapes.Amounts], scope: str, how: str) -> str | None:
-    if any(shapes.fits(shape, offer) for offer in offers):
-        return None
-    for name, amount in shape:
-        if (most := max(offer.get(name, 0) for offer in offers)) < amount:
-            if most <= 0:
-                return f"No {scope} has any {name} {how}."
-            return (
-                f"No {scope} has {amount_of(name, amount / shapes.UNIT)} {how}; "
-                f"the most is {amount_of(name, most / shapes.UNIT)}."
-            )
-    wanted = amounts({name: amount / shapes.UNIT for name, amount in shape})
-    return f"No single {scope} has {wanted} {how}."
-
-
-def _without_group(row: ActorTableData) -> dict[str, float]:
-    return {
-        _GROUP_SUFFIX.sub("", name): amount
-        for name, amount in row.required_resources.items()
-        if not name.startswith("bundle_group_")
-    }

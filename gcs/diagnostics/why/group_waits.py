@@ -1,13 +1,15 @@
 """Why a placement group is not placed, in plain words. It changes nothing."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 
-from gcs.base.quantities import format_size
 from gcs.cluster.groups.record import CREATED, REMOVED, Group
 from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.cluster.quotas.gate import ResourceGate
+from gcs.diagnostics.why.explanation import amount_of, quota_wait
+from gcs.diagnostics.why.resource_holders import ResourceHolders
 from gcs.placement import shapes
 from gcs.placement.deadlock import deadlocked, rivals_on
 from gcs.placement.feasibility import could_host, is_feasible
@@ -28,8 +30,16 @@ _Wanted = dict[NodeResources, set[str]]
 
 class GroupWaits:
     def __init__(
-        self, settings: Settings, view: ResourceView, groups: GroupTable, scheduler: GroupScheduler
+        self,
+        settings: Settings,
+        view: ResourceView,
+        groups: GroupTable,
+        scheduler: GroupScheduler,
+        gate: ResourceGate,
+        holders: ResourceHolders,
     ) -> None:
+        self._gate = gate
+        self._holders = holders
         self._settings = settings
         self._view = view
         self._groups = groups
@@ -39,6 +49,8 @@ class GroupWaits:
         """Whole sentences, the main reason first. Empty for a group that is placed or removed."""
         if group.state in (CREATED, REMOVED):
             return []
+        if shortage := self._gate.why_waiting(group):
+            return quota_wait(shortage)
         if group.id in self._scheduler.placing:
             return ["Its nodes are chosen, and it waits for their raylets to answer."]
         if group not in self._scheduler.waiting:
@@ -51,15 +63,16 @@ class GroupWaits:
             yield from _why_infeasible(demand, nodes)
         else:
             wanted = _usable(demand.bundles, nodes)
-            kept = self._kept_from(group, wanted)
+            kept, lacking = self._kept_from(group, wanted), _Wanted()
             yield from self._deadlock(group, demand, nodes)
             if not place(demand, nodes, lambda node: node.free):
-                yield from self._why_no_room(group, demand, nodes)
+                lacking = yield from self._why_no_room(group, demand, nodes)
             elif self._scheduler.waiting[group].is_backing_off:
                 yield "A raylet refused its bundles although they seem to fit. It will try again."
             else:
                 yield from _why_not_given(demand, nodes, kept)
             yield from self._queue(group, wanted, kept)
+            yield from self._holders.describe(lacking)
         yield from self._priority_and_evictions(group)
         if any(group.node_ids):
             yield f"It lost bundles, and keeps its other {sum(map(bool, group.node_ids))}."
@@ -70,7 +83,8 @@ class GroupWaits:
 
     def _why_no_room(
         self, group: Group, demand: Demand, nodes: list[NodeResources]
-    ) -> Iterator[str]:
+    ) -> Generator[str, None, _Wanted]:
+        """Returns what it lacks."""
         short = _short(demand, nodes, lambda node: node.free)
         for need, indexes in short[:_MAX_NAMED]:
             free = [node.free for node in nodes if could_host(node, need)]
@@ -91,6 +105,7 @@ class GroupWaits:
             yield "Tasks or actors outside any group use what it needs."
         elif not holders:
             yield "What it needs was let go just now, and the raylets have yet to report that."
+        return wanted
 
     def _deadlock(self, group: Group, demand: Demand, nodes: list[NodeResources]) -> Iterator[str]:
         if not any(group.node_ids):
@@ -168,12 +183,6 @@ class GroupWaits:
             yield f"It has priority {group.priority:g}."
         if group.evictions:
             yield f"Times evicted: {group.evictions} of at most {settings.max_evictions}."
-
-
-def amount_of(name: str, amount: float) -> str:
-    if name in ("memory", "object_store_memory"):
-        return f"{format_size(amount)} {name}"
-    return f"{f'{amount:.4f}'.rstrip('0').rstrip('.')} {name}"
 
 
 def _why_infeasible(demand: Demand, nodes: list[NodeResources]) -> Iterator[str]:

@@ -1,64 +1,104 @@
 """From what an operator typed to the answer."""
 
 import re
+from collections.abc import Callable, Generator
 
+from gcs.base import ids
 from gcs.base.errors import BadRequestError, CallError, GrpcCode
-from gcs.base.json_types import Json
+from gcs.base.journal import Journal
 from gcs.cluster.actors.table import ActorTable
-from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.nodes import Nodes
-from gcs.cluster.nodes.resource_view import ResourceView
-from gcs.diagnostics.why.actors import ActorExplainer
-from gcs.diagnostics.why.group_waits import GroupWaits
-from gcs.diagnostics.why.groups import GroupExplainer
-from gcs.diagnostics.why.nodes import NodeExplainer
-from gcs.ports.environment import Environment
-from gcs.ports.store import Table
+from gcs.diagnostics.scans import Scan
+from gcs.diagnostics.why.explanation import Explanation
+from gcs.diagnostics.why.jobs import JobExplainer
+from gcs.diagnostics.why.tasks import TaskExplainer
+from gcs.ports.store import Store, Table
 
 _KINDS = {Table.ACTORS: "actor", Table.GROUPS: "placement group", Table.NODES: "node"}
 _ID_PREFIX = re.compile(r"[0-9a-fA-F]{6,56}")
 _CHOICES_SHOWN = 5
 _LONGEST_LINE = 2000
 
+Subjects = list[tuple[str, bytes]]
+"""The kind and the id of each."""
+Explain = Callable[[bytes], Explanation | Generator[None, None, Explanation]]
 
-class Explainer:
+
+class Finder:
     def __init__(
         self,
-        env: Environment,
+        store: Store,
         nodes: Nodes,
-        view: ResourceView,
         actors: ActorTable,
         groups: GroupTable,
-        scheduler: GroupScheduler,
+        jobs: JobExplainer,
+        tasks: TaskExplainer,
     ) -> None:
-        self._store = store = env.store
-        self._journal = env.journal
+        self._store = store
         self._nodes = nodes
         self._actors = actors
         self._groups = groups
-        waits = GroupWaits(env.settings, view, groups, scheduler)
-        self._explainers = {
-            Table.ACTORS: ActorExplainer(store, nodes, view, actors, groups, waits).explain,
-            Table.GROUPS: GroupExplainer(store, env.journal, nodes, groups, waits).explain,
-            Table.NODES: NodeExplainer(store, nodes, view, actors).explain,
-        }
+        self._jobs = jobs
+        self._tasks = tasks
 
-    def explain(self, subject: str) -> Json:
-        found = self._by_id(subject) or self._by_name(subject)
+    def find(self, subject: str) -> Generator[None, None, Subjects]:
+        """The searches that read much come last."""
+        if (job_id := ids.parse_job(subject)) and self._jobs.knows(job_id):
+            return [("job", job_id)]
+        digits = subject.lower() if _ID_PREFIX.fullmatch(subject) else ""
+        by_id = [(kind, key) for table, kind in _KINDS.items() for key in self._keys(table, digits)]
+        if found := by_id or self._by_name(subject):
+            return found
+        task_ids = []
+        if digits:
+            task_ids = yield from self._tasks.find(digits, self._keys(Table.TASK_EVENTS, digits))
+        if task_ids or not subject:
+            return [("task", task_id) for task_id in task_ids]
+        return (yield from self._jobs.find_submission(subject))
+
+    def _keys(self, table: Table, digits: str) -> list[bytes]:
+        whole_bytes = bytes.fromhex(digits[: len(digits) & ~1])
+        start = bytes.fromhex(digits + "0" * (len(digits) % 2))
+        keys = self._store.keys(table, whole_bytes, start, _CHOICES_SHOWN + 1) if digits else []
+        return [key for key in keys if key.hex().startswith(digits)]
+
+    def _by_name(self, subject: str) -> Subjects:
+        named = [
+            (kind, record.id)
+            for kind, by_name in (
+                ("actor", self._actors.by_name),
+                ("placement group", self._groups.by_name),
+            )
+            for (_, name), record in by_name.items()
+            if name == subject
+        ]
+        nodes = self._nodes.alive.values() if subject else ()
+        return named + [("node", n.id) for n in nodes if subject in (n.name, n.ip, n.address)]
+
+
+class Explainer:
+    def __init__(self, journal: Journal, finder: Finder, by_kind: dict[str, Explain]) -> None:
+        self._journal = journal
+        self._finder = finder
+        self._by_kind = by_kind
+
+    def explain(self, subject: str) -> Scan:
+        found = yield from self._finder.find(subject)
         if not found:
             raise CallError(
                 GrpcCode.NOT_FOUND,
-                f"No actor, placement group or node is known as {subject[:100]!r}. Give an id or "
-                "its first 6 or more digits; or, for one that is alive, its name or a node's "
-                "address.",
+                f"No actor, placement group, node, job or task is known as {subject[:100]!r}. Give "
+                "an id or its first 6 or more digits, or a submission id; or, for one that is "
+                "alive, its name or a node's address.",
             )
         if len(found) > 1:
-            choices = ", ".join(f"{_KINDS[t]} {key.hex()}" for t, key in found[:_CHOICES_SHOWN])
+            choices = ", ".join(f"{kind} {key.hex()}" for kind, key in found[:_CHOICES_SHOWN])
             more = " and more" if len(found) > _CHOICES_SHOWN else ""
             raise BadRequestError(f"{subject[:100]!r} fits several: {choices}{more}.")
-        ((table, key),) = found
-        explanation = self._explainers[table](key)
+        ((kind, key),) = found
+        answer = self._by_kind[kind](key)
+        explanation = answer if isinstance(answer, Explanation) else (yield from answer)
         noted = self._journal.about(key)
         # The journal is short and does not outlive a restart. The row still has the main dates.
         first_noted_ms = noted[0][0] if noted else float("inf")
@@ -69,8 +109,8 @@ class Explainer:
             if 0 < time_ms < first_noted_ms and text not in noted_states
         ]
         return {
-            "kind": _KINDS[table],
-            "id": key.hex(),
+            "kind": kind,
+            "id": subject if kind == "submission" else key.hex(),
             "state": explanation.state,
             "facts": {
                 name: text[:_LONGEST_LINE] for name, text in explanation.facts.items() if text
@@ -80,29 +120,3 @@ class Explainer:
                 {"time_ms": time_ms, "what": text} for time_ms, text in earlier + noted
             ],
         }
-
-    def _by_id(self, subject: str) -> list[tuple[Table, bytes]]:
-        if not _ID_PREFIX.fullmatch(subject):
-            return []
-        subject = subject.lower()
-        whole_bytes = bytes.fromhex(subject[: len(subject) & ~1])
-        start = bytes.fromhex(subject + "0" * (len(subject) % 2))
-        return [
-            (table, key)
-            for table in _KINDS
-            for key in self._store.keys(table, whole_bytes, start, _CHOICES_SHOWN + 1)
-            if key.hex().startswith(subject)
-        ]
-
-    def _by_name(self, subject: str) -> list[tuple[Table, bytes]]:
-        named = [
-            (table, record.id)
-            for table, by_name in (
-                (Table.ACTORS, self._actors.by_name),
-                (Table.GROUPS, self._groups.by_name),
-            )
-            for (_, name), record in by_name.items()
-            if name == subject
-        ]
-        nodes = self._nodes.alive.values() if subject else ()
-        return named + [(Table.NODES, n.id) for n in nodes if subject in (n.name, n.ip, n.address)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from gcs.base.errors import StartupError
-from gcs.ports.keys import JOB_COUNTER_KEY, PID_KEY
+from gcs.ports.keys import JOB_COUNTER_KEY, LOCAL_PREFIX, PID_KEY
 from gcs.ports.store import Table
 
 Command = tuple[bytes | memoryview | str | int, ...]
@@ -15,7 +15,6 @@ EPOCH_KEY = b"redis_epoch"
 """In the local table of metadata: the epoch under which this file was loaded from Redis."""
 POSITION_KEY = b"redis_position"
 """Beside it: a count of writes that Redis has confirmed under that epoch."""
-_LOCAL_ROWS = {(Table.META, EPOCH_KEY), (Table.META, POSITION_KEY)}
 
 _RAY_NAMES = {
     Table.ACTOR_SPECS: "ACTOR_TASK_SPEC",
@@ -36,7 +35,9 @@ _FIELDS_PER_COMMAND = 50_000
 
 
 def is_mirrored(table: Table, key: bytes) -> bool:
-    return table not in _LOCAL_TABLES and (table, key) not in _LOCAL_ROWS
+    if table is Table.META:
+        return not key.startswith((EPOCH_KEY, POSITION_KEY, LOCAL_PREFIX))
+    return table not in _LOCAL_TABLES
 
 
 class Layout:

@@ -13,6 +13,7 @@ from redis.exceptions import OutOfMemoryError
 from gcs.base.ledger import Usage
 from gcs.base.quantities import format_size
 from gcs.ports.store import Store, Table
+from gcs.settings.definition import Settings
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
 from gcs.storage.errors import StoreError
@@ -71,6 +72,7 @@ class RedisMirror:
         path: str,
         database: sqlite3.Connection,
         *,
+        is_restart: bool,
         last_epoch: int | None,
     ) -> None:
         """Redis overrules the file, unless the supervisor has restarted us after `last_epoch`: then
@@ -78,7 +80,7 @@ class RedisMirror:
         layout = Layout(ray.external_storage_namespace)
         self._link = link = Link(flags, ray, layout.probe)
         self._capacity = Capacity(link, layout.reserve)
-        epoch = stored_number(database, EPOCH_KEY) if last_epoch else None
+        epoch = stored_number(database, EPOCH_KEY) if is_restart else None
         position = stored_number(database, POSITION_KEY) or 0
         self._connected = epoch is None
         if epoch is None:
@@ -112,9 +114,9 @@ class RedisMirror:
     def has_overflowed(self) -> bool:
         return self._waiting.has_gap or self._sending.has_gap
 
-    def start(self, buffer_bytes: int, stop: Callable[[Exception], object]) -> None:
+    def start(self, settings: Settings, stop: Callable[[Exception], object]) -> None:
         """`stop` is called on the loop if nothing can be written any more."""
-        self._buffer_bytes = buffer_bytes
+        self._settings = settings
         self._loop = asyncio.get_running_loop()
         threading.Thread(target=self._run, args=(stop,), name="redis", daemon=True).start()
 
@@ -124,7 +126,7 @@ class RedisMirror:
         with self._changed:
             batch = self._waiting
             # Clients are held off long before this, but nothing holds off our own writes.
-            if batch.size > 2 * self._buffer_bytes:
+            if batch.size > 2 * self._settings.redis_buffer:
                 batch.drop_rows()
             for table, key, row, _ in ours:
                 batch.put((table, key), row)
@@ -240,7 +242,7 @@ class RedisMirror:
 
     def _drop_unsent_if_large(self) -> None:
         with self._changed:
-            if self._sending.size > 2 * self._buffer_bytes:
+            if self._sending.size > 2 * self._settings.redis_buffer:
                 self._sending.drop_rows()
 
     def _note_failure(self, problem: str) -> None:
