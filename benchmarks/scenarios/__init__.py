@@ -18,6 +18,7 @@ from benchmarks.scenarios.many_nodes import many_nodes
 from benchmarks.scenarios.many_pgs import many_pgs
 from benchmarks.scenarios.many_tasks import many_tasks
 from benchmarks.scenarios.mid_cluster import mid_cluster, mid_cluster_shared
+from benchmarks.scenarios.noisy_neighbour import noisy_neighbour
 from benchmarks.scenarios.over_budget import over_budget
 from benchmarks.scenarios.real_ray import real_ray
 from benchmarks.scenarios.restart import restart
@@ -65,6 +66,7 @@ SCENARIOS = {
         Scenario(slow_loads),
         Scenario(churn, CHURN_SETTINGS, CHURN_RAY_CONFIG, is_ours_only=True),
         Scenario(over_budget, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),
+        Scenario(noisy_neighbour, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),
         Scenario(stampede, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True, overloads=True),
         Scenario(stampede_small, {"MEMORY_BUDGET": "128MiB"}, is_ours_only=True, overloads=True),
         Scenario(restart, restarts=True),
