@@ -12,6 +12,7 @@ INSTALL = "$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(1)/bin/
 MATRIX := $(abspath $(VENV))/matrix
 OLDEST := $(MATRIX)/oldest
 NEWEST := $(MATRIX)/newest
+PROMTOOL ?= $(MATRIX)/prometheus/usr/bin/promtool
 ON_EACH_SET := tests/transport tests/services tests/memory tests/server/test_process.py \
 	tests/real_ray/one_node/test_actor_lifecycle.py
 
@@ -21,6 +22,7 @@ RELEASES ?= $(ALL_RELEASES)
 RELEASE_TESTS := tests/real_ray/releases tests/real_ray/test_autoscalers.py -m 'slow or not slow'
 
 .PHONY: test-matrix test-oldest test-newest test-install test-releases test-schemas compat
+.PHONY: test-alerts
 .PHONY: demo test lint format bench protos docs settings-page venv
 
 demo: $(READY)
@@ -49,6 +51,10 @@ test-ray-%: $(MATRIX)/ray-%/ready $(READY)
 test-schemas: $(READY)
 	$(IN_VENV) python -m compat --conflicts-only $(ALL_RELEASES)
 
+test-alerts: $(PROMTOOL)
+	"$<" check rules deploy/prometheus/alerts.yaml
+	"$<" test rules deploy/prometheus/alerts_test.yaml
+
 compat: $(READY)
 	$(IN_VENV) python -m compat $(RAY) $(ARGS)
 
@@ -70,6 +76,7 @@ protos: $(OLDEST)/ready
 docs settings-page: $(READY)
 	$(IN_VENV) python -m gcs.settings.reference > docs/settings.md
 	$(IN_VENV) python docs/draw_states.py
+	$(IN_VENV) python docs/list_metrics.py
 
 venv: $(READY)
 
@@ -88,6 +95,12 @@ $(READY): pyproject.toml constraints.txt
 .PRECIOUS: $(MATRIX)/python-%/bin/python
 $(MATRIX)/python-%/bin/python:
 	micromamba create --yes --quiet --prefix "$(MATRIX)/python-$*" --channel conda-forge python=$* pip
+
+# Unpacked, since installing it would start a service. From Debian 13 on it is a package of its own.
+$(MATRIX)/prometheus/usr/bin/promtool:
+	mkdir -p "$(MATRIX)/prometheus"
+	cd "$(MATRIX)/prometheus" && { apt-get download promtool 2>/dev/null || apt-get download prometheus; } \
+		&& dpkg-deb --extract *.deb . && rm *.deb
 
 $(OLDEST)/ready: $(READY) constraints-oldest.txt | $(MATRIX)/python-3.11/bin/python
 	"$(BIN)/uv" venv --quiet --clear --python "$|" "$(@D)"
