@@ -7,7 +7,7 @@ import pytest
 
 from tests.diagnostics.operating import HOSTILE, add_actor, add_group, export_function
 from tests.real_ray.harness import wait_until
-from tests.wire.ballast import JOB_ID, Ballast
+from tests.wire.ballast import JOB_ID, Ballast, actor_spec
 from tests.wire.members import Members, with_server
 
 MIB = 1 << 20
@@ -260,3 +260,38 @@ def test_why_takes_a_job_a_submission_and_a_task(gcs, client, members):
     assert "Submission bad is FAILED" in gcs.text("why", "bad")
     task = gcs.text("why", task_id.hex()[:10])
     assert "is PENDING_NODE_ASSIGNMENT\nNo node it may run on has any GPU in all." in task
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@with_server(settings={"MEMORY_BUDGET": "1GiB"})
+def test_100000_of_each_are_listed_and_removed_with_the_budget_full(gcs, server, peer):
+    members, job_id = new_job(server, peer)
+    client, owner_id = members.client, members.worker()
+    group = {"creator_job_id": job_id, "bundles": [{"unit_resources": {"GPU": 1}}]}
+    client.admin("SetQuota", each_job=True, resources={"GPU": 0})
+    for _ in range(500):
+        calls = []
+        for _ in range(200):
+            spec = group | {"placement_group_id": os.urandom(14) + job_id}
+            calls += (
+                client.start("RegisterActor", task_spec=actor_spec(owner_id, job_id)),
+                client.start("CreatePlacementGroup", placement_group_spec=spec),
+                client.start("InternalKVPut", namespace=b"cache", key=os.urandom(8)),
+            )
+        assert not any(call.result().status.code for call in calls)
+    client.admin("SetSetting", name="MEMORY_BUDGET", value=str(server.rss))
+    assert client.status()["memory"]["is_refusing"]
+
+    for kind in ("Actors", "Groups", "Keys"):
+        count, after = 0, ""
+        while after is not None:
+            page = client.admin(f"List{kind}", job=job_id.hex(), limit=1000, after=after)
+            count, after = count + len(page["rows"]), page["next"]
+        assert count == 100_000
+    done = gcs.json("evict", job_id.hex(), "--detached", "--yes")
+
+    assert [done[kind] for kind in ("actors", "groups", "kv_entries")] == [100_000] * 3
+    assert gcs.json("status")["largest_jobs"][0]["disk_bytes"] == 0
+    wait_until(lambda: not client.status()["memory"]["is_refusing"], "it takes work again")
+    print("Worst lag in the last minute:", client.status()["worst_loop_lag_seconds"])
