@@ -134,7 +134,8 @@ class TestWithLowLimits:
 
     def test_a_wait_keeps_its_timeout_when_the_budget_is_full(self, cluster, driver):
         driver.call(lambda: setattr(kept(), "group", placement_group([{"absent": 1}])))
-        ballast = Ballast(Client(cluster.address, cluster.sandbox.token))
+        job_id = bytes.fromhex(driver.call(lambda: ray.get_runtime_context().get_job_id()))
+        ballast = Ballast(Client(cluster.address, cluster.sandbox.token), job_id)
         ballast.fill()
 
         assert not driver.call(lambda: in_thread(lambda: kept().group.wait(2)))

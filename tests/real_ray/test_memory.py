@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 import ray
+from ray._private.runtime_env.working_dir import upload_working_dir_if_needed
 from ray.util.placement_group import placement_group
 
 from tests.real_ray.actors import Counter
-from tests.real_ray.harness import RayCluster, RemotePython, kept, sandbox_for, wait_until
+from tests.real_ray.harness import RayCluster, kept, sandbox_for, wait_until
 from tests.wire.ballast import Ballast, stampede
 from tests.wire.server import Client
 
@@ -103,7 +104,7 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
     package = sandbox.home / "package"
     package.mkdir()
     (package / "module.py").write_text("")
-    address = cluster.address
+    address, runtime_env = cluster.address, {"working_dir": str(package)}
     ballast = Ballast(Client(address, sandbox.token))
 
     def prepare():
@@ -128,26 +129,23 @@ def test_each_refusal_reaches_the_user_and_the_cluster_recovers(sandbox):
             kept().takes_arguments.remote(*[bytes(90_000)] * 50).__ray_ready__.remote(), timeout=60
         ),
         "function": lambda: ray.remote(lambda: 1).remote(),
-        "package": lambda: ray.init(address, runtime_env={"working_dir": str(package)}),
+        "package": lambda: upload_working_dir_if_needed(dict(runtime_env), include_gitignore=False),
     }
     with cluster.serving("RegisterActor", "AddJob"), cluster.driver() as driver:
         assert driver.call(prepare) == 1
         errors = {}
+        ballast.job_id = bytes.fromhex(driver.call(lambda: ray.get_runtime_context().get_job_id()))
         for kind, attempt in refused.items():
             ballast.fill()
-            if kind != "package":
-                errors[kind] = driver.call(error_of, attempt)
-                continue
-            with RemotePython(sandbox) as newcomer:
-                errors[kind] = newcomer.call(error_of, attempt)
+            errors[kind] = driver.call(error_of, attempt)
         assert errors == dict.fromkeys(refused, "RaySystemError") | {
             "other actor": "ActorUnschedulableError",
             "large actor": "ActorUnschedulableError",
             "package": "RuntimeEnvSetupError",
         }
         assert driver.call(lambda: ray.get(kept().actor.increment.remote())) == 2
-        with cluster.driver() as newcomer:
-            assert newcomer.call(lambda: len(ray.nodes())) == 1
+        with cluster.driver(runtime_env=runtime_env) as small_job:
+            assert small_job.call(lambda: ray.get(Counter.remote().increment.remote())) == 1
 
         ballast.drop()
 

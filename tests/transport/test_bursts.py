@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from benchmarks.budgets import promised_peak
 from tests.real_ray.harness.waiting import wait_until
-from tests.wire.ballast import Ballast, stampede
+from tests.wire.ballast import JOB_ID, Ballast, stampede
 from tests.wire.link import Link
 from tests.wire.raw_http2 import greeting, silent_connection, unfinished_calls
 from tests.wire.server import JEMALLOC, Client, path_of
@@ -105,7 +105,9 @@ def test_large_uploads_at_a_full_server_all_get_their_refusal(new_server):
     Ballast(server.connect()).fill()
 
     def upload(client):
-        return until_served(client, "InternalKVPut", key=b"k", value=bytes(7 << 20)).status.message
+        of_large_job = {"namespace": b"fun", "key": b"RemoteFunction:%s:" % JOB_ID.hex().encode()}
+        reply = until_served(client, "InternalKVPut", **of_large_job, value=bytes(7 << 20))
+        return reply.status.message
 
     with ThreadPoolExecutor(6) as threads:
         answers = list(threads.map(upload, [server.connect() for _ in range(6)]))

@@ -37,14 +37,15 @@ def stampede(server_process, clients):
 
 
 class Ballast:
-    def __init__(self, client):
+    def __init__(self, client, job_id=JOB_ID):
         self._client = client
+        self.job_id = job_id
         self._owner_id = os.urandom(28)
 
     def fill(self):
         """Register actors with long names until the server refuses one. Returns its reason."""
         for _ in range(2000):
-            spec = actor_spec(self._owner_id, name=os.urandom(100_000).hex())
+            spec = actor_spec(self._owner_id, self.job_id, name=os.urandom(100_000).hex())
             if (status := self._client.call("RegisterActor", task_spec=spec).status).code:
                 return status.message
         raise AssertionError("The server refused nothing")
