@@ -35,9 +35,9 @@ class MemoryReport:
     def describe(self, window_seconds: float, top: int) -> Scan:
         series = self._sampler.series(window_seconds)
         times = series["time_ms"]
-        memory = self._status.describe_memory()
         accounts = self._ledger.usage()
         in_ram, largest = _named(series, RAM_PREFIX), self._holders.largest(top)
+        memory = self._status.describe_memory(sum(sizes[-1] for sizes in in_ram.values()))
         _fit_to_resident(in_ram, largest, memory)
         holders = [
             _holder(bytes.fromhex(job["job"]), name, place, None, size, None)
@@ -89,7 +89,7 @@ class MemoryReport:
 
 def _fit_to_resident(in_ram: dict[str, list[int]], largest: Json, memory: Json) -> None:
     """If the estimates come to more than is resident, each gives way in proportion."""
-    estimated, accounted = sum(sizes[-1] for sizes in in_ram.values()), memory["accounted_bytes"]
+    estimated, accounted = memory["estimated_bytes"], memory["accounted_bytes"]
     if estimated <= accounted:
         return
     for sizes in in_ram.values():

@@ -47,7 +47,7 @@ class StatusReport:
             "pid": os.getpid(),
             "uptime_seconds": time.time() - self._started_at,
             "cpu_seconds": time.process_time(),
-            "memory": self.describe_memory(),
+            "memory": self.describe_memory(self._ledger.total()),
             "accounts": {name: usage._asdict() for name, usage in self._ledger.usage().items()},
             "store": self._storage.status(),
             **cluster,
@@ -59,10 +59,10 @@ class StatusReport:
             **self._dispatcher.status(buckets=buckets),
         }
 
-    def describe_memory(self) -> Json:
+    def describe_memory(self, estimated: int) -> Json:
         """The three parts add up to RSS. Accounts are estimates, and the kernel takes back unused
         code, so the first two are cut to what is resident."""
-        rss, estimated = self._governor.rss, self._ledger.total()
+        rss = self._governor.rss
         baseline = max(0, min(self._sampler.baseline_bytes, rss))
         accounted = min(estimated, rss - baseline)
         return self._governor.status() | {

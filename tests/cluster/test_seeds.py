@@ -1,7 +1,6 @@
 """`SIMULATION_SEED=7 pytest tests/cluster/test_seeds.py` replays one run."""
 
 import os
-from collections import Counter
 
 import pytest
 
@@ -44,18 +43,11 @@ def test_a_seed_repeats_its_run():
 
 
 def test_the_runs_meet_every_kind_of_fault():
-    seen = sum((simulate(seed).seen for seed in range(18)), Counter())
-    for kind in (
-        "transaction lost",
-        "store error",
-        "repeat",
-        "refusal",
-        "unreported exit",
-        "node death",
-        "prepare refused",
-        "eviction",
-        "move",
-        "SetQuota",
-        "Evict",
-    ):
-        assert seen[kind], kind
+    unseen = {
+        *("transaction lost", "store error", "repeat", "refusal", "unreported exit", "node death"),
+        *("prepare refused", "eviction", "move", "SetQuota", "Evict"),
+    }
+    for seed in range(_CI_SEEDS):
+        if not (unseen := unseen - simulate(seed).seen.keys()):
+            break
+    assert not unseen

@@ -101,7 +101,7 @@ def test_a_port_in_use_gets_one_line(sandbox):
     with socket.create_server(("127.0.0.1", 0)) as occupant:
         port = occupant.getsockname()[1]
         flags = (f"--gcs_server_port={port}", "--node-ip-address=127.0.0.1")
-        result = sandbox.run("gcs_server", *flags, check=False)
+        result = sandbox.run("gcs_server", *flags, f"--session-dir={sandbox.home}", check=False)
     [error] = [line for line in result.stdout.splitlines() if " I " not in line]
     assert result.returncode != 0
     assert " E " in error

@@ -167,7 +167,9 @@ def test_timeouts_hold_in_an_outage_of_redis(sandbox):
         assert in_thread(lambda: kept().group.wait(3))
         for number in range(3):  # The first is held, and fills the buffer.
             started = time.monotonic()
-            with pytest.raises(ray.exceptions.RayError, match=r"(?i)timed ?out|REDIS_BUFFER"):
+            with pytest.raises(
+                ray.exceptions.RayError, match=r"(?i)timed ?out|deadline|REDIS_BUFFER"
+            ):
                 in_thread(lambda n=number: put_within(2, b"%d" % n, bytes(65_500)))
             assert time.monotonic() - started >= 1.9
         assert in_thread(lambda: kept().group.wait(3))

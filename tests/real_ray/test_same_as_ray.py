@@ -14,7 +14,9 @@ from ray.util.placement_group import (
 from tests.real_ray.actors import Counter, wait_for_free_cpus
 from tests.real_ray.harness import StartedCluster, sandbox_for, wait_until
 
-LOOKALIKES = {"worker_group_x": 1, "a_group_0_z": 1}  # They are no resources of bundles.
+LOOKALIKES = {
+    "worker_group_x": 1
+}  # It is no resource of a bundle. One with an index aborts a raylet.
 
 
 @pytest.fixture(scope="module", params=["ours", pytest.param("rays", marks=pytest.mark.slow)])
