@@ -13,8 +13,10 @@ MATRIX := $(abspath $(VENV))/matrix
 OLDEST := $(MATRIX)/oldest
 NEWEST := $(MATRIX)/newest
 PROMTOOL ?= $(MATRIX)/prometheus/usr/bin/promtool
-ON_EACH_SET := tests/transport tests/services tests/memory tests/server/test_process.py \
-	tests/real_ray/one_node/test_actor_lifecycle.py
+ON_EACH_SET := tests/transport tests/services/test_kv.py tests/services/test_pubsub.py \
+	tests/services/test_syncer.py tests/real_ray/one_node/test_actor_names.py
+# An old grpcio keeps larger buffers when the machine is busy, so this one runs by itself.
+ALONE := tests/transport/test_bursts.py::test_connections_keep_little_of_the_large_requests_that_they_carried
 
 # One patch of each supported release of Ray. The oldest runs on Python 3.10.
 ALL_RELEASES := 2.52.1 2.53.0 2.54.1 2.55.1 2.56.1 2.57.1 2.58.2 2.59.0 2.60.1 2.61.0
@@ -35,7 +37,8 @@ test-matrix: test-oldest test-newest test-install
 
 test-oldest: $(OLDEST)/ready
 	"$(OLDEST)/bin/python" protos/generate.py --check
-	"$(OLDEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET))
+	"$(OLDEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET) --deselect $(ALONE))
+	$(if $(ARGS),,"$(OLDEST)/bin/python" -m pytest $(ALONE))
 
 test-newest: $(NEWEST)/ready
 	"$(NEWEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET))

@@ -12,9 +12,13 @@ from benchmarks.scenarios import SCENARIOS
 from benchmarks.sizes import mib, parse_size
 
 STATED = tomllib.loads((ROOT / "benchmarks/budgets.toml").read_text())["peak_rss"]
+LONG = {"real_ray", "stampede", "churn", "restart", "group_scaling", "mid_cluster", "slow_loads"}
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize(
+    "scenario",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in LONG)) for name in SCENARIOS],
+)
 def test_peak_rss_is_within_budget(scenario, tmp_path):
     run = Job(tmp_path, CI_SCALE, "test").run(scenario, OURS)
 

@@ -7,6 +7,8 @@ from benchmarks.results import Results
 
 SLOTS = "gcs/transport/grpc_server.py:post_call_slots"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def healthy(run_module, tmp_path_factory):

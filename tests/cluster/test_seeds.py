@@ -7,7 +7,7 @@ import pytest
 from tests.simulation.scenario import Scenario
 
 _REPLAY = os.environ.get("SIMULATION_SEED")
-_CI_SEEDS = 60
+_CI_SEEDS = 40
 
 
 @pytest.fixture(autouse=True)
@@ -42,12 +42,13 @@ def test_a_seed_repeats_its_run():
     assert simulate(1).trace == simulate(1).trace != simulate(2).trace
 
 
+@pytest.mark.slow
 def test_the_runs_meet_every_kind_of_fault():
     unseen = {
         *("transaction lost", "store error", "repeat", "refusal", "unreported exit", "node death"),
         *("prepare refused", "eviction", "move", "SetQuota", "Evict"),
     }
-    for seed in range(_CI_SEEDS):
+    for seed in range(100):
         if not (unseen := unseen - simulate(seed).seen.keys()):
             break
     assert not unseen

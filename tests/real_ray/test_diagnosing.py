@@ -5,6 +5,7 @@ import re
 import sys
 
 import psutil
+import pytest
 import ray
 
 from tests.real_ray.harness import RayCluster, Sandbox, isolated_python, kept, wait_until
@@ -82,6 +83,7 @@ def hunt():
         assert (sandbox.logs / "gcs_server.err").read_text() == ""
 
 
+@pytest.mark.slow
 def test_the_commands_find_the_job_that_keeps_exporting_functions(sandbox):
     with isolated_python(sandbox) as python:
         python.call(hunt, timeout_s=170)

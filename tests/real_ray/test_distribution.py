@@ -41,7 +41,8 @@ def as_git_url(sandbox, sources):
     return f"git+{sources.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [as_wheel, pytest.param(as_git_url, marks=pytest.mark.slow)])
+@pytest.mark.slow  # `make test-install` covers both in CI.
+@pytest.mark.parametrize("package", [as_wheel, as_git_url])
 def test_an_installation_runs_the_example(sandbox, package):
     for name in ["PYTHONPATH", *(name for name in sandbox.environment if name.startswith("GIT_"))]:
         del sandbox.environment[name]

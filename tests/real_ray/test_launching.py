@@ -60,6 +60,7 @@ def test_under_gcs_run_ray_init_gets_a_small_server_that_ends_with_it(sandbox):
     wait_until(lambda: not any(is_running(process.pid) for process in ours), "both have ended")
 
 
+@pytest.mark.slow
 def test_after_gcs_install_a_plain_ray_init_gets_our_server_until_gcs_uninstall(sandbox):
     mirror = mirror_ray(sandbox)
     sandbox.run("gcs", "install", "--ray-dir", mirror)

@@ -162,6 +162,7 @@ def test_groups_that_fill_the_budget_can_be_listed_and_removed(sandbox):
         wait_until(lambda: not cluster.status()["memory"]["is_refusing"], "it recovers")
 
 
+@pytest.mark.slow
 def test_timeouts_hold_in_an_outage_of_redis(sandbox):
     def in_the_outage():
         assert in_thread(lambda: kept().group.wait(3))

@@ -102,6 +102,7 @@ def test_work_waits_for_a_resource_quota(cluster):
         assert driver.call(end_the_first) == 1
 
 
+@pytest.mark.slow
 def test_the_budget_is_full(cluster):
     def fill():
         kept().groups = []
@@ -123,6 +124,7 @@ def test_the_budget_is_full(cluster):
         large.call(steps.use_a_new_actor)
 
 
+@pytest.mark.slow
 def test_redis_is_down_and_then_an_upgrade_and_the_head_dies_and_a_roll_back(cluster):
     home = cluster.sandbox.home
     with cluster.driver() as driver:

@@ -19,6 +19,7 @@ def code_of(address, path, token=None):
         return channel.unary_unary(path).future(b"", metadata=metadata, timeout=5).code()
 
 
+@pytest.mark.slow
 def test_with_rays_defaults_a_head_starts_and_survives_a_crash(sandbox):
     wants_token = RELEASE >= (2, 61)
     if not wants_token:
