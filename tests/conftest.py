@@ -73,3 +73,10 @@ def new_redis(tmp_path):
 @pytest.fixture
 def redis(new_redis):
     return new_redis()
+
+
+@pytest.fixture
+def heads(new_server, redis):
+    from tests.wire.heads import Heads
+
+    return Heads(new_server, redis)

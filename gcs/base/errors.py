@@ -16,6 +16,7 @@ class RayCode(IntEnum):
     AlreadyExists = 20
     RpcError = 30
     InvalidArgument = 34
+    GcsPassive = 38
 
 
 class GrpcCode(IntEnum):

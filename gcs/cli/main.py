@@ -23,6 +23,8 @@ COMMANDS = {
     "quota": "gcs.cli.quota:command",
     "settings": "gcs.cli.settings:command",
     "restart": "gcs.cli.restart:command",
+    "leader": "gcs.cli.leader:leader_command",
+    "failover": "gcs.cli.leader:failover_command",
     "inspect": "gcs.cli.inspect:command",
     "profile": "gcs.cli.profile:command",
     "rebalance": "gcs.cli.rebalance:command",

@@ -17,6 +17,7 @@ from gcs.base.latency import Latency
 from gcs.base.quantities import format_size
 from gcs.cli import display
 from gcs.cli.display import duration
+from gcs.cli.leader import describe_role
 from gcs.cli.remote import Remote, address_option, json_option, print_json
 
 _ROWS = 8
@@ -84,7 +85,9 @@ def _follow(server: Remote, interval: float) -> Iterator[Json | str]:
 def render(address: str, status: Json, earlier: Json | None = None) -> RenderableType:
     """With an `earlier` status of the same process, rates and latencies are those since then."""
     if earlier and (
-        earlier["pid"] != status["pid"] or earlier["uptime_seconds"] >= status["uptime_seconds"]
+        earlier["pid"] != status["pid"]
+        or earlier["uptime_seconds"] >= status["uptime_seconds"]
+        or "methods" not in earlier  # It has been promoted since.
     ):
         earlier = None
     seconds = status["uptime_seconds"] - (earlier["uptime_seconds"] if earlier else 0)
@@ -96,6 +99,8 @@ def render(address: str, status: Json, earlier: Json | None = None) -> Renderabl
     )
     if restarts := status.get("restarts"):
         heading += f", after {restarts:,} restart(s)"
+    if "accounts" not in status:
+        return Group(display.text(heading, "bold"), display.facts(_standby_overview(status)))
     accounts = sorted(status["accounts"].items(), key=lambda item: -item[1]["bytes"])
     return Group(
         display.text(heading, "bold"),
@@ -138,6 +143,8 @@ def _overview(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
         line = f"{redis['address']}, {format_size(redis['waiting_bytes'])} waiting"
         warning = display.text(f"{line}: UNREACHABLE ({redis['problem']})", "bold red")
         yield "Redis", line if redis["is_reachable"] else warning
+    if leadership := status.get("leadership"):
+        yield from _leader_overview(leadership)
     live = ("nodes", "jobs", "workers", "actors", "placement_groups")
     yield "Live", _counts({name: status["accounts"][name]["entries"] for name in live})
     yield "Ended", _counts({name: store["history"][name]["entries"] for name in live})
@@ -155,6 +162,27 @@ def _overview(status: Json, cpu: str) -> Iterator[tuple[str, str | Text]]:
     yield "Open", _counts({name: status[name] for name in opened})
     if status["profile"]:
         yield "Profiling", display.text(status["profile"], "yellow")
+
+
+def _leader_overview(leadership: Json) -> Iterator[tuple[str, str | Text]]:
+    yield (
+        "Role",
+        display.text(describe_role(leadership), "" if leadership["holds_lease"] else "bold red"),
+    )
+    standbys = ", ".join(
+        f"{each['address']} (its copy is {duration(each['lag_seconds'])} old)"
+        for each in leadership["standbys"]
+    )
+    yield "Standbys", display.text(standbys or "none", "" if standbys else "yellow")
+
+
+def _standby_overview(status: Json) -> Iterator[tuple[str, str | Text]]:
+    memory, redis, leadership = status["memory"], status["store"]["redis"], status["leadership"]
+    yield "Role", display.text(describe_role(leadership))
+    yield "Copy", f"{duration(leadership['lag_seconds'])} old"
+    yield "Memory", f"{format_size(memory['rss_bytes'])} of {format_size(memory['budget_bytes'])}"
+    warning = display.text(f"UNREACHABLE ({redis['problem']})", "bold red")
+    yield "Redis", redis["address"] if redis["is_reachable"] else warning
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -34,6 +34,15 @@ _GAUGES = (
     ("records_set_aside", "Stored records that could not be read", "store.records_set_aside"),
     ("redis_reachable", "1 while Redis answers", "store.redis.is_reachable"),
     ("redis_waiting_bytes", "Writes that wait for Redis", "store.redis.waiting_bytes"),
+    ("leader", "With leader election, 1 on the leader and 0 elsewhere", "leadership.is_leader"),
+    ("lease_held", "1 while the leader's lease is fresh", "leadership.holds_lease"),
+    ("epoch", "The leader's epoch, which rises at each failover", "leadership.epoch"),
+    ("standbys", "Standbys that report to this leader", "leadership.standby_count"),
+    (
+        "standby_lag_seconds",
+        "Age of a standby's copy; on the leader, of the oldest",
+        "leadership.lag_seconds",
+    ),
     ("slots", "MAX_CONCURRENT_CALLS", "slots.total"),
     ("slots_posted", "Call slots that wait for a call", "slots.posted"),
     ("slots_busy", "Call slots in use", "slots.busy"),
@@ -90,9 +99,9 @@ def reference() -> Iterator[tuple[str, str, list[str], str]]:
 
 
 class Snapshot:
-    """A collector of one status, which must have its buckets."""
+    """A collector of one status, which must have its buckets. A standby's has few figures."""
 
-    def __init__(self, status: Json, lag: Latency) -> None:
+    def __init__(self, status: Json, lag: Latency | None) -> None:
         self._status = status
         self._lag = lag
 
@@ -104,6 +113,8 @@ class Snapshot:
                 for label_values, value in _follow(self._status, path.split("."), []):
                     family.add_metric(label_values, value)
                 yield family
+        if self._lag is None:
+            return
         for name_and_labels, text, listing, figure in _OF_LISTS:
             name, *labels = name_and_labels.split()
             family = GaugeMetricFamily(_PREFIX + name, text, labels=labels)
@@ -136,7 +147,7 @@ def _follow(
         for name, child in node.items():
             yield from _follow(child, path[1:], [*labels, name])
     else:
-        yield from _follow(node[path[0]], path[1:], labels)
+        yield from _follow(node.get(path[0]), path[1:], labels)
 
 
 def _cumulative(counts: list[int]) -> list[tuple[str, float]]:

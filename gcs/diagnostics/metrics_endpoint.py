@@ -1,17 +1,18 @@
-"""Serves `/metrics` on the event loop. The library's own server takes a thread per connection,
-without limit, and would read the tables while they change."""
+"""Serves `/metrics` and `/leader` on the event loop. The library's own server takes a thread per
+connection, without limit, and would read the tables while they change."""
 
 import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Callable
 
 from prometheus_client import generate_latest
 
 from gcs.base import ids
+from gcs.base.json_types import Json
 from gcs.base.latency import Latency
 from gcs.diagnostics.metrics import Snapshot
-from gcs.diagnostics.status import StatusReport
 from gcs.settings.listener import open_listener
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,15 @@ _FRESH_SECONDS = 0.5
 
 
 class MetricsEndpoint:
-    def __init__(self, host: str, port: int, status: StatusReport, lag: Latency) -> None:
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        status: Callable[[], Json],
+        lag: Latency | None,
+        is_leader: Callable[[], bool],
+    ) -> None:
+        self._is_leader = is_leader
         self._status = status
         self._lag = lag
         self._connections: dict[asyncio.StreamWriter, None] = {}
@@ -33,6 +42,9 @@ class MetricsEndpoint:
             asyncio.start_server(self._serve, sock=listener, limit=_LONGEST_REQUEST)
         )
         log.info("Metrics are at http://%s/metrics.", ids.endpoint(host, port))
+
+    async def close(self) -> None:
+        (await self._starting).close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(self._connections) >= _MAX_CONNECTIONS:
@@ -55,12 +67,16 @@ class MetricsEndpoint:
         method, _, rest = request.partition(b" ")
         if method != b"GET":
             return _response("405 Method Not Allowed", b"Only GET is served.\n")
-        if rest.partition(b" ")[0].partition(b"?")[0] not in (b"/", b"/metrics"):
+        path = rest.partition(b" ")[0].partition(b"?")[0]
+        if path == b"/leader":
+            if self._is_leader():
+                return _response("200 OK", b"This is the leader.\n")
+            return _response("503 Service Unavailable", b"This is not the leader.\n")
+        if path not in (b"/", b"/metrics"):
             return _response("404 Not Found", b"The metrics are at /metrics.\n")
         # The endpoint needs no token, so a flood of scrapes must not take the loop.
         if (now := time.monotonic()) - self._page_time > _FRESH_SECONDS:
-            status = self._status.describe(buckets=True)
-            self._page, self._page_time = generate_latest(Snapshot(status, self._lag)), now
+            self._page, self._page_time = generate_latest(Snapshot(self._status(), self._lag)), now
         return _response("200 OK", self._page)
 
 

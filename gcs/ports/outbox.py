@@ -13,6 +13,10 @@ class Outbox(Protocol):
     def has_mirror(self) -> bool:
         """A commit is complete only once a second store, Redis, has it too."""
 
+    @property
+    def is_in_charge(self) -> bool:
+        """False while a standby may have taken over. Then only probes and reads go out."""
+
     def count_changes(self) -> int:
         """Of the open transaction."""
 

@@ -38,6 +38,8 @@ class Profile(NamedTuple):
     gpu_domain_accelerators: tuple[str, ...] = ()
     """A group that selects one of these goes within one GPU domain, without saying so."""
     has_gcs_actor_scheduling: bool = False
+    has_passive_head: bool = True
+    """A head's processes wait while its server stands by."""
 
 
 _CHANNELS_BEFORE_2_57 = (
@@ -57,6 +59,7 @@ _2_57 = _2_61._replace(
     series=("2.57", "2.58", "2.59", "2.60"),
     default_auth_mode="disabled",
     refuses_unasked_token=False,
+    has_passive_head=False,
 )
 _2_56 = _2_57._replace(
     series=("2.56",),

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 from typing import TYPE_CHECKING
 
@@ -52,12 +51,15 @@ def _run(flags: RayFlags) -> None:
 
     async def serve() -> None:
         config = configure(flags, given, ray_version, os.environ, last)
-        server = build_server(config, capture)
+        heartbeat = process.Heartbeat()
+        if config.ray.ENABLE_GCS_LEADER_ELECTION:
+            from gcs.server.standby import become_leader
+
+            config = await become_leader(config, heartbeat)
+        server = build_server(config, heartbeat, capture)
         server.start()
         gc.freeze()
-        loop = asyncio.get_running_loop()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, server.stop, f"It was stopped by {number.name}.")
+        process.on_stop_signal(loop := asyncio.get_running_loop(), server.stop)
         server.report_ready()
         await loop.create_future()
 

@@ -4,9 +4,11 @@ import asyncio
 import gc
 import os
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from gcs.base import ids
 from gcs.base.errors import CallError, GrpcCode
 from gcs.base.ledger import Ledger
 from gcs.base.system import ResidentMemory
@@ -21,17 +23,22 @@ from gcs.server.clock import LoopClock
 from gcs.server.configuration import Configuration
 from gcs.server.failures import Failures
 from gcs.server.monitoring import Monitoring
-from gcs.server.process import supervisor_pid
-from gcs.server.server import Server
+from gcs.server.process import Heartbeat, supervisor_pid
+from gcs.server.server import Election, Server
+from gcs.server.succession import succeed
 from gcs.server.supervisor import LAST_START_VARIABLE, RESTART_EXIT_CODE
 from gcs.services.backup import BackupService
 from gcs.services.catalog import cluster_routes
+from gcs.services.leadership import Exits, Leadership, Succession, routes_without_election
 from gcs.services.restart import RestartService
 from gcs.services.settings import SettingsService
+from gcs.storage.errors import ReplacedError
+from gcs.storage.lease import Lease
 from gcs.storage.storage import Storage
 from gcs.transport.connections import Connections
 from gcs.transport.dispatch import Dispatcher
 from gcs.transport.grpc_server import listen
+from gcs.transport.methods import Routes
 from gcs.transport.options import channel_options, server_options
 from gcs.transport.peers import GrpcPeers
 from gcs.transport.security import Authenticator, bearer_metadata, load_tls
@@ -40,7 +47,7 @@ if TYPE_CHECKING:
     from gcs.diagnostics.profiling.tracking import Capture
 
 
-def build_server(config: Configuration, capture: "Capture | None") -> Server:
+def build_server(config: Configuration, heartbeat: Heartbeat, capture: "Capture | None") -> Server:
     """It takes the port, the store and Redis, and loads the cluster. It calls no peer and serves
     nobody until it is started."""
     flags, settings, ray = config.flags, config.settings.in_force, config.ray
@@ -55,9 +62,16 @@ def build_server(config: Configuration, capture: "Capture | None") -> Server:
 
     failures = Failures(config.location.folder)
     loop.set_exception_handler(failures.handle_loop_error)
-    storage = Storage(config.location, flags, settings, ray, ledger, loop.call_soon, failures.stop)
 
-    def near_budget() -> None:  # This and `restart` travel up, to parts that are built later.
+    def lease_gained() -> None:  # Like `near_budget` and `restart`, it calls a part built later.
+        storage.flush()
+
+    lease = _new_lease(config, listener.port, lease_gained)
+    storage: Storage = Storage(
+        config.location, flags, settings, ray, ledger, loop.call_soon, failures.stop, lease
+    )
+
+    def near_budget() -> None:
         monitoring.near_budget()
 
     allocator = Allocator(ledger)
@@ -106,8 +120,25 @@ def build_server(config: Configuration, capture: "Capture | None") -> Server:
     dispatcher = Dispatcher(env, listener, authenticator, governor)
     connections = Connections(peers.channel_usage, tls=tls.server is not None)
     ledger.open("incoming_connections", connections.usage)
+
+    def restart(reason: str) -> None:
+        server.stop(reason, RESTART_EXIT_CODE)
+
+    election = (
+        _take_office(env, config, cluster, storage, failures, lease, restart) if lease else None
+    )
+    leadership = election.leadership if election else None
     monitoring: Monitoring = Monitoring(
-        env, config, cluster, storage, governor, allocator.name, dispatcher, peers, capture
+        env,
+        config,
+        cluster,
+        storage,
+        governor,
+        allocator.name,
+        dispatcher,
+        peers,
+        leadership,
+        capture,
     )
 
     def apply_settings() -> None:
@@ -115,13 +146,11 @@ def build_server(config: Configuration, capture: "Capture | None") -> Server:
         cluster.apply_settings()
         governor.check()
 
-    def restart() -> None:
-        server.stop("It was restarted with `gcs restart`.", RESTART_EXIT_CODE)
-
     routes = cluster_routes(env, cluster, governor, flags.session_name)
     routes |= monitoring.routes() | BackupService(storage.backups).routes()
     routes |= SettingsService(env, config.settings, config.mistakes, apply_settings).routes()
     routes |= RestartService(env, partial(_start_trial, config, storage), restart).routes()
+    routes |= leadership.routes() if leadership else routes_without_election()
     server = Server(
         config,
         clock,
@@ -133,9 +162,45 @@ def build_server(config: Configuration, capture: "Capture | None") -> Server:
         dispatcher,
         routes,
         monitoring,
+        election,
+        heartbeat,
         listener.port,
     )
     return server
+
+
+def _new_lease(config: Configuration, port: int, gained: Callable[[], object]) -> Lease | None:
+    if not config.ray.ENABLE_GCS_LEADER_ELECTION:
+        return None
+    return Lease(
+        config.settings.in_force.lease_duration,
+        ids.endpoint(config.flags.node_ip_address, port),
+        partial(asyncio.get_running_loop().call_soon_threadsafe, gained),
+    )
+
+
+def _take_office(
+    env: Environment,
+    config: Configuration,
+    cluster: Cluster,
+    storage: Storage,
+    failures: Failures,
+    lease: Lease,
+    restart: Callable[[str], object],
+) -> Election:
+    epoch = storage.redis_epoch or 0
+    exits = Exits(
+        resign=storage.resign,
+        # gRPC cannot close a server's connections in any other way.
+        drop_clients=lambda: restart("A standby may have taken over, so it lets its clients go."),
+        stop_as_replaced=lambda: failures.stop(ReplacedError()),
+    )
+
+    def take_over_heads(routes: Routes) -> None:
+        succession = Succession(cluster.id.hex(), epoch)
+        succeed(env, cluster.nodes, routes, config.location.folder, config.predecessor, succession)
+
+    return Election(lease, Leadership(env, lease, epoch, cluster.id, exits), take_over_heads)
 
 
 def _start_trial(config: Configuration, storage: Storage) -> Trial:

@@ -12,8 +12,8 @@ from gcs.settings.loading import Given, resolve
 from gcs.settings.mistakes import find_mistakes
 from gcs.settings.ray_config import RayConfig, load_ray_config
 from gcs.settings.ray_flags import RayFlags
+from gcs.storage.folder import Location
 from gcs.storage.opening import choose_folder
-from gcs.storage.storage import Location
 from gcs.transport import security
 
 _OLD_RESTART_VARIABLE = "LEAN_GCS_RESTARTED"
@@ -30,6 +30,8 @@ class Configuration:
     token: str | None
     tls_files: list[str]
     started_at: float
+    predecessor: str = ""
+    """The address of the leader that this process has stood by for."""
 
     def for_next_server(self, redis_epoch: int | None) -> LastStart:
         folder = self.location.folder

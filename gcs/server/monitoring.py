@@ -6,9 +6,12 @@ What only an operator needs is imported on use, since every import stays in memo
 import asyncio
 import logging
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gcs.base.errors import StartupError
+from gcs.base.json_types import Json
+from gcs.base.latency import Latency
 from gcs.cluster.cluster import Cluster
 from gcs.diagnostics.agent_metrics import AgentExporter
 from gcs.diagnostics.holders import HolderReport
@@ -24,6 +27,7 @@ from gcs.ports.environment import Environment
 from gcs.server.configuration import Configuration
 from gcs.server.supervisor import LAST_EXIT_VARIABLE
 from gcs.services.admin import AdminService
+from gcs.services.leadership import Leadership
 from gcs.storage.ending import take_ending
 from gcs.storage.storage import Storage
 from gcs.transport.dispatch import Dispatcher
@@ -31,9 +35,30 @@ from gcs.transport.methods import Routes
 from gcs.transport.peers import GrpcPeers
 
 if TYPE_CHECKING:
+    from gcs.diagnostics.metrics_endpoint import MetricsEndpoint
     from gcs.diagnostics.profiling.tracking import Capture
 
 log = logging.getLogger(__name__)
+
+
+def open_metrics_endpoint(
+    config: Configuration,
+    status: Callable[[], Json],
+    lag: Latency | None,
+    is_leader: Callable[[], bool],
+) -> "MetricsEndpoint | None":
+    settings = config.settings.in_force
+    if not settings.metrics_port:
+        return None
+    from gcs.diagnostics.metrics_endpoint import MetricsEndpoint
+
+    try:
+        return MetricsEndpoint(settings.metrics_host, settings.metrics_port, status, lag, is_leader)
+    except StartupError as error:
+        if not config.settings.has_changed("metrics_host", "metrics_port"):
+            raise
+        log.warning("%s", error)  # Only a server that runs can unset that change.
+        return None
 
 
 class Monitoring:
@@ -47,6 +72,7 @@ class Monitoring:
         allocator_name: str,
         dispatcher: Dispatcher,
         peers: GrpcPeers,
+        leadership: Leadership | None,
         capture_from_start: "Capture | None",
     ) -> None:
         self._env = env
@@ -67,7 +93,12 @@ class Monitoring:
             storage,
             dispatcher,
             peers,
-            lambda: cluster.status() | owners.status() | recorder.status(),
+            lambda: (
+                cluster.status()
+                | owners.status()
+                | recorder.status()
+                | {"leadership": leadership and leadership.status()}
+            ),
         )
         memory = MemoryReport(ledger, storage.store, cluster.jobs, sampler, status, owners)
         self._reports = Reports(flags.log_dir, settings, governor, status, memory)
@@ -78,17 +109,12 @@ class Monitoring:
             env.counters, cluster.jobs, cluster.actor_table, cluster.group_table, cluster.tasks
         )
         self._exporter = AgentExporter(env, cluster.nodes, flags, metrics, governor)
-        if settings.metrics_port:
-            from gcs.diagnostics.metrics_endpoint import MetricsEndpoint
-
-            try:
-                self._endpoint = MetricsEndpoint(
-                    settings.metrics_host, settings.metrics_port, status, sampler.lag
-                )
-            except StartupError as error:
-                if not config.settings.has_changed("metrics_host", "metrics_port"):
-                    raise
-                log.warning("%s", error)  # Only a server that runs can unset that change.
+        self._endpoint = open_metrics_endpoint(
+            config,
+            lambda: status.describe(buckets=True),
+            sampler.lag,
+            lambda: leadership is None or leadership.is_leader,
+        )
 
     def routes(self) -> Routes:
         return self._admin.routes()

@@ -8,11 +8,17 @@ import os
 import resource
 import signal
 import sys
-from typing import NoReturn
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
 
 from gcs.base.errors import StartupError
 from gcs.server.supervisor import DUMP_STACKS_SIGNAL, STARTING_FILE_VARIABLE
 from gcs.settings.ray_flags import RayFlags
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from gcs.server.configuration import Configuration
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_NAME = 15
@@ -64,7 +70,7 @@ class Heartbeat:
         self._pipe: int | None = None
 
     def start(self, port: int, for_next_server: str) -> None:
-        if descriptor := os.environ.get("LEAN_GCS_READY_FD"):
+        if self._pipe is None and (descriptor := os.environ.get("LEAN_GCS_READY_FD")):
             self._pipe = int(descriptor)
             with open(self._pipe, "w", closefd=False) as pipe:
                 # The supervisor of release 0.1 takes the first 16 bytes for the port.
@@ -78,13 +84,27 @@ class Heartbeat:
                 os.write(self._pipe, b".")
 
 
-def end_launchers_wait() -> None:
+def on_stop_signal(loop: "AbstractEventLoop", stop: Callable[[str], object]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop, f"It was stopped by {number.name}.")
+
+
+def report_ready(
+    config: "Configuration", heartbeat: Heartbeat, port: int, redis_epoch: int | None
+) -> None:
+    """To Ray's launcher, and to the supervisor. A standby does, and again once it leads."""
+    _write_port_file(config.flags, port)
+    heartbeat.start(port, config.for_next_server(redis_epoch).encode())
+    _end_launchers_wait()
+
+
+def _end_launchers_wait() -> None:
     if starting_file := os.environ.get(STARTING_FILE_VARIABLE):
         with contextlib.suppress(OSError):  # After a crash it is gone already.
             os.unlink(starting_file)
 
 
-def write_port_file(flags: RayFlags, port: int) -> None:
+def _write_port_file(flags: RayFlags, port: int) -> None:
     if not (flags.session_dir and flags.node_id):
         return
     path = os.path.join(flags.session_dir, f"gcs_server_port_{flags.node_id}")

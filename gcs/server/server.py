@@ -1,7 +1,8 @@
 """The running server: the order in which it starts, what it does on each tick, and its stop."""
 
 import logging
-from typing import NoReturn
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
 
 from gcs import __version__
 from gcs.base.ledger import Ledger
@@ -13,8 +14,10 @@ from gcs.server.clock import LoopClock
 from gcs.server.configuration import Configuration
 from gcs.server.failures import Failures
 from gcs.server.monitoring import Monitoring
-from gcs.server.process import Heartbeat, end_launchers_wait, exit_at_once, write_port_file
+from gcs.server.process import Heartbeat, exit_at_once, report_ready
+from gcs.services.leadership import Leadership
 from gcs.storage.ending import write_ending
+from gcs.storage.lease import Lease
 from gcs.storage.storage import Storage
 from gcs.transport.dispatch import Dispatcher
 from gcs.transport.methods import Routes
@@ -22,6 +25,13 @@ from gcs.transport.methods import Routes
 log = logging.getLogger(__name__)
 
 _TICKS_PER_SECOND = round(1 / TICK_SECONDS)
+_RESIGN_SECONDS = 0.5
+
+
+class Election(NamedTuple):
+    lease: Lease
+    leadership: Leadership
+    succeed: Callable[[Routes], object]
 
 
 class Server:
@@ -37,6 +47,8 @@ class Server:
         dispatcher: Dispatcher,
         routes: Routes,
         monitoring: Monitoring,
+        election: Election | None,
+        heartbeat: Heartbeat,
         port: int,
     ) -> None:
         self._config = config
@@ -50,12 +62,15 @@ class Server:
         self._routes = routes
         self._monitoring = monitoring
         self._port = port
-        self._heartbeat = Heartbeat()
+        self._election = election
+        self._heartbeat = heartbeat
         self._ticks = 0
 
     def start(self) -> None:
         with self._failures.stopping_on_error():
             self._cluster.resume()
+            if self._election:
+                self._election.succeed(self._routes)
         self._storage.note_writer()
         self._dispatcher.start(self._routes)
         self._clock.start(self._tick)
@@ -73,29 +88,34 @@ class Server:
         )
 
     def report_ready(self) -> None:
-        """To Ray's launcher, and to the supervisor."""
-        write_port_file(self._config.flags, self._port)
-        this_start = self._config.for_next_server(self._storage.redis_epoch)
-        self._heartbeat.start(self._port, this_start.encode())
-        end_launchers_wait()
+        report_ready(self._config, self._heartbeat, self._port, self._storage.redis_epoch)
 
     def stop(self, reason: str, exit_code: int = 0) -> NoReturn:
         """Call between steps."""
         self._monitoring.record()
         self._storage.flush()
+        if not exit_code:  # Nothing will start it again, so a standby need not wait.
+            self._storage.resign(_RESIGN_SECONDS)
         write_ending(self._config.location.folder, reason)
         log.info("Stopping. %s", reason)
         exit_at_once(exit_code)
 
     def _tick(self, lag: float) -> None:
+        if self._election:
+            self._election.leadership.tick()
         self._governor.check()
         self._dispatcher.tick()
         self._ticks += 1
         if self._ticks % _TICKS_PER_SECOND == 0:
             self._heartbeat.beat()
-            self._storage.tick(self._heartbeat.beat)
+            self._storage.tick(self._still_at_work)
             self._ledger.compact()
             self._governor.tick()
             if self._storage.is_disk_full:
                 self._cluster.expire_history()
         self._monitoring.tick(lag)
+
+    def _still_at_work(self) -> None:
+        self._heartbeat.beat()
+        if self._election:
+            self._election.lease.keep()

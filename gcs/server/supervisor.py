@@ -226,7 +226,7 @@ def _as_exit_code(code: int) -> int:
 
 def _describe(code: int) -> str:
     if code == RESTART_EXIT_CODE:
-        return "has made way, for `gcs restart`"
+        return "has asked to be started again"
     return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
 
 

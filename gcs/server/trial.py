@@ -40,6 +40,8 @@ def _try_start() -> None:
     import_module("gcs.server.assembly")
     if flags.redis_address:
         import_module("gcs.storage.redis.mirror")
+    if config.ray.ENABLE_GCS_LEADER_ELECTION:
+        import_module("gcs.server.standby")
     if settings.metrics_port:
         import_module("gcs.diagnostics.metrics_endpoint")
 

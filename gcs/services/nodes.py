@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
+from gcs.base.errors import CallError, GrpcCode
 from gcs.base.ledger import Usage
 from gcs.base.wire import Field
 from gcs.cluster.listing import Listing
@@ -76,6 +77,8 @@ class NodeService:
 
     def _check_alive(self, request: pb.CheckAliveRequest, call: Reply) -> Result:
         alive = [node_id in self._nodes.alive for node_id in request.node_ids]
+        if not (all(alive) or self._env.outbox.is_in_charge):  # A raylet exits on that answer.
+            raise CallError(GrpcCode.UNAVAILABLE, "Another head may have taken over.")
         return pb.CheckAliveReply(
             ray_version=self._env.ray.version, raylet_alive=alive, is_leader=True
         )
@@ -92,7 +95,7 @@ class NodeService:
     def _search(self, request: pb.GetAllNodeInfoRequest) -> Iterator[bytes]:
         def selected(row: bytes) -> bool:
             info = GcsNodeInfo.FromString(row)
-            return any(_selects(selector, info) for selector in request.node_selectors)
+            return is_selected(request, info)
 
         listing = Listing(_INFOS, _limit(request))
         keep = selected if request.node_selectors else None
@@ -114,9 +117,9 @@ class NodeService:
         if self._dead_addresses[0] != (version := self._history_version()):
             rows = (row for page in self._env.store.history(Table.NODES) for row in page)
             self._dead_addresses = version, _ADDRESSES.repeated(map(_dead_address, rows))
-        if _wants(request, GcsNodeInfo.ALIVE):
+        if wants_state(request, GcsNodeInfo.ALIVE):
             yield _ADDRESSES.repeated(map(_live_address, self._nodes.alive.values()))
-        if _wants(request, GcsNodeInfo.DEAD):
+        if wants_state(request, GcsNodeInfo.DEAD):
             yield self._dead_addresses[1]
 
     def _history_version(self) -> object:
@@ -133,9 +136,9 @@ class NodeService:
     ) -> Iterator[bytes]:
         for node_id in dict.fromkeys(node_ids):
             if node := self._nodes.alive.get(node_id):
-                if _wants(request, GcsNodeInfo.ALIVE):
+                if wants_state(request, GcsNodeInfo.ALIVE):
                     yield live_row(node)
-            elif _wants(request, GcsNodeInfo.DEAD) and (
+            elif wants_state(request, GcsNodeInfo.DEAD) and (
                 row := self._env.store.get(Table.NODES, node_id)
             ):
                 yield dead_row(row)
@@ -149,11 +152,11 @@ class NodeService:
         keep: Callable[[bytes], bool] | None = None,
     ) -> Iterator[bytes]:
         live, history = list(self._nodes.alive.values()), self._env.store.history(Table.NODES)
-        if _wants(request, GcsNodeInfo.ALIVE):
+        if wants_state(request, GcsNodeInfo.ALIVE):
             starts = range(0, len(live), _PAGE_ROWS)
             pages = (list(map(live_row, live[start : start + _PAGE_ROWS])) for start in starts)
             yield from listing.add(pages, keep)
-        if _wants(request, GcsNodeInfo.DEAD):
+        if wants_state(request, GcsNodeInfo.DEAD):
             pages = (list(map(dead_row, page)) for page in history)
             yield from listing.add(pages, keep, self._env.settings.history_reply_size)
 
@@ -183,7 +186,7 @@ def _limit(request: _NodeQuery) -> int | None:
     return request.limit if request.limit > 0 else None
 
 
-def _wants(request: _NodeQuery, state: int) -> bool:
+def wants_state(request: _NodeQuery, state: int) -> bool:
     return not request.HasField("state_filter") or request.state_filter == state
 
 
@@ -193,6 +196,11 @@ def _live_address(node: Node) -> bytes:
 
 def _dead_address(row: bytes) -> bytes:
     return liveness_row(GcsNodeInfo.FromString(row))
+
+
+def is_selected(request: pb.GetAllNodeInfoRequest, info: GcsNodeInfo) -> bool:
+    selectors = request.node_selectors
+    return not selectors or any(_selects(selector, info) for selector in selectors)
 
 
 def _selects(selector: _Selector, info: GcsNodeInfo) -> bool:

@@ -16,7 +16,7 @@ _SECONDS_FOR_THE_REPLY = 0.1
 
 class RestartService:
     def __init__(
-        self, env: Environment, start_trial: Callable[[], Trial], restart: Callable[[], object]
+        self, env: Environment, start_trial: Callable[[], Trial], restart: Callable[[str], object]
     ) -> None:
         self._env = env
         self._start_trial = start_trial
@@ -49,4 +49,5 @@ class RestartService:
         else:
             audit.act("LEAN_GCS_RESTART", "An operator is restarting the server.")
             call.send(encode({"pid": os.getpid()}))
-            clock.call_later(_SECONDS_FOR_THE_REPLY, self._restart)
+            reason = "It was restarted with `gcs restart`."
+            clock.call_later(_SECONDS_FOR_THE_REPLY, lambda: self._restart(reason))

@@ -9,7 +9,7 @@ from gcs.transport.listener import Metadata
 from gcs.transport.methods import Access, Method, Routes, ray_routes
 from gcs.transport.streams import Stream
 
-_OUR_HEADERS: Metadata = (("node_id", bytes(ids.NODE).hex()),)
+OUR_HEADERS: Metadata = (("node_id", bytes(ids.NODE).hex()),)
 
 
 def syncer_routes(syncer: Syncer, profile: Profile) -> Routes:
@@ -17,10 +17,10 @@ def syncer_routes(syncer: Syncer, profile: Profile) -> Routes:
         node_id = _node_id(metadata)
         if profile.batches_sync_messages:
             sync = SyncStream(syncer, node_id, stream)
-            stream.open(_OUR_HEADERS, sync)
+            stream.open(OUR_HEADERS, sync)
         else:
             sync = SyncStream(syncer, node_id, adapter := UnbatchedStream(stream))
-            stream.open(_OUR_HEADERS, adapter.reading_into(sync))
+            stream.open(OUR_HEADERS, adapter.reading_into(sync))
         syncer.attach(sync)
 
     return ray_routes(

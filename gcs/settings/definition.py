@@ -211,6 +211,14 @@ class Settings:
         least="64KiB",
         budget_divisor=16,
     )
+    lease_duration: float = _setting(
+        "duration",
+        "3s",
+        "With leader election, how long a standby waits for a silent leader.",
+        least="500ms",
+        most="15s",
+        applies="at a restart",
+    )
     metrics_port: int = _setting(
         "count",
         "0",

@@ -87,7 +87,6 @@ SETTINGS = fields(RayConfig)[3:]
 UNSUPPORTED = {
     "gcs_actor_scheduling_enabled": "choosing nodes for actors itself",
     "ENABLE_K8S_TOKEN_AUTH": "checking tokens with Kubernetes",
-    "ENABLE_GCS_LEADER_ELECTION": "leader election",
     "enable_ray_event": "exporting lifecycle events to the aggregator",
     "enable_export_api_write": "writing export event files",
 }
@@ -131,6 +130,7 @@ def load_ray_config(
         values.pop("gcs_actor_scheduling_enabled", None)
     config = RayConfig(text, version, profile, **values)
     _refuse_unsupported(config)
+    _check_election(config, environment)
     return config
 
 
@@ -185,4 +185,20 @@ def _refuse_unsupported(config: RayConfig) -> None:
         raise StartupError(
             f"Bad value {config.gcs_storage!r} for Ray's setting gcs_storage: "
             "expected memory, redis or rocksdb."
+        )
+
+
+def _check_election(config: RayConfig, environment: Mapping[str, str]) -> None:
+    if not config.ENABLE_GCS_LEADER_ELECTION:
+        return
+    variable = "RAY_ENABLE_GCS_LEADER_ELECTION"
+    if not config.profile.has_passive_head:
+        raise StartupError(
+            f"{variable} is on, but a head of Ray {config.version} cannot stand by. Upgrade Ray, "
+            "or run one head."
+        )
+    if not _convert(variable, environment.get(variable), False):
+        raise StartupError(
+            "Ray's setting ENABLE_GCS_LEADER_ELECTION is on, but Ray's Python reads it only from "
+            f"the environment. Set {variable}=1."
         )

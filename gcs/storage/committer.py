@@ -6,6 +6,7 @@ from typing import Protocol
 
 from gcs.ports.outbox import Effect
 from gcs.ports.peers import CallKind
+from gcs.storage.lease import Lease
 from gcs.storage.sqlite_store import Change, SqliteStore
 
 
@@ -24,6 +25,7 @@ class Committer:
         store: SqliteStore,
         call_soon: Callable[[Effect], object],
         mirror: Mirror | None = None,
+        lease: Lease | None = None,
     ) -> None:
         self._store = store
         self._call_soon = call_soon
@@ -33,13 +35,19 @@ class Committer:
         self._answers: list[Effect] = []
         self._unmirrored: deque[list[Effect]] = deque()
         self._mirror = mirror
+        self._lease = lease
+        self._unleased: deque[Effect] = deque()
         self.commits = 0
         self.held = 0
-        """Replies, calls and publications that wait for the mirror."""
+        """Replies, calls and publications that wait for the mirror, or for the lease."""
 
     @property
     def has_mirror(self) -> bool:
         return self._mirror is not None
+
+    @property
+    def is_in_charge(self) -> bool:
+        return self._lease is None or self._lease.is_held
 
     def count_changes(self) -> int:
         return len(self._store.changes)
@@ -77,13 +85,23 @@ class Committer:
             self._unmirrored[-1] += effects
             self.held += len(effects)
         else:
-            _perform(effects)
+            self._release(effects)
         _perform(answers)
 
     def _mirrored(self) -> None:
         effects = self._unmirrored.popleft()
         self.held -= len(effects)
-        _perform(effects)
+        self._release(effects)
+
+    def _release(self, effects: list[Effect]) -> None:
+        if (lease := self._lease) is None:
+            _perform(effects)
+            return
+        self._unleased += effects
+        self.held += len(effects)
+        while self._unleased and lease.is_held:  # The process may freeze between any two.
+            self.held -= 1
+            self._unleased.popleft()()
 
     def _scheduled_flush(self) -> None:
         self._scheduled = False

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import time
+from typing import NamedTuple
 
 from gcs.base.errors import StartupError
 
@@ -12,6 +13,16 @@ SESSION_FILE_NAME = "session_name"
 _ALLOWED_NAMES = (f"{FILE_NAME}-", f"{FILE_NAME}.damaged", SESSION_FILE_NAME, "lost+found", ".")
 _RAYS_NAMES = {"kv", "tables"}
 _LOCK_TIMEOUT_SECONDS = 2.0
+
+
+class Location(NamedTuple):
+    folder: str
+    is_restart: bool = False
+    """A server has served from it under this supervisor, so the store must be there."""
+    redis_epoch: int | None = None
+    """That server's."""
+    is_promoted: bool = False
+    """This process has just been elected, and has left the file equal to Redis."""
 
 
 def claim_folder(folder: str) -> int:

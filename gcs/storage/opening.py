@@ -77,6 +77,11 @@ def open_beside_redis(path: str) -> sqlite3.Connection:
 def _require_one_store(flags: RayFlags, ray: RayConfig) -> None:
     if ray.gcs_storage == "redis" and not flags.redis_address:
         raise StartupError("Ray's setting gcs_storage is redis, but RAY_REDIS_ADDRESS is not set.")
+    if ray.ENABLE_GCS_LEADER_ELECTION and not flags.redis_address:
+        raise StartupError(
+            "RAY_ENABLE_GCS_LEADER_ELECTION is on, but RAY_REDIS_ADDRESS is not set. Heads elect "
+            "their leader in Redis, and share the cluster's state there."
+        )
     if ray.gcs_storage == "rocksdb" and flags.redis_address:
         raise StartupError(
             "Ray's setting gcs_storage is rocksdb, and a Redis address is given too. Choose one."

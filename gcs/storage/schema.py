@@ -70,9 +70,14 @@ def inspect(path: str, ray_version: str | None) -> bytes:
         connection.close()
 
 
+def open_reader(path: str) -> sqlite3.Connection:
+    """Each statement sees what is committed by then."""
+    return _open_read_only(path, "mode=ro")
+
+
 def open_snapshot(path: str) -> sqlite3.Connection:
     """What is committed now. Later commits neither show in it nor wait for it."""
-    connection = _open_read_only(path, "mode=ro")
+    connection = open_reader(path)
     connection.execute("BEGIN")
     connection.execute("SELECT 1 FROM sqlite_master").fetchall()
     return connection

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from gcs.base.errors import StartupError
 from gcs.base.json_types import Json
@@ -21,7 +21,8 @@ from gcs.storage.committer import Committer
 from gcs.storage.disk import Disk
 from gcs.storage.errors import StoreError
 from gcs.storage.file_check import FileCheck
-from gcs.storage.folder import FILE_NAME, claim_folder
+from gcs.storage.folder import FILE_NAME, Location, claim_folder
+from gcs.storage.lease import Lease
 from gcs.storage.spool import SpoolFile
 from gcs.storage.sqlite_store import SqliteStore
 
@@ -30,14 +31,6 @@ if TYPE_CHECKING:
 
 _HELD_CALL_BYTES = 17 << 10
 _CACHE_BYTES = (schema.CACHE_KIB << 10) + recent_rows.CAPACITY_BYTES
-
-
-class Location(NamedTuple):
-    folder: str
-    is_restart: bool = False
-    """A server has served from it under this supervisor, so the store must be there."""
-    redis_epoch: int | None = None
-    """That server's."""
 
 
 class Storage:
@@ -50,6 +43,7 @@ class Storage:
         ledger: Ledger,
         call_soon: Callable[[Effect], object],
         stop: Callable[[Exception], NoReturn],
+        lease: Lease | None = None,
     ) -> None:
         """`stop` ends the process, when nothing can be written any more."""
         folder = location.folder
@@ -60,13 +54,13 @@ class Storage:
         self._lock = claim_folder(folder)
         self._mirror: RedisMirror | None = None
         try:
-            database = self._open(location, flags, ray)
+            database = self._open(location, flags, ray, lease)
             self._disk = Disk(database, path, settings.disk_reserve)
             self.store = SqliteStore(database, self._disk, self._schedule_commit, stop)
             self._file_check = FileCheck(database, path)
         except sqlite3.Error as error:
             raise schema.explain_failure(path, error) from None
-        self.committer = Committer(self.store, call_soon, self._mirror)
+        self.committer = Committer(self.store, call_soon, self._mirror, lease)
         self.log_spool = SpoolFile(folder, lambda: self._disk.full)
         self.backups = Backups(path, self._disk)
         ledger.open("store_cache", lambda: Usage(1, _CACHE_BYTES + self.store.uncommitted_bytes))
@@ -94,6 +88,11 @@ class Storage:
 
     def flush(self) -> None:
         self.committer.flush()
+
+    def resign(self, wait_seconds: float = 0) -> None:
+        """Let a standby take over at once. It can wait until Redis has been told."""
+        if self._mirror:
+            self._mirror.resign(wait_seconds)
 
     def release_cache(self) -> None:
         self.store.release_cache()
@@ -143,7 +142,9 @@ class Storage:
             "history": {name: self.store.history_usage(name)._asdict() for name in HISTORY_TABLES},
         }
 
-    def _open(self, location: Location, flags: RayFlags, ray: RayConfig) -> sqlite3.Connection:
+    def _open(
+        self, location: Location, flags: RayFlags, ray: RayConfig, lease: Lease | None
+    ) -> sqlite3.Connection:
         if not flags.redis_address:
             return opening.open_alone(
                 self.path, flags.session_name, ray, must_exist=location.is_restart
@@ -151,14 +152,7 @@ class Storage:
         from gcs.storage.redis.mirror import RedisMirror  # Most servers do without redis-py.
 
         database = opening.open_beside_redis(self.path)
-        self._mirror = RedisMirror(
-            flags,
-            ray,
-            self.path,
-            database,
-            is_restart=location.is_restart,
-            last_epoch=location.redis_epoch,
-        )
+        self._mirror = RedisMirror(flags, ray, self.path, database, location, lease)
         return database
 
     def _schedule_commit(self) -> None:

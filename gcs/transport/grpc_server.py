@@ -174,13 +174,21 @@ class GrpcServer:
 
 
 def listen(node_address: str, port: int, options: Options, tls: Tls) -> GrpcServer:
-    # For "::" gRPC listens on both families, or on whichever the machine has.
-    address = ids.endpoint(_LOOPBACK_HOSTS.get(node_address, "::"), port)
+    address = bind_address(node_address, port)
     server = GrpcServer(address, options, tls.server)
     if not server.port:
-        cause = "the TLS key and certificate do not match, or " if tls.server else ""
-        raise StartupError(
-            f"Cannot listen on {address}: {cause}port {port} is in use or not allowed. Stop what "
-            "uses it, or choose another port."
-        )
+        raise cannot_listen(address, port, tls)
     return server
+
+
+def bind_address(node_address: str, port: int) -> str:
+    # For "::" gRPC listens on both families, or on whichever the machine has.
+    return ids.endpoint(_LOOPBACK_HOSTS.get(node_address, "::"), port)
+
+
+def cannot_listen(address: str, port: int, tls: Tls) -> StartupError:
+    cause = "the TLS key and certificate do not match, or " if tls.server else ""
+    return StartupError(
+        f"Cannot listen on {address}: {cause}port {port} is in use or not allowed. Stop what "
+        "uses it, or choose another port."
+    )

@@ -34,6 +34,7 @@ class _Connection:
 class _OutgoingCall:
     __slots__ = (
         "_done",
+        "_is_probe",
         "_peers",
         "_request",
         "_rpc",
@@ -50,10 +51,11 @@ class _OutgoingCall:
         method: str,
         request: bytes,
         done: Callable[[PeerReply], None],
-        throttle: Throttle | None,
+        kind: CallKind,
         timeout: float | None,
     ) -> None:
-        self._throttle = throttle
+        self._throttle = peers.throttles.get(kind)
+        self._is_probe = kind is CallKind.PROBE
         self._peers = peers
         self.address = address
         self.method = method
@@ -83,8 +85,12 @@ class _OutgoingCall:
         return True
 
     async def _run(self) -> None:
+        peers = self._peers
+        while not (self._is_probe or peers.outbox.is_in_charge):  # It may have waited for long.
+            peers.outbox.after_commit((released := asyncio.Event()).set)
+            await released.wait()
         reply = await self._exchange() if self._done else None
-        peers, done = self._peers, self._done
+        done = self._done
         self._rpc = self._done = None
         del peers.open_calls[self]
         peers.request_bytes -= len(self._request)
@@ -123,13 +129,13 @@ class GrpcPeers:
         memory_budget: int,
     ) -> None:
         limit = min(_MAX_THROTTLED_CALLS, memory_budget // 64 // _CALL_BYTES)
-        self._throttles = {kind: Throttle(limit) for kind in _THROTTLED}
+        self.throttles = {kind: Throttle(limit) for kind in _THROTTLED}
         self.loop = asyncio.get_running_loop()
         self.metadata = grpc.aio.Metadata(*metadata)
         self.open_calls: dict[_OutgoingCall, asyncio.Task[None]] = {}
         self.request_bytes = 0
-        self._outbox = outbox
-        self._options = tuple(options.items())
+        self.outbox = outbox
+        self._options = options
         self._credentials = credentials
         self._connections: dict[str, _Connection] = {}
         grpc.aio.init_grpc_aio()  # Or its poller thread would end with each last channel.
@@ -145,10 +151,8 @@ class GrpcPeers:
         kind: CallKind,
         timeout: float | None = None,
     ) -> _OutgoingCall:
-        call = _OutgoingCall(
-            self, address, method, request, done, self._throttles.get(kind), timeout
-        )
-        self._outbox.hold_call(kind, call.start)
+        call = _OutgoingCall(self, address, method, request, done, kind, timeout)
+        self.outbox.hold_call(kind, call.start)
         return call
 
     def keep(self, address: str) -> None:
@@ -166,11 +170,7 @@ class GrpcPeers:
     def channel(self, address: str) -> grpc.aio.Channel:
         connection = self._connections[address]
         if connection.channel is None:
-            connection.channel = (
-                grpc.aio.secure_channel(_target(address), self._credentials, self._options)
-                if self._credentials
-                else grpc.aio.insecure_channel(_target(address), self._options)
-            )
+            connection.channel = open_channel(address, self._options, self._credentials)
         return connection.channel
 
     def channel_usage(self) -> Usage:
@@ -178,9 +178,17 @@ class GrpcPeers:
         return Usage(len(self._connections), len(self._connections) * each)
 
     def _call_usage(self) -> Usage:
-        waiting = sum(throttle.waiting for throttle in self._throttles.values())
+        waiting = sum(throttle.waiting for throttle in self.throttles.values())
         size = len(self.open_calls) * _CALL_BYTES + waiting * _WAITING_CALL_BYTES
         return Usage(len(self.open_calls) + waiting, size + self.request_bytes)
+
+
+def open_channel(
+    address: str, options: Options, credentials: grpc.ChannelCredentials | None
+) -> grpc.aio.Channel:
+    if credentials:
+        return grpc.aio.secure_channel(_target(address), credentials, tuple(options.items()))
+    return grpc.aio.insecure_channel(_target(address), tuple(options.items()))
 
 
 def carries_outgoing_call(task: "asyncio.Task[Any]") -> bool:

@@ -142,7 +142,6 @@ def test_rays_config_list_beats_its_variables():
         ("enable_export_api_write_config", "EXPORT_NODE"),
         ("enable_export_api_write_config", "EXPORT_DRIVER_JOB"),
         ("ENABLE_K8S_TOKEN_AUTH", "true"),
-        ("ENABLE_GCS_LEADER_ELECTION", "1"),
     ],
 )
 def test_what_the_server_does_not_do_is_refused_by_name(name, value):

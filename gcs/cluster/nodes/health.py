@@ -53,7 +53,8 @@ class _Probe:
         env = self._env
         if reply.ok and reply.payload == SERVING:
             self._failures = 0
-        elif not self._stalled_meanwhile():
+        # Without the lease, it is we who may be cut off.
+        elif env.outbox.is_in_charge and not self._stalled_meanwhile():
             self._failures += 1
             if self._failures == env.ray.health_check_failure_threshold:  # With 0, never.
                 self._failed(self._node)

@@ -5,23 +5,44 @@ transactions. If anyone has changed the mark since, Redis runs none of the trans
 long ago we sent it.
 """
 
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gcs.storage.redis.layout import Command
 from gcs.storage.redis.link import Link
 
 
 class Mark(NamedTuple):
-    format: int
-    epoch: int
+    format: int = 0
+    epoch: int = 0
     """Of the server that writes."""
-    position: int
+    position: int = 0
     """That server's count of writes."""
-    pid: int
-    partial: int
+    pid: int = 0
+    partial: int = 0
     """1 while a Redis that had lost data has not been given all of it again."""
+    lease_epoch: int = 0
+    """The epoch that the fields below belong to. A server that was not elected leaves them."""
+    lease_ms: int = 0
+    """For how long after its last write the leader may act. 0 once it has resigned."""
+    log_id: int = 0
+    """This and the next two are explained in `change_log`."""
+    log_end: int = 0
+    log_done: int = 0
+    leader: str = ""
+    """Its address."""
+
+    @property
+    def is_elected(self) -> bool:
+        return self.lease_epoch == self.epoch != 0
+
+
+Fields = dict[str, int | str]
+
+
+def lease_fields(epoch: int, seconds: float, holder: str) -> Fields:
+    return {"lease_epoch": epoch, "lease_ms": round(1000 * seconds), "leader": holder}
 
 
 class MarkChangedError(Exception):
@@ -33,15 +54,19 @@ class Fence:
         self._link = link
         self._key = key
         self._read: Command = ("HMGET", key, *Mark._fields)
-        self.mark = Mark(0, 0, 0, 0, 0)
+        self.mark = Mark()
 
     def read(self) -> Mark:
         """Call on each new connection, and judge the mark, before any `write`."""
         return self._note(self._link.call_all(self._watch_and_read())[-1])
 
-    def write(self, commands: list[Command], **fields: int) -> None:
+    def peek(self) -> Mark:
+        """For a server that is not about to write."""
+        return self._note(self._link.call(*self._read))
+
+    def write(self, commands: list[Command], **fields: Any) -> None:
         """Runs the commands, and then sets `fields` of the mark and counts the write there."""
-        counting: list[Command] = [("HSET", self._key, *pair) for pair in fields.items()]
+        counting: list[Command] = [("HSET", self._key, *chain(*fields.items()))] if fields else []
         counting.append(("HINCRBY", self._key, "position", 1))
         if self._link.is_cluster:  # A transaction may touch one key only.
             for _, of_one_key in groupby(commands, itemgetter(1)):
@@ -66,7 +91,9 @@ class Fence:
         return [("WATCH", self._key), self._read] if self._link.can_fence else [self._read]
 
     def _note(self, fields: list[bytes | None]) -> Mark:
-        self.mark = Mark(*map(_as_number, fields))
+        *numbers, leader = fields
+        address = (leader or b"").decode(errors="replace")
+        self.mark = Mark._make([*map(_as_number, numbers), address])
         return self.mark
 
 

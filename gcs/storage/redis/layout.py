@@ -52,6 +52,7 @@ class Layout:
         self.job_counter = prefix + "JobCounter"
         self.mark = prefix + "LEAN_GCS"
         self.reserve = prefix + "LEAN_GCS_RESERVE"
+        self.change_log = prefix + "LEAN_GCS_CHANGES"
         self.probe = prefix + "LEAN_GCS_PROBE"
 
     def commands(self, rows: Rows) -> list[Command]:

@@ -22,6 +22,7 @@ _TIMEOUT_SECONDS = 5
 _MAX_REDIRECTIONS = 4
 _SEND_BYTES = 1 << 20
 _PAGE_BYTES = 1 << 20
+_PAGE_FIELDS = 1000
 _FORBIDDEN = re.compile("NOPERM|unknown command")
 
 
@@ -48,8 +49,13 @@ class _Connection(redis.Connection):
 class Link:
     """Used by one thread at a time. After any failure, `connect` again."""
 
-    def __init__(self, flags: RayFlags, ray: RayConfig, probe_key: str) -> None:
+    def __init__(
+        self, flags: RayFlags, ray: RayConfig, probe_key: str, lease_seconds: float | None = None
+    ) -> None:
+        """With a lease, a dead connection must be given up before a standby loses patience."""
         self._flags = flags
+        self._elects = ray.ENABLE_GCS_LEADER_ELECTION
+        self._timeout = min(_TIMEOUT_SECONDS, max(1.0, lease_seconds or _TIMEOUT_SECONDS))
         self._probe_key = probe_key
         self._tls = _tls_context(ray) if flags.redis_enable_ssl else None
         self._server_name = ray.REDIS_SERVER_NAME
@@ -109,7 +115,20 @@ class Link:
             if cursor == b"0":
                 return
             fitting = _PAGE_BYTES * count // (1 + sum(map(len, flat)))
-            count = max(1, min(2 * count, fitting, 1000))
+            count = max(1, min(2 * count, fitting, _PAGE_FIELDS))
+
+    def fetch(self, name: str, keys: list[bytes]) -> Iterator[list[tuple[bytes, bytes | None]]]:
+        """Some fields of a hash, in pages as those of `scan`."""
+        for start in range(0, len(keys), _PAGE_FIELDS):
+            some, pages, size = keys[start : start + _PAGE_FIELDS], [list[bytes]()], 0
+            lengths = self.call_all([("HSTRLEN", name, key) for key in some])
+            for key, length in zip(some, lengths, strict=True):
+                if (size := size + length) > _PAGE_BYTES and pages[-1]:
+                    pages.append([])
+                    size = length
+                pages[-1].append(key)
+            for page in pages:
+                yield list(zip(page, self.call("HMGET", name, *page), strict=True))
 
     def describe(self, error: Exception) -> str:
         text = str(error).rstrip(".") or type(error).__name__
@@ -135,20 +154,25 @@ class Link:
         raise redis.ConnectionError("it keeps pointing to another server")
 
     def _check_commands(self) -> None:
-        """Tries each on a key that holds nothing. Only a primary takes the writes."""
+        """Tries each in a transaction that is never run. Only a primary takes the writes."""
         key = self._probe_key
         trials: list[Command] = [
+            ("EXEC",),
+            ("WATCH", key),
+            ("MULTI",),
             *((name, key, "probe") for name in ("HGET", "HMGET")),
-            *((name, key) for name in ("GET", "HLEN", "WATCH")),
+            *((name, key) for name in ("GET", "HLEN")),
             ("HSCAN", key, 0),
             ("SET", key + "_TEXT", "", "XX"),
             *((name, key, "probe", 0) for name in ("HSET", "HINCRBY")),
             ("HDEL", key, "probe"),
-            ("EXEC",),
-            ("MULTI",),
         ]
-        missing = sorted(str(trial[0]) for trial in trials if self._is_forbidden(trial))
         dispensable = {"WATCH", "MULTI", "EXEC"} if self.is_cluster else {"WATCH"}
+        if self._elects:
+            trials += [("HSTRLEN", key, "probe"), ("GETRANGE", key, 0, 0), ("WAIT", 0, 1)]
+            trials.append(("SETRANGE", key, 0, ""))
+            dispensable = set()
+        missing = sorted(str(trial[0]) for trial in trials if self._is_forbidden(trial))
         if set(missing) - dispensable:
             raise UnsuitableError(f"it does not let this user run {', '.join(missing)} on {key}")
         self.missing_commands = missing
@@ -169,8 +193,8 @@ class Link:
             username=self._flags.redis_username or None,
             password=self._flags.redis_password or None,
             protocol=2,
-            socket_timeout=_TIMEOUT_SECONDS,
-            socket_connect_timeout=_TIMEOUT_SECONDS,
+            socket_timeout=self._timeout,
+            socket_connect_timeout=self._timeout,
         )
         connection.tls, connection.server_name = self._tls, self._server_name
 

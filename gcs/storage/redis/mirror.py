@@ -17,6 +17,8 @@ from gcs.settings.definition import Settings
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
 from gcs.storage.errors import StoreError
+from gcs.storage.folder import Location
+from gcs.storage.lease import RENEWALS_PER_LEASE, Lease
 from gcs.storage.redis.capacity import RESERVE_BYTES, Capacity
 from gcs.storage.redis.fence import MarkChangedError
 from gcs.storage.redis.layout import EPOCH_KEY, POSITION_KEY, Layout, is_mirrored
@@ -32,6 +34,7 @@ _ALLOCATED_PER_BYTE = 1.25
 _IDLE_CHECK_SECONDS = 1.0
 _RETRY_SECONDS = 0.2
 _LATE_SECONDS = 1.0
+_HANDOVER_POLL_SECONDS = 0.02
 
 
 class _Batch:
@@ -71,24 +74,27 @@ class RedisMirror:
         ray: RayConfig,
         path: str,
         database: sqlite3.Connection,
-        *,
-        is_restart: bool,
-        last_epoch: int | None,
+        location: Location,
+        lease: Lease | None,
     ) -> None:
-        """Redis overrules the file, unless the supervisor has restarted us after `last_epoch`: then
-        the file has all that was ever sent to Redis, and we serve from it at once."""
+        """Redis overrules the file, unless the supervisor has restarted us: then the file has all
+        that was ever sent to Redis, and we serve from it at once. So we do when just elected."""
         layout = Layout(ray.external_storage_namespace)
-        self._link = link = Link(flags, ray, layout.probe)
+        self._link = link = Link(flags, ray, layout.probe, lease.seconds if lease else None)
         self._capacity = Capacity(link, layout.reserve)
-        epoch = stored_number(database, EPOCH_KEY) if is_restart else None
+        self._lease = lease
+        self._lease_released = threading.Event()
+        is_resumed = location.is_restart or location.is_promoted
+        epoch = stored_number(database, EPOCH_KEY) if is_resumed else None
         position = stored_number(database, POSITION_KEY) or 0
         self._connected = epoch is None
         if epoch is None:
-            mark = take_over(link, layout, ray, database, only_from=last_epoch)
+            mark = take_over(link, layout, ray, database, only_from=location.redis_epoch)
             epoch, position = mark.epoch, mark.position
         self.epoch = epoch
+        is_restart = not (self._connected or location.is_promoted)
         self._writer = Writer(
-            link, layout, self._capacity, path, epoch, position, is_restart=not self._connected
+            link, layout, self._capacity, path, epoch, position, lease, is_restart=is_restart
         )
         self._missing_commands: list[str] = []
         self._changed = threading.Condition()
@@ -135,6 +141,14 @@ class RedisMirror:
             self._changed.notify()
         return True
 
+    def resign(self, wait_seconds: float) -> None:
+        if self._lease:
+            self._lease_released.clear()
+            with self._changed:
+                self._lease.resign()
+                self._changed.notify()
+            self._lease_released.wait(wait_seconds)
+
     def save_position(self, store: Store) -> None:
         """By it a restarted server can tell that Redis has gone back in time."""
         if store.get(Table.META, POSITION_KEY) != (position := b"%d" % self._writer.position):
@@ -164,6 +178,9 @@ class RedisMirror:
             "outages": self._outages,
             "refills": self._writer.refills,
             "is_fenced": self._link.can_fence,
+            "waits_for_replica": bool(
+                (replicas := self._writer.replicas) and replicas.is_replicated
+            ),
         }
 
     def _run(self, stop: Callable[[Exception], object]) -> None:
@@ -195,6 +212,8 @@ class RedisMirror:
         self._writer.catch_up()
         self._capacity.update(0)
         while True:
+            if self._lease:
+                self._attend_to(self._lease)
             batch = self._take()
             if batch.has_gap:
                 self._writer.skip_ahead()
@@ -209,12 +228,28 @@ class RedisMirror:
                 self._loop.call_soon_threadsafe(_call_each, batch.saved)
             else:
                 self._writer.catch_up()
+                self._writer.renew_lease_if_due()
                 self._capacity.update(0)
                 self._capacity.is_full = False
             del batch  # Its rows may be large, and the next ones long in coming.
             if self._problem:
                 log.info("Redis at %s takes writes again.", self.address)
                 self._problem = ""
+
+    def _attend_to(self, lease: Lease) -> None:
+        if lease.is_resigned:
+            lease.end()
+            with self._capacity.lending_reserve():
+                self._writer.release_lease()
+            self._lease_released.set()
+            while lease.is_resigned:
+                time.sleep(_HANDOVER_POLL_SECONDS)
+                self._writer.read_mark()
+            log.warning("No standby has taken over, so this server goes on leading.")
+            self._writer.catch_up()
+        if lease.is_due:
+            with self._capacity.lending_reserve():  # A full Redis is no reason for a failover.
+                self._writer.renew_lease_if_due()
 
     def _warn_if_unfenced(self) -> None:
         missing, known = self._link.missing_commands, self._missing_commands
@@ -230,7 +265,11 @@ class RedisMirror:
         """All that Redis has yet to confirm. It is empty after a quiet spell."""
         with self._changed:
             if not self._sending.saved:
-                self._changed.wait_for(lambda: self._waiting.saved, _IDLE_CHECK_SECONDS)
+                lease = self._lease
+                self._changed.wait_for(
+                    lambda: self._waiting.saved or (lease and lease.is_resigned),
+                    lease.seconds / RENEWALS_PER_LEASE if lease else _IDLE_CHECK_SECONDS,
+                )
                 self._sending = self._waiting
             else:
                 # A Redis that connects but refuses writes would let it grow for ever.

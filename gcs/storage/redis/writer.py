@@ -8,10 +8,13 @@ from collections.abc import Iterable
 from gcs.ports.keys import CLUSTER_ID_KEY, PID_KEY
 from gcs.ports.store import Table
 from gcs.storage.errors import ReplacedError
+from gcs.storage.lease import RENEWALS_PER_LEASE, Lease, now
+from gcs.storage.redis import change_log
 from gcs.storage.redis.capacity import Capacity
-from gcs.storage.redis.fence import Fence
-from gcs.storage.redis.layout import DELETED_FREELY, MIRRORED, Layout, Rows, is_mirrored
+from gcs.storage.redis.fence import Fence, Fields, Mark, lease_fields
+from gcs.storage.redis.layout import DELETED_FREELY, MIRRORED, Command, Layout, Rows, is_mirrored
 from gcs.storage.redis.link import Link
+from gcs.storage.redis.replicas import Replicas
 from gcs.storage.schema import FORMAT_VERSION, open_snapshot
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,7 @@ class Writer:
         path: str,
         epoch: int,
         position: int,
+        lease: Lease | None,
         *,
         is_restart: bool,
     ) -> None:
@@ -45,6 +49,9 @@ class Writer:
         self.position = position
         self._has_gap = self._may_be_behind = is_restart
         self._has_lost_data = self._unanswered = False
+        self._lease = lease
+        self._needs_new_log = True
+        self.replicas = lease and Replicas(link, lease.seconds / RENEWALS_PER_LEASE)
         self.refills = 0
 
     def skip_ahead(self) -> None:
@@ -53,9 +60,7 @@ class Writer:
 
     def catch_up(self) -> None:
         """Afterwards Redis has every batch that `write` has confirmed."""
-        mark = self._fence.read()
-        if mark.epoch > self._epoch:
-            raise ReplacedError
+        mark = self.read_mark()
         if self._may_be_behind:
             self.position = max(self.position, mark.position)
         elif self._unanswered and mark.position == self.position + 1:
@@ -68,9 +73,42 @@ class Writer:
                 self._refill(snapshot)
             self._has_lost_data = self._has_gap = False
 
-    def write(self, rows: Rows, **mark: int) -> None:
+    def read_mark(self) -> Mark:
+        if (mark := self._fence.read()).epoch > self._epoch:
+            raise ReplacedError
+        return mark
+
+    def write(self, rows: Rows, **mark: int | str) -> None:
+        """Under election, each write also logs its keys and renews the lease."""
+        commands = self._layout.commands(rows)
+        if not (self._lease and self.replicas):
+            self._transact(commands, mark)
+            return
+        sent_at, name = now(), self._layout.change_log
+        mark = lease_fields(self._epoch, self._lease.seconds, self._lease.holder) | mark
+        if self._needs_new_log:
+            ring, fields = change_log.begin(name)
+            self._transact(ring, mark | fields)
+            self._needs_new_log = False
+            mark.pop("position", None)
+        entry, end = change_log.append(name, self._fence.mark.log_end, rows)
+        if rows and self._link.is_cluster:  # Then no row changes without a standby's knowing.
+            self._transact(entry, {"log_end": end})
+            entry = []
+        self._transact(entry + commands, mark | {"log_end": end, "log_done": end})
+        self.replicas.wait()
+        self._lease.renewed(sent_at)
+
+    def renew_lease_if_due(self) -> None:
+        if self._lease and self._lease.is_due:
+            self.write({})
+
+    def release_lease(self) -> None:
+        self._transact([], {"lease_ms": 0})
+
+    def _transact(self, commands: list[Command], mark: Fields) -> None:
         self._unanswered = True
-        self._fence.write(self._layout.commands(rows), **mark)
+        self._fence.write(commands, **mark)
         self._unanswered, self.position = False, self._fence.mark.position
 
     def delete_ahead(self, rows: Rows) -> None:
@@ -88,6 +126,7 @@ class Writer:
                 raise ReplacedError
         log.warning("Redis may lack some of the local store. Writing all of it there.")
         self.refills += 1
+        self._needs_new_log = True
         with self._capacity.lending_reserve():
             if self._has_lost_data:
                 last = max(self.position, self._fence.mark.position)
@@ -104,6 +143,7 @@ class Writer:
             for page in self._link.scan(self._layout.hashes[table]):
                 gone = [key for key, _ in page if not snapshot.execute(exists, (key,)).fetchone()]
                 self._delete([(table, key) for key in gone])
+                self.renew_lease_if_due()
 
     def _delete(self, keys: list[tuple[Table, bytes]]) -> None:
         for start in range(0, len(keys), _BATCH_ROWS):
@@ -127,3 +167,4 @@ class Writer:
         # The mark takes our pid from its key.
         if news := {(table, key): row for (key, row), old in pairs if row != old or key == PID_KEY}:
             self.write(news)
+        self.renew_lease_if_due()
