@@ -65,7 +65,9 @@ async def _run(spec: RunSpec, scratch: Path) -> Figures:
         launched_at = time.perf_counter()
         if scenario.uses_real_ray:
             server = stack.enter_context(real_cluster.running(scenario.ray_config))
-        elif scenario.restarts and spec.server == RAY:
+        elif scenario.has_standby or (scenario.restarts and spec.server == RAY):
+            if spec.server != RAY:
+                os.environ["RAY_ENABLE_GCS_LEADER_ELECTION"] = "1"
             redis = stack.enter_context(RedisServer(scratch / "redis"))
             server = Server.launch(scratch, scenario.ray_config, redis.address)
         else:
@@ -80,6 +82,7 @@ async def _run(spec: RunSpec, scratch: Path) -> Figures:
         meter.start()
         stack.callback(meter.stop)
         bench = Bench(spec, server, meter, cluster)
+        stack.push_async_callback(lambda: bench.server.stop(is_profiled=bool(spec.profiler)))
         return await _supervise(bench, spec, _measure(bench, spec, startup_s))
 
 
@@ -94,6 +97,7 @@ async def _measure(bench: Bench, spec: RunSpec, startup_s: float) -> Figures:
     if not scenario.uses_real_ray:
         await cluster.start_head(server.node_id)
     await scenario.run(bench)
+    server = bench.server  # Another one, after a failover.
     server_cpu_s, seconds = meter.cpu_s() - cpu_before_s, meter.elapsed_s
 
     await asyncio.sleep(_REST_S)

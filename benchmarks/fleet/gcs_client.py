@@ -125,6 +125,9 @@ class GcsClient:
     async def put(self, namespace: bytes, key: bytes, value: bytes) -> None:
         await self.call("InternalKVPut", namespace=namespace, key=key, value=value, overwrite=True)
 
+    def move_to(self, port: int) -> None:
+        self._channel.move_to(port)
+
     def close(self) -> None:
         self._channel.close()
 

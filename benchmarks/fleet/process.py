@@ -21,6 +21,12 @@ class Host:
         if not self.failure.done():
             self.failure.set_exception(error)
 
+    def move_to(self, port: int) -> None:
+        """As a balancer does: every connection ends, and the next ones lead to that port."""
+        self.access.port = port
+        for process in self.processes:
+            process.gcs.move_to(port)
+
     def close(self) -> None:
         for process in list(self.processes):
             process.kill()

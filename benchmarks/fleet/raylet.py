@@ -45,6 +45,7 @@ class Raylet:
                 "ReleaseUnusedBundles": self._release_unused_bundles,
                 "ReleaseUnusedActorWorkers": self._release_unused_workers,
                 "NotifyGCSRestart": self._notice_restart,
+                "ShutdownRaylet": self._shut_down,
             }
         )
         self.address: Message = protos.common.Address(
@@ -190,6 +191,10 @@ class Raylet:
             lambda lease: lease.is_for_actor and lease.worker.id not in in_use,
             "The restarted server does not know this worker.",
         )
+        return b""
+
+    def _shut_down(self, data: bytes) -> bytes:
+        asyncio.get_running_loop().call_soon(self.kill)
         return b""
 
     def _notice_restart(self, data: bytes) -> bytes:

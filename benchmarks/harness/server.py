@@ -61,6 +61,8 @@ class Server:
     """A launched server. `pid` is the process that serves, which may be a child of `process`."""
 
     _start: Callable[..., Any]
+    launch_another: Callable[[], "Server"]
+    """On the same Redis, as if on another machine."""
 
     def __init__(self, process: subprocess.Popen[bytes], session_dir: Path, node_id: bytes) -> None:
         self.process = process
@@ -98,18 +100,22 @@ class Server:
         )
         server = cls(start(gcs_server_port=0).process, session_dir, node_id)
         server._start = start
+        server.launch_another = partial(cls.launch, scratch / "next", ray_config, redis_address)
         return server
 
     @property
     def log(self) -> str:
         return (self.session_dir / "logs/gcs_server.out").read_text(errors="replace")
 
-    def crash_and_relaunch(self, port: int) -> None:
-        """Kill the whole tree, and start it again with the same flags and port."""
+    def signal_tree(self, number: int) -> None:
         root = psutil.Process(self.process.pid)
         for process in [root, *root.children(recursive=True)]:
             with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
+                process.send_signal(number)
+
+    def crash_and_relaunch(self, port: int) -> None:
+        """Kill the whole tree, and start it again with the same flags and port."""
+        self.signal_tree(signal.SIGKILL)
         self.process.wait()
         while _is_listening(port):
             time.sleep(0.002)
@@ -120,7 +126,7 @@ class Server:
         async with asyncio.timeout(_START_TIMEOUT_S):
             while not port_file.exists():
                 self.check_running()
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(0.005)
         return int(port_file.read_text())
 
     def check_running(self) -> None:

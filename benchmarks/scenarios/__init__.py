@@ -7,6 +7,7 @@ from benchmarks.harness.bench import Bench
 from benchmarks.scenarios.aging import aging
 from benchmarks.scenarios.churn import CHURN_RAY_CONFIG, CHURN_SETTINGS, churn
 from benchmarks.scenarios.endings import JOB_END_RAY_CONFIG, endings, job_end, node_death
+from benchmarks.scenarios.failover import failover
 from benchmarks.scenarios.group_scaling import group_scaling
 from benchmarks.scenarios.idle import idle
 from benchmarks.scenarios.infeasible_groups import infeasible_groups
@@ -37,6 +38,7 @@ class Scenario:
     ray_config: Mapping[str, object] = field(default_factory=dict)  # Ray's `_system_config`.
     uses_real_ray: bool = False
     restarts: bool = False  # Ray's server then runs on Redis.
+    has_standby: bool = False  # Both run on Redis, and ours with leader election.
     is_ours_only: bool = False  # It checks what Ray's server does not promise.
     overloads: bool = False  # Even at a small scale, calls are told to come back.
 
@@ -70,6 +72,7 @@ SCENARIOS = {
         Scenario(stampede, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True, overloads=True),
         Scenario(stampede_small, {"MEMORY_BUDGET": "128MiB"}, is_ours_only=True, overloads=True),
         Scenario(restart, restarts=True),
+        Scenario(failover, restarts=True, has_standby=True),
         Scenario(real_ray, uses_real_ray=True),
     )
 }

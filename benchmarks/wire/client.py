@@ -131,6 +131,10 @@ class Channel:
             start = size.to_bytes(5) + bytes(sent)
             connection.write(http2.frame(http2.DATA, 0, call.id, start))
 
+    def move_to(self, port: int) -> None:
+        self._port = port
+        self.close()
+
     def close(self) -> None:
         if self._connection:
             self._connection.transport.close()

@@ -86,7 +86,7 @@ def build_server(config: Configuration, heartbeat: Heartbeat, capture: "Capture 
     peers = GrpcPeers(
         storage.committer,
         ledger,
-        channel_options(ray),
+        channel_options(ray, lease.seconds if lease else None),
         tls.client,
         bearer_metadata(config.token),
         settings.memory_budget,

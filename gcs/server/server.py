@@ -10,6 +10,7 @@ from gcs.base.quantities import format_size
 from gcs.cluster.cluster import Cluster
 from gcs.memory.governor import Governor
 from gcs.ports.clock import TICK_SECONDS
+from gcs.server import dead_mans_switch
 from gcs.server.clock import LoopClock
 from gcs.server.configuration import Configuration
 from gcs.server.failures import Failures
@@ -72,6 +73,9 @@ class Server:
             if self._election:
                 self._election.succeed(self._routes)
         self._storage.note_writer()
+        if self._election:
+            dead_mans_switch.install()
+            dead_mans_switch.postpone(self._election.lease)
         self._dispatcher.start(self._routes)
         self._clock.start(self._tick)
         self._monitoring.start()
@@ -92,6 +96,7 @@ class Server:
 
     def stop(self, reason: str, exit_code: int = 0) -> NoReturn:
         """Call between steps."""
+        self._still_at_work()
         self._monitoring.record()
         self._storage.flush()
         if not exit_code:  # Nothing will start it again, so a standby need not wait.
@@ -102,6 +107,7 @@ class Server:
 
     def _tick(self, lag: float) -> None:
         if self._election:
+            dead_mans_switch.postpone(self._election.lease)
             self._election.leadership.tick()
         self._governor.check()
         self._dispatcher.tick()
@@ -118,4 +124,4 @@ class Server:
     def _still_at_work(self) -> None:
         self._heartbeat.beat()
         if self._election:
-            self._election.lease.keep()
+            dead_mans_switch.postpone(self._election.lease)

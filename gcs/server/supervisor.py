@@ -227,6 +227,8 @@ def _as_exit_code(code: int) -> int:
 def _describe(code: int) -> str:
     if code == RESTART_EXIT_CODE:
         return "has asked to be started again"
+    if code == -signal.SIGALRM:
+        return "did not run for as long as its lease, and was ended"
     return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
 
 

@@ -106,7 +106,6 @@ class Leadership:
 
     def tick(self) -> None:
         lease, now = self._lease, self._env.clock.monotonic()
-        lease.keep()
         if lease.is_held:
             self._forget_silent(since=now - _FORGET_AFTER_LEASES * lease.seconds)
         is_doubtful = lease.was_ever_held and not (self.is_leader or lease.is_resigned)

@@ -215,7 +215,7 @@ class Settings:
         "duration",
         "3s",
         "With leader election, how long a standby waits for a silent leader.",
-        least="500ms",
+        least="1s",
         most="15s",
         applies="at a restart",
     )

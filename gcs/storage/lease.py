@@ -10,7 +10,6 @@ from collections.abc import Callable
 
 RENEWALS_PER_LEASE = 6
 _USABLE_SHARE = 0.9  # A standby's clock may run faster than ours.
-_START_SECONDS = 30.0
 
 
 def now() -> float:
@@ -19,7 +18,7 @@ def now() -> float:
 
 
 class Lease:
-    """The thread that writes to Redis renews it, for as long as the loop asks for that."""
+    """The thread that writes to Redis renews it."""
 
     def __init__(self, seconds: float, holder: str, gained: Callable[[], object]) -> None:
         """`holder` is this server's address. `gained` is called on that thread."""
@@ -27,7 +26,6 @@ class Lease:
         self.holder = holder
         self._gained = gained
         self._renewed_at = self._held_until = self._resigned_until = -math.inf
-        self._wanted_until = now() + _START_SECONDS
         self.was_ever_held = False
 
     @property
@@ -42,11 +40,12 @@ class Lease:
     def is_due(self) -> bool:
         # A little early, so that a wait of one period never just misses it.
         period = _USABLE_SHARE * self.seconds / RENEWALS_PER_LEASE
-        return self._renewed_at + period < now() < self._wanted_until
+        return self._renewed_at + period < now()
 
-    def keep(self) -> None:
-        """Call on each tick, so that a server whose loop hangs loses the lease."""
-        self._wanted_until = now() + max(1.0, self.seconds / 3)
+    @property
+    def seconds_left(self) -> float:
+        """Until a standby may take over."""
+        return self._renewed_at + self.seconds - now()
 
     def resign(self) -> None:
         """Leave it to the standbys for one duration, and then take it up again if none has."""

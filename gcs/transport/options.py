@@ -68,7 +68,10 @@ def _stream_window(settings: Settings) -> int:
     return max(_NARROWEST_WINDOW_BYTES, min(room, _WIDEST_WINDOW_BYTES))
 
 
-def channel_options(ray: RayConfig) -> Options:
+def channel_options(ray: RayConfig, lease_seconds: float | None = None) -> Options:
+    """gRPC has the kernel drop a connection whose data stays undelivered for the keepalive's
+    timeout. So with a lease, no call from before a partition arrives when that heals."""
+    timeout_ms = round(1000 * lease_seconds) if lease_seconds else None
     return _LEAN | {
         "grpc.max_receive_message_length": ray.max_grpc_message_size,
         "grpc.max_send_message_length": ray.max_grpc_message_size,
@@ -82,6 +85,6 @@ def channel_options(ray: RayConfig) -> Options:
         "grpc.initial_reconnect_backoff_ms": 100,
         "grpc.max_reconnect_backoff_ms": 1000,
         "grpc.keepalive_time_ms": max(0, ray.grpc_client_keepalive_time_ms) or _NEVER_MS,
-        "grpc.keepalive_timeout_ms": ray.grpc_client_keepalive_timeout_ms,
+        "grpc.keepalive_timeout_ms": timeout_ms or ray.grpc_client_keepalive_timeout_ms,
         "grpc.http2.max_pings_without_data": 0,
     }

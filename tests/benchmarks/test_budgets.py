@@ -12,7 +12,16 @@ from benchmarks.scenarios import SCENARIOS
 from benchmarks.sizes import mib, parse_size
 
 STATED = tomllib.loads((ROOT / "benchmarks/budgets.toml").read_text())["peak_rss"]
-LONG = {"real_ray", "stampede", "churn", "restart", "group_scaling", "mid_cluster", "slow_loads"}
+LONG = {
+    "real_ray",
+    "stampede",
+    "churn",
+    "restart",
+    "failover",
+    "group_scaling",
+    "mid_cluster",
+    "slow_loads",
+}
 
 
 @pytest.mark.parametrize(

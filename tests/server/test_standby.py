@@ -138,7 +138,7 @@ def test_an_operator_sees_the_roles_and_hands_over(heads):
 
 
 def test_a_handover_that_no_standby_takes_is_undone(heads):
-    leader, standby = heads.start_pair(lease="2s")
+    leader, standby = heads.start_pair()
     client = leader.connect()
     standby.kill()
 

@@ -62,9 +62,8 @@ def test_a_lease_ends_before_a_standby_could_take_over(monkeypatch):
 
     clock[0] = 101
     lease.renewed(sent_at=100)
-    lease.keep()
     clock[0] = 102.6
-    assert (lease.is_held, lease.is_due) == (True, False)  # The loop has stopped asking.
+    assert lease.is_held
     clock[0] = 102.8
     assert not lease.is_held
 

@@ -74,7 +74,9 @@ def test_a_frozen_leader_acknowledges_nothing_and_commands_nobody(heads, raylet)
     leader.process.send_signal(signal.SIGSTOP)
     late = [
         state.start_put(members.client, b"key", b"old"),
-        members.client.start("DrainNode", drain_node_data=[{"node_id": node_id}]),
+        members.client.start(
+            "NodeInfoGcsService/DrainNode", drain_node_data=[{"node_id": node_id}]
+        ),
         members.client.start(
             "CreatePlacementGroup", placement_group_spec=records.group_spec(job_id, 1, "PACK")
         ),
@@ -83,6 +85,8 @@ def test_a_frozen_leader_acknowledges_nothing_and_commands_nobody(heads, raylet)
 
     leader.process.send_signal(signal.SIGCONT)
 
+    assert leader.process.wait(30) == -signal.SIGALRM
+    leader.try_start(as_restart=True)
     assert leader.process.wait(30) == 75
     assert all(call.exception() for call in late)
     assert not raylet.requests
@@ -94,7 +98,7 @@ def test_a_command_that_follows_no_write_waits_for_the_lease_too(heads, redis, r
     members = Members(leader.connect(), raylet)
     node_id = members.node()
     raylet.answers["ShutdownRaylet"] = grpc.StatusCode.UNAVAILABLE  # So it is sent again and again.
-    members.client.call("DrainNode", drain_node_data=[{"node_id": node_id}])
+    members.client.call("NodeInfoGcsService/DrainNode", drain_node_data=[{"node_id": node_id}])
     sent = raylet.requests["ShutdownRaylet"]
 
     redis.freeze()
@@ -141,7 +145,8 @@ def test_nobody_is_promoted_when_redis_is_away_from_everyone(heads, redis, outag
     redis.freeze() if outage == "frozen" else redis.stop()
     waiting = state.start_put(client, b"key")
     wait_for_outage(leader)
-    time.sleep(2.5)
+    wait_until(lambda: not leadership(leader)["holds_lease"], "the lease lapses")
+    time.sleep(2)
     assert not waiting.done()
     assert [http_get(each, "/leader")[0] for each in (leader, standby)] == [200, 503]
     redis.thaw() if outage == "frozen" else redis.start()
@@ -163,13 +168,15 @@ def test_a_crash_of_the_leaders_process_is_no_failover(heads):
     assert (leadership(leader)["epoch"], leadership(standby)["role"]) == (epoch, "standby")
 
 
-def test_a_leader_whose_loop_hangs_is_replaced(heads):
+def test_a_leader_whose_loop_hangs_is_restarted(heads):
     hang = "import signal, time; signal.signal(signal.SIGUSR1, lambda *_: time.sleep(60))"
-    leader, standby = heads.new().inject(hang).start(), heads.start()
+    leader = heads.new().inject(hang).start_supervised()
 
-    leader.process.send_signal(signal.SIGUSR1)
+    leader.serving(life=1).send_signal(signal.SIGUSR1)
 
-    state.put(await_promotion(standby), b"key")
+    leader.serving(life=2)
+    assert "did not run for as long as its lease" in leader.log
+    state.put(leader.connect(), b"key")
 
 
 def test_the_standbys_copy_outlives_the_loss_of_both_the_leader_and_redis(heads, redis):
@@ -181,7 +188,7 @@ def test_the_standbys_copy_outlives_the_loss_of_both_the_leader_and_redis(heads,
 
     leader.kill()
     redis.client.flushall()
-    state.put(client := await_promotion(standby), b"after")
+    state.put(client := await_promotion(standby), b"last")
 
     assert state.describe(client) == before
     assert redis.client.hget(KV, KEY) == b"value"
@@ -213,7 +220,7 @@ def test_election_can_be_turned_on_and_off_again(new_server, heads, redis):
 
     assert state.describe(new_server(flags=redis.flags).start().connect()) == before
     assert leader.process.wait(30) == 75
-    time.sleep(1.5)
+    time.sleep(2.5)
     assert leadership(standby)["role"] == "standby"
 
 
@@ -239,7 +246,7 @@ def test_a_write_is_acknowledged_once_a_replica_has_it(heads, redis, new_redis):
 
 def test_a_full_redis_causes_no_failover(new_server, new_redis):
     redis = new_redis("maxmemory 24mb")
-    leader, standby = Heads(new_server, redis).start_pair(lease="2s")
+    leader, standby = Heads(new_server, redis).start_pair()
     client, epoch = leader.connect(), leadership(leader)["epoch"]
     state.put(client, b"large", bytes(4 << 20))
     used = redis.client.info("memory")["used_memory"]

@@ -21,7 +21,7 @@ class Heads:
         self._redis = redis
         self._token = secrets.token_hex(16)
 
-    def new(self, flags=None, lease="1s", ray_config=NO_HEALTH_CHECKS, **settings):
+    def new(self, flags=None, lease="2s", ray_config=NO_HEALTH_CHECKS, **settings):
         metrics_port = free_port()
         server = self._new_server(
             flags=flags or self._redis.flags,

@@ -12,8 +12,8 @@ class Link:
         self._pairs = {}
         self._abandoned = []
         self._changing = threading.Lock()
-        self._downloading = threading.Event()
-        self._downloading.set()
+        self._uploading, self._downloading = threading.Event(), threading.Event()
+        self.heal()
         self.port = self._listener.getsockname()[1]
         self.address = f"127.0.0.1:{self.port}"
         self._target = port
@@ -21,6 +21,15 @@ class Link:
 
     def stall_downloads(self):
         self._downloading.clear()
+
+    def stall(self):
+        """What is sent from now on arrives after `heal`, even if its sender is gone by then."""
+        self._uploading.clear()
+        self._downloading.clear()
+
+    def heal(self):
+        self._uploading.set()
+        self._downloading.set()
 
     def lead_to(self, port):
         """Clients lose their connections. The old server keeps its ends, and what they had sent."""
@@ -31,12 +40,13 @@ class Link:
             self._abandoned = list(pairs.values())
 
     def close(self):
-        self._downloading.set()
+        self.heal()
         with self._changing:
             _close(self._listener, *self._abandoned, *self._pairs, *self._pairs.values())
 
     def _accept(self, rate):
         def pace_upload(size):
+            self._uploading.wait()
             if rate:
                 time.sleep(size / rate)
 

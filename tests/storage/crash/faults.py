@@ -33,6 +33,9 @@ class Faults:
         self._head, self._redis, self._disk = head, redis, disk
         self._traffic, self._model, self._gcs, self._random = traffic, model, gcs, random
 
+    async def strike(self, fault):
+        return await getattr(self, fault)()
+
     async def kill(self):
         await self._at_some_moment(self._head.kill)
         await self._head.restart()

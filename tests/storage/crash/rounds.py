@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from random import Random
 
@@ -14,6 +15,7 @@ from tests.storage.crash.audit import ViolationError
 from tests.storage.crash.faults import Faults
 from tests.storage.crash.fleet import Fleet, quick_to_reconnect
 from tests.storage.crash.head import Head
+from tests.storage.crash.pair import Pair, PairFaults
 from tests.storage.crash.traffic import Model, Traffic
 
 _ROUND_TIMEOUT_S = 90
@@ -28,6 +30,7 @@ class Plan:
     rounds: int
     seed: int
     uses_redis: bool = False
+    has_standby: bool = False
     only_values: bool = False
     defect: str = ""
 
@@ -55,7 +58,8 @@ class Report:
 def play(plan, folder, disk):
     with contextlib.ExitStack() as stack:
         redis = stack.enter_context(RedisServer(folder / "redis")) if plan.uses_redis else None
-        head = stack.enter_context(contextlib.closing(Head(folder, disk, redis, plan.defect)))
+        head = (Pair if plan.has_standby else Head)(folder, disk, redis, plan.defect)
+        stack.enter_context(contextlib.closing(head))
         stack.enter_context(quick_to_reconnect())
         head.start()
         return asyncio.run(_Rounds(plan, head, redis, disk).run())
@@ -70,14 +74,22 @@ class _Rounds:
     async def run(self):
         fleet = Fleet(ServerAccess(self._head.port, self._head.token))
         work = asyncio.create_task(self._play(fleet))
+        tasks = [work]
+        if self._plan.has_standby:
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(16))
+            tasks.append(asyncio.create_task(self._head.operate(self._report.model)))
         try:
-            done, _ = await asyncio.wait([work, fleet.host.failure], return_when="FIRST_COMPLETED")
+            done, _ = await asyncio.wait(
+                [*tasks, fleet.host.failure], return_when="FIRST_COMPLETED"
+            )
             done.pop().result()
         except Exception as error:
             error.add_note(f"{self._stage}. The servers printed:\n{self._head.output()[-6000:]}")
             raise
         finally:
-            work.cancel()
+            for task in tasks:
+                task.cancel()
+            self._head.close()  # Threads may be waiting for its servers.
             fleet.host.close()
         return self._report
 
@@ -85,12 +97,14 @@ class _Rounds:
         plan, model, random = self._plan, self._report.model, Random(self._plan.seed)
         traffic = Traffic(fleet, await fleet.start(), model, random)
         faults = Faults(self._head, self._redis, self._disk, traffic, model, fleet.gcs, random)
+        if plan.has_standby:
+            faults = PairFaults(self._head, traffic, random)
         for number, fault in enumerate(_draw(plan.faults, plan.rounds, random), 1):
             self._stage = f"Seed {plan.seed}, round {number}, {fault}"
             async with asyncio.timeout(_ROUND_TIMEOUT_S):
                 # A replaced server, once thawed, may still send raylets what it had queued.
                 traffic.start(only_values=plan.only_values or fault == "competing_server")
-                outcome = await getattr(faults, fault)()
+                outcome = await faults.strike(fault)
                 await traffic.write()
                 await traffic.stop()
                 traffic.may_be_refused = False

@@ -7,6 +7,7 @@ import pytest
 
 from tests.storage.crash.audit import ViolationError
 from tests.storage.crash.faults import ON_REDIS, ON_THE_FILE
+from tests.storage.crash.pair import ON_A_PAIR
 from tests.storage.crash.rounds import Plan, play
 from tests.storage.small_disk import small_disk
 
@@ -24,6 +25,18 @@ def flush(self, flush=committer.Committer.flush):
     flush(self)
 
 committer.Committer.flush = flush
+"""
+WITHOUT_THE_FENCE = """
+from gcs.storage.redis import fence, writer
+
+def transact(self, commands, expected):
+    self._link.call_all([("MULTI",), *commands, ("EXEC",)])
+    self.mark = expected
+
+fence.Fence._transact = transact
+writer.Writer.read_mark = lambda self: self._fence.read()._replace(
+    epoch=self._epoch, position=self.position
+)
 """
 
 on_each_store = pytest.mark.parametrize("faults", [ON_THE_FILE, ON_REDIS], ids=["file", "redis"])
@@ -64,4 +77,33 @@ def test_an_acknowledgement_sent_before_its_commit_is_caught(tmp_path):
     plan = Plan(("kill",), 60, SEED, only_values=True, defect=ACKNOWLEDGE_BEFORE_COMMITTING)
 
     with pytest.raises(ViolationError, match=r"^lost"):
+        play(plan, tmp_path, tmp_path / "disk")
+
+
+def check_pair(rounds, tmp_path):
+    plan = Plan(ON_A_PAIR, rounds, SEED, uses_redis=True, has_standby=True)
+    report = play(plan, tmp_path, tmp_path / "disk")
+    print(f"\nSeed {SEED}: {report}")
+    assert report.outcomes.keys() == set(ON_A_PAIR)
+    assert report.outcomes["lose_leader"]["failover"]
+    assert report.model.actors
+    assert report.model.groups
+
+
+def test_each_fault_of_two_heads_once(tmp_path):
+    check_pair(len(ON_A_PAIR), tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(LONG_RUN_TIMEOUT_S)
+def test_a_long_run_of_two_heads(tmp_path):
+    check_pair(LONG_RUN_ROUNDS, tmp_path)
+
+
+@pytest.mark.slow
+def test_two_heads_without_the_fence_are_caught(tmp_path):
+    options = {"uses_redis": True, "has_standby": True, "only_values": True}
+    plan = Plan(("cut_leader",), 40, SEED, defect=WITHOUT_THE_FENCE, **options)
+
+    with pytest.raises(ViolationError, match=r"^(lost|fence)"):
         play(plan, tmp_path, tmp_path / "disk")
