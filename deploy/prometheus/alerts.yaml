@@ -64,3 +64,30 @@ groups:
         annotations:
           summary: The event loop is late for over half of the time. Run `gcs profile cpu`.
           runbook: a-job-misbehaves
+      - alert: LeanGcsNoLeader
+        expr: max without (instance, pod) (lean_gcs_leader) == 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: No head leads. Ray's nodes give up after a minute.
+          runbook: the-leader-changed-or-there-is-none
+      - alert: LeanGcsFailover
+        expr: changes(lean_gcs_epoch[15m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: Another head has taken over.
+          runbook: the-leader-changed-or-there-is-none
+      - alert: LeanGcsNoStandby
+        expr: lean_gcs_standbys == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The leader has no standby.
+          runbook: the-leader-changed-or-there-is-none
+      - alert: LeanGcsStandbyLags
+        expr: lean_gcs_standby_lag_seconds > 10
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A standby's copy is {{ $value | humanizeDuration }} old."
+          runbook: the-leader-changed-or-there-is-none

@@ -16,6 +16,11 @@ tests:
       - {series: lean_gcs_disk_full, values: 0+0x30}
       - {series: lean_gcs_redis_reachable, values: 1+0x30}
       - {series: lean_gcs_loop_lag_seconds_sum, values: 0+1x30}
+      - {series: 'lean_gcs_leader{instance="a"}', values: 1+0x30}
+      - {series: 'lean_gcs_leader{instance="b"}', values: 0+0x30}
+      - {series: lean_gcs_epoch, values: 7+0x30}
+      - {series: lean_gcs_standbys, values: 1+0x30}
+      - {series: lean_gcs_standby_lag_seconds, values: 0.3+0x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 25m, exp_samples: []}
   - name: A server in every kind of trouble raises each alert
@@ -32,7 +37,11 @@ tests:
       - {series: lean_gcs_disk_full, values: 1+0x30}
       - {series: lean_gcs_redis_reachable, values: 0+0x30}
       - {series: lean_gcs_loop_lag_seconds_sum, values: 0+50x30}
+      - {series: 'lean_gcs_leader{instance="a"}', values: 0+0x30}
+      - {series: lean_gcs_epoch, values: 7+1x30}
+      - {series: lean_gcs_standbys, values: 0+0x30}
+      - {series: lean_gcs_standby_lag_seconds, values: 0+60x30}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 25m
-        exp_samples: [{labels: "{}", value: 9}]
+        exp_samples: [{labels: "{}", value: 13}]

@@ -106,7 +106,7 @@ def _check_redis(flags: RayFlags, ray: RayConfig) -> Finding:
             )
             return Finding("Redis", "problem", text)
         try:
-            require_usable(link, layout, Fence(link, layout.mark).read(), ray.version)
+            require_usable(link, layout, Fence(link, layout.mark).peek(), ray.version)
         except FAILURES as error:
             text = f"Cannot use Redis at {link.address}: {link.describe(error)}."
             return Finding("Redis", "problem", text)

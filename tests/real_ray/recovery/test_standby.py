@@ -95,7 +95,7 @@ class Site:
             "RAY_ENABLE_GCS_LEADER_ELECTION=1",
             f"RAY_REDIS_ADDRESS={self.hosts['redis'].ip}:6379",
             "GCS_SERVER_METRICS_HOST=0.0.0.0",
-            "GCS_SERVER_METRICS_PORT=9464",
+            "GCS_SERVER_METRICS_PORT=9466",
         )
         self.sandbox.run(
             *(*host.launcher, "env", *variables, "gcs", "run", "--", "ray", "start", "--head"),
@@ -211,7 +211,7 @@ def start_work():
 
     def count():
         while not kept().stop.wait(0.05):
-            kept().calls.append(ray.get(counter.add.remote()))
+            kept().calls.append(ray.get(counter.increment.remote()))
 
     kept().job = threading.Thread(target=count)
     kept().job.start()
@@ -226,7 +226,7 @@ def end_work():
 
 
 def start_an_actor():
-    assert ray.get(Counter.options(num_cpus=1).remote().add.remote()) == 1
+    assert ray.get(Counter.options(num_cpus=1).remote().increment.remote()) == 1
 
 
 def live_nodes():
