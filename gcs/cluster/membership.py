@@ -50,6 +50,8 @@ class Membership:
         for node in self._nodes.alive.values():
             watch_health(self._env, node, self.node_failed)
             self._reconciler.reconcile(node, self._node_reconciled)
+            if node.drain:  # A crash may have cut the marking short.
+                self._env.resumable.run(self._actors.mark_preempted_on(node.id))
 
     def node_registered(self, info: GcsNodeInfo, peer: bytes) -> None:
         if self._nodes.is_dead(info.node_id):
@@ -63,13 +65,9 @@ class Membership:
             if other.is_head and other is not node:
                 self.node_failed(other)
 
-    def node_preempted(self, node: Node) -> None:
-        """Its actors' next restarts are not counted against `max_restarts`."""
-        self._env.resumable.run(self._actors.mark_preempted_on(node.id))
-
     def node_draining(self, node: Node, request: DrainNodeRequest) -> None:
-        node.drain = request
-        self.node_preempted(node)
+        self._nodes.start_draining(node, request)
+        self._env.resumable.run(self._actors.mark_preempted_on(node.id))
         self._view.layout_changed()
         self._env.journal.note(node.id, f"draining: {request.reason_message}")
 

@@ -105,6 +105,7 @@ class AutoscalerService:
             raise RayStatusError(RayCode.Invalid, "The draining deadline must not be negative.")
         if (node := self._nodes.alive.get(request.node_id)) is None:
             return _ACCEPTED
+        is_preemption = request.reason == pb.DRAIN_NODE_REASON_PREEMPTION
 
         def answered(reply: PeerReply) -> None:
             answer = parse_reply(reply, peers_pb2.DrainRayletReply)
@@ -113,7 +114,8 @@ class AutoscalerService:
             elif answer is None:
                 call.fail(RayStatusError(RayCode.RpcError, f"The raylet failed: {reply.details}"))
             elif answer.is_accepted:
-                self._membership.node_draining(node, request)
+                if not is_preemption:
+                    self._membership.node_draining(node, request)
                 call.send(_ACCEPTED)
             else:
                 refusal = pb.DrainNodeReply(
@@ -123,8 +125,8 @@ class AutoscalerService:
 
         call.park()
         # A raylet never refuses a preemption, and may be gone before its answer reaches us.
-        if request.reason == pb.DRAIN_NODE_REASON_PREEMPTION:
-            self._membership.node_preempted(node)
+        if is_preemption:
+            self._membership.node_draining(node, request)
         forwarded = peers_pb2.DrainRayletRequest(
             reason=request.reason,
             reason_message=request.reason_message,

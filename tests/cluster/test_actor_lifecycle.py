@@ -36,7 +36,6 @@ def test_an_actor_restarts_until_its_restarts_are_used_up(stage, node):
         seen.append((actor.state, actor.row.num_restarts))
     assert seen == [("ALIVE", 1), ("ALIVE", 2), ("DEAD", 2)]
     assert len(actor.row.previous_incarnations) == 2
-    assert status(stage.actor(name="a").registration) == RayCode.AlreadyExists
     actor.forget()
     stage.run()
     assert reason(actor) == "WORKER_DIED"

@@ -133,6 +133,8 @@ class Checks:
             is_hosted = actor.node_id in cluster.nodes.alive or len(self.world.env.resumable) > 0
             assert actor.state != actors.ALIVE or is_hosted
             assert actor.state != actors.DEAD or not (actor.worker_id or actor.waiters)
+            assert actor.state != actors.DEAD or (actor.out_of_scope and actor.may_restart)
+            assert not (actor.preempted and actor.needs_worker), "A mark outlived its process"
             assert actor.depends_on_owner == (actor in table.by_owner.get(actor.owner.id, ()))
         for raylet in self.world.raylets.values():
             for worker in raylet.workers:
@@ -257,6 +259,7 @@ class Checks:
         assert not any(world.server.kept.values())
         assert not world.server.store.keys(Table.META, b"out_of_scope/")
         assert not world.server.store.keys(Table.META, b"borrowed_refs/")
+        assert not world.server.store.keys(Table.META, b"drain/")
         for table in set(Table) - {Table.KV, Table.META}:
             assert not list(world.server.store.live(table)), f"Rows are left in {table}"
 

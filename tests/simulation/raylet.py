@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gcs.base import ids
 from gcs.base.errors import GrpcCode
-from gcs.protos import common_pb2, nodes_pb2, syncer_pb2, workers_pb2
+from gcs.protos import autoscaler_pb2, common_pb2, nodes_pb2, syncer_pb2, workers_pb2
 from gcs.protos import peers_pb2 as pb
 from gcs.protos.health_pb2 import HealthCheckResponse
 from tests.simulation.world import Process
@@ -82,6 +82,7 @@ class Raylet(Process):
         super().__init__(
             world,
             Check=lambda call: call.answer(HealthCheckResponse(status="SERVING")),
+            DrainRaylet=self._drain,
             NotifyGCSRestart=lambda call: call.answer(),
             RequestWorkerLease=self._request_lease,
             CancelWorkerLease=self._cancel_lease,
@@ -99,6 +100,7 @@ class Raylet(Process):
         self.committed = set()
         self.tasks = Counter()
         self.failing_removals = 0
+        self.is_draining = False
         self._version = 0
         self._change_noted = False
         info = nodes_pb2.GcsNodeInfo(
@@ -133,6 +135,8 @@ class Raylet(Process):
 
     def can_run(self, spec):
         lease = Lease(spec, grant_or_reject=False)
+        if self.is_draining:
+            return False
         if lease.group_id:
             return any(group_id == lease.group_id for group_id, _ in self.committed)
         pinned_to = spec.scheduling_strategy.node_affinity_scheduling_strategy.node_id
@@ -150,8 +154,18 @@ class Raylet(Process):
             self.changed()
             self.world.later(seconds, end)
 
-    def leave(self):
-        death = {"reason": "EXPECTED_TERMINATION"}
+    def preempt(self, sender, seconds=1):
+        """The notice that its machine goes in that many seconds."""
+        request = autoscaler_pb2.DrainNodeRequest(
+            node_id=self.id,
+            reason="DRAIN_NODE_REASON_PREEMPTION",
+            reason_message="spot",
+            deadline_timestamp_ms=self.world.server.now_ms() + 1000 * seconds,
+        )
+        return sender.ask("AutoscalerStateService/DrainNode", request)
+
+    def leave(self, reason="EXPECTED_TERMINATION"):
+        death = {"reason": reason}
         request = nodes_pb2.UnregisterNodeRequest(node_id=self.id, node_death_info=death)
         self.ask("UnregisterNode", request, lambda reply: self.die())
 
@@ -211,6 +225,10 @@ class Raylet(Process):
                 server.cluster.syncer.receive(self.id, batch)
 
         self.world.send("report", arrive)
+
+    def _drain(self, call):
+        self.is_draining = True
+        call.answer(pb.DrainRayletReply(is_accepted=True))
 
     def _request_lease(self, call):
         request = pb.RequestWorkerLeaseRequest.FromString(call.request)

@@ -102,7 +102,12 @@ class Scenario:
 
     def lose_node(self):
         if raylet := self.pick(self.world.raylets.values()):
-            self.pick([raylet.die, raylet.leave])()
+            end = self.pick([raylet.die, raylet.leave])
+            if self.world.chance(0.3):
+                raylet.preempt(self.operator)
+                self.world.later(self.pick([0.001, 0.1, 2]), lambda: raylet.is_alive and end())
+            else:
+                end()
         if len(self.world.raylets) < 3:
             self.add_node()
 

@@ -70,6 +70,7 @@ class Server:
         self.cluster.resume()
         routes = cluster_routes(self.env, self.cluster, self.governor, "session")
         self.paths = {path.rpartition("/")[2]: path.encode() for path in routes}
+        self.paths |= {path.rpartition(".")[2]: path.encode() for path in routes}  # With a service.
         self.dispatcher.start(routes)
 
     def accept(self, attempt):

@@ -81,11 +81,12 @@ class Actors:
         loader.read(Table.ACTORS, ActorTableData, load_row)
 
     def resume(self) -> None:
-        for actor in self._table.by_id.values():
+        for actor in list(self._table.by_id.values()):
             self._lifecycle.resume(actor)
         without_spec, self._loaded_without_spec = self._loaded_without_spec, []
         for actor in without_spec:
-            self._lifecycle.destroy(actor, causes.spec_lost())
+            if actor.id in self._table.by_id:
+                self._lifecycle.destroy(actor, causes.spec_lost())
         for actor_id in self._env.store.keys(Table.ACTOR_SPECS):
             if actor_id not in self._table.by_id:
                 self._env.store.delete(Table.ACTOR_SPECS, actor_id)
@@ -202,14 +203,14 @@ class Actors:
         self._lifecycle.restart(actor, "an object that it made has to be made again")
 
     def mark_preempted(self, actor: Actor) -> None:
-        """Its next restart is then not counted against `max_restarts`."""
+        """The loss of its present process is then not counted against `max_restarts`."""
         if not actor.preempted:
             actor.preempted = True
             self._table.save_and_publish(actor, self._table.row(actor), "marked as preempted")
 
     def mark_preempted_on(self, node_id: bytes) -> Steps:
         for actor in list(self._table.by_node.get(node_id, ())):
-            if actor.node_id == node_id and actor.state == ALIVE:
+            if actor.node_id == node_id:
                 self.mark_preempted(actor)
             yield
 
@@ -249,8 +250,7 @@ class Actors:
             if not actor.worker_id:
                 continue
             if actor.node_id not in alive_nodes:
-                cause = causes.node_died(actor.node_id, self._nodes.death_info(actor.node_id))
-                self._process_lost(actor, cause, restartable=True)
+                self._lost_with_node(actor, actor.node_id, self._nodes.death_info(actor.node_id))
             elif actor.worker_id in live_workers:
                 continue
             elif worker := self._workers.row(actor.worker_id):
@@ -323,10 +323,17 @@ class Actors:
         else:
             self._lifecycle.process_lost(actor, cause, restartable=restartable)
 
+    def _lost_with_node(self, actor: Actor, node_id: bytes, death: NodeDeathInfo) -> None:
+        if death.reason == NodeDeathInfo.AUTOSCALER_DRAIN_PREEMPTED:
+            self.mark_preempted(actor)
+        self._process_lost(actor, causes.node_died(node_id, death), restartable=True)
+
     def worker_died(self, worker: WorkerTableData) -> None:
         worker_id = worker.worker_address.worker_id
         self._destroy_if_orphaned(worker_id)
         if actor := self._table.by_worker.get(worker_id):
+            if (node := self._nodes.alive.get(actor.node_id)) and node.drain:
+                self.mark_preempted(actor)  # The notice may not have reached it yet.
             self._process_lost(
                 actor, causes.worker_died(worker), restartable=causes.allows_restart(worker)
             )
@@ -336,9 +343,12 @@ class Actors:
             if owned and next(reversed(owned)).owner.node_id == node.id:
                 self._destroy_if_orphaned(owner_id)
             yield
-        for actor in [*self._table.by_node.get(node.id, ()), *self._lifecycle.leasing_on(node)]:
+        # One that has no process on a preempted node loses nothing: its request goes elsewhere.
+        is_preempted = node.drain or death.reason == NodeDeathInfo.AUTOSCALER_DRAIN_PREEMPTED
+        leasing = [] if is_preempted else self._lifecycle.leasing_on(node)
+        for actor in [*self._table.by_node.get(node.id, ()), *leasing]:
             if actor.node_id == node.id or (actor.launch and actor.launch.node is node):
-                self._process_lost(actor, causes.node_died(node.id, death), restartable=True)
+                self._lost_with_node(actor, node.id, death)
             yield
         yield from self._lifecycle.redirect_from(node)
 

@@ -243,6 +243,7 @@ class Launcher:
             return
         address.node_id = node.id
         self._table.assign_worker(actor, node.id, address.worker_id)
+        actor.preempted = node.drain is not None  # The notice has overtaken the grant.
         row = self._table.row(actor)
         row.address.CopyFrom(address)
         row.pid = answer.worker_pid

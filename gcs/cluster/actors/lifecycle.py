@@ -85,7 +85,6 @@ class Lifecycle:
         row.start_time = row.start_time or now
         row.node_id = actor.node_id
         row.repr_name = reply.actor_repr_name
-        actor.preempted = False
         self._table.move(actor, ALIVE, row)
         answer = CreateActorReply(borrowed_refs=reply.borrowed_refs)
         if reply.borrowed_refs:
@@ -103,14 +102,13 @@ class Lifecycle:
         if restartable and actor.may_restart and not self._has_lost_group(actor):
             self.restart(actor, causes.explain(cause))
         else:
-            # Unless it is detached, it keeps its name until its owner lets go of the handle.
-            self._die(actor, cause, forget=actor.detached)
+            self._die(actor, cause, forget=True)
 
     def restart(self, actor: Actor, why: str) -> None:
         actor.check_move(RESTARTING)
         actor.restarts += 1
         actor.preemptions += actor.preempted
-        actor.out_of_scope = False
+        actor.preempted = actor.out_of_scope = False
         row = self._table.row(actor)
         if not ids.is_nil(row.address.worker_id):
             row.previous_incarnations.add(
@@ -128,15 +126,17 @@ class Lifecycle:
         self._kills.kill(actor, cause, force=force)
         self._table.unassign_worker(actor)
         reason = cause.actor_died_error_context.reason
-        lineage_may_need_it = (
-            reason == ActorDiedErrorContext.OUT_OF_SCOPE
-            and (actor.state != DEAD or actor.out_of_scope)
-            and actor.may_restart
-        )
+        lineage_may_need_it = reason == ActorDiedErrorContext.OUT_OF_SCOPE and actor.may_restart
         self._die(actor, cause, forget=not lineage_may_need_it)
 
     def resume(self, actor: Actor) -> None:
         """It was just reloaded. One that runs needs nothing."""
+        # Ray's server and release 0.1 keep the dead for their handles, and the mark for a restart.
+        if actor.state == DEAD and not (actor.out_of_scope and actor.may_restart):
+            self._die(actor, self._table.row(actor).death_cause, forget=True)
+            return
+        if actor.needs_worker:
+            actor.preempted = False
         if actor.state == RESTARTING and not actor.holds_quota:
             if actor.lineage_restarts:  # It may have been waiting for its quota.
                 self._gate.enter(actor, self._admitted)

@@ -80,6 +80,7 @@ class Actor:
         self.preemptions = row.num_restarts_due_to_node_preemption
         self.lineage_restarts = row.num_restarts_due_to_lineage_reconstruction
         self.preempted = row.preempted
+        """Its present process is being taken away, so the restart after that one is free."""
         self.out_of_scope = row.state == DEAD and went_out_of_scope(row)
         self.node_id = self.worker_id = b""
         self.destination_id = b""

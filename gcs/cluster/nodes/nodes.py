@@ -2,6 +2,8 @@
 
 import logging
 
+from google.protobuf.message import DecodeError
+
 from gcs.base.ledger import Usage
 from gcs.cluster import rows
 from gcs.cluster.nodes.record import Node, liveness_row
@@ -16,6 +18,8 @@ from gcs.protos.nodes_pb2 import GcsNodeInfo
 log = logging.getLogger(__name__)
 
 _NODE_BYTES = 1800
+_DRAIN_PREFIX = b"drain/"
+_LONGEST_DRAIN_MESSAGE = 4000
 _MISSED_HEARTBEATS = "health check failed due to missing too many heartbeats"
 
 
@@ -39,8 +43,17 @@ class Nodes:
                 loader.note_ended(Table.NODES, key, info.end_time_ms)
 
         loader.read(Table.NODES, GcsNodeInfo, load_row)
+        for key, row in self._env.store.items(Table.META, _DRAIN_PREFIX):
+            if node := self.alive.get(key.removeprefix(_DRAIN_PREFIX)):
+                try:
+                    node.drain = autoscaler_pb2.DrainNodeRequest.FromString(row)
+                except DecodeError as error:
+                    loader.note_bad(Table.META, key, str(error))
 
     def resume(self) -> None:
+        for key in self._env.store.keys(Table.META, _DRAIN_PREFIX):
+            if key.removeprefix(_DRAIN_PREFIX) not in self.alive:
+                self._env.store.delete(Table.META, key)
         for node in self.alive.values():
             self._env.peers.keep(node.address)
 
@@ -68,6 +81,15 @@ class Nodes:
         self._publish(node.id, node.row, node.liveness_row)
         return node
 
+    def start_draining(self, node: Node, request: autoscaler_pb2.DrainNodeRequest) -> None:
+        """The notice is stored, since it comes only once."""
+        node.drain = autoscaler_pb2.DrainNodeRequest(
+            reason=request.reason,
+            reason_message=request.reason_message[:_LONGEST_DRAIN_MESSAGE],
+            deadline_timestamp_ms=request.deadline_timestamp_ms,
+        )
+        self._env.store.put(Table.META, _DRAIN_PREFIX + node.id, node.drain.SerializeToString())
+
     def cause_of_silence(self, node: Node) -> NodeDeathInfo:
         drain = node.drain
         if (
@@ -90,6 +112,8 @@ class Nodes:
         info = node.info()
         info.MergeFrom(delta)
         self._env.store.put(Table.NODES, node_id, info.SerializeToString(), ended_ms=now)
+        if node.drain:
+            self._env.store.delete(Table.META, _DRAIN_PREFIX + node_id)
         log.info("Node %s at %s is gone: %s", node_id.hex(), node.address, death.reason_message)
         self._env.journal.note(node_id, f"died: {death.reason_message}")
         if death.reason == NodeDeathInfo.UNEXPECTED_TERMINATION:
