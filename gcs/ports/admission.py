@@ -7,6 +7,9 @@ class Admission(Protocol):
     def check(self, size: int, job_id: bytes) -> str | None:
         """For new work that takes `size` bytes: in memory, on disk and in Redis."""
 
+    def check_storage(self, size: int) -> str | None:
+        """For `size` more bytes on disk and in Redis."""
+
     def check_write(self, *, only_deletes: bool) -> str | None:
         """For any call that writes. Its client comes back later."""
 

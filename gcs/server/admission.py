@@ -20,6 +20,9 @@ class AdmissionControl:
     def check(self, size: int, job_id: bytes) -> str | None:
         return self._governor.refusal(size, job_id) or self._storage.refusal(size)
 
+    def check_storage(self, size: int) -> str | None:
+        return self._storage.refusal(size)
+
     def check_write(self, *, only_deletes: bool) -> str | None:
         if reason := self._storage.write_delay(only_deletes=only_deletes):
             self._counters["writes_deferred_for_redis"] += 1
