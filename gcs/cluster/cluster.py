@@ -23,6 +23,7 @@ from gcs.cluster.jobs.namespaces import load_namespaces, sweep_namespaces
 from gcs.cluster.kv.key_values import KeyValues
 from gcs.cluster.kv.owners import KvOwners
 from gcs.cluster.kv.runtime_envs import RuntimeEnvs
+from gcs.cluster.kv.unused_packages import UnusedPackages
 from gcs.cluster.membership import Membership
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.resource_view import ResourceView
@@ -62,8 +63,9 @@ class Cluster:
         self.intake = intake = Intake(env, quotas)
         self.gate = gate = ResourceGate(env, quotas)
         self.kv_owners = KvOwners(env)
-        self.kv = kv = KeyValues(env.store, self.kv_owners)
-        self.runtime_envs = runtime_envs = RuntimeEnvs(env, kv)
+        unused = UnusedPackages(env)
+        self.kv = kv = KeyValues(env.store, self.kv_owners, unused)
+        self.runtime_envs = runtime_envs = RuntimeEnvs(env, kv, self.kv_owners, unused)
         self.publishers = publishers = Publishers(env, self._subscriber_lost_messages)
 
         self.nodes = nodes = Nodes(env, publishers)
@@ -73,7 +75,7 @@ class Cluster:
         self.jobs = jobs = Jobs(env, publishers, kv, runtime_envs)
 
         self._tombstones = tombstones = Tombstones(env.store)
-        self._retention = Retention(env, jobs, tombstones)
+        self._retention = Retention(env, jobs, tombstones, runtime_envs)
         self.task_archive = TaskArchive(env)
         self.tasks = TaskEventBuffer(env, self.task_archive, jobs.is_finished)
         self._task_endings = TaskEndings(env, self.tasks, jobs, workers)
@@ -205,6 +207,7 @@ class Cluster:
             "bundles": self.view.sweep,
             "tasks": self._task_endings.sweep,
             "usage tags": UsageTags(self._env, self.kv, self.tasks).save,
+            "packages": self.runtime_envs.sweep,
             "history": self._retention.sweep,
             "tombstones": lambda: self._tombstones.sweep(self.jobs.is_gone),
             "clients": lambda: self._env.clients.sweep(self.jobs.is_live),

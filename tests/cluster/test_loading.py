@@ -35,4 +35,4 @@ def test_repairs_wait_for_the_resumption(stage):
     assert store.get(Table.KV, CLUSTER_ID_KEY) == stage.cluster.id != b"short"
     assert stage.cluster.jobs.next_number() > int.from_bytes(stage.driver.job_id, "little")
     assert not store.keys(Table.BACKLOG) + store.keys(Table.ACTOR_SPECS) + store.keys(Table.PINS)
-    assert (actor.state, store.get(Table.KV, b"gcs://package")) == ("DEAD", None)
+    assert (actor.state, stage.cluster.runtime_envs.unused.entries) == ("DEAD", 1)

@@ -10,7 +10,7 @@ from tests.simulation.raylet import Client
 
 
 class Driver(Client):
-    def __init__(self, raylet, metadata=None, namespace=""):
+    def __init__(self, raylet, metadata=None, namespace="", **config):
         super().__init__(raylet, common_pb2.DRIVER, WaitForActorRefDeleted=self._wait_for_handle)
         self.job_id = self.world.serial().to_bytes(4, "little")
         self.actors = {}
@@ -18,7 +18,7 @@ class Driver(Client):
         job = {
             "job_id": self.job_id,
             "driver_address": self.location,
-            "config": {"metadata": metadata or {}, "ray_namespace": namespace},
+            "config": {"metadata": metadata or {}, "ray_namespace": namespace, **config},
         }
         self.world.namespaces[self.job_id] = namespace
         self.ask("AddJob", jobs_pb2.AddJobRequest(data=job), self._job_added)

@@ -14,7 +14,7 @@ from gcs.cluster.actors.lifecycle import Lifecycle, creation_cancelled
 from gcs.cluster.actors.record import ALIVE, DEAD, UNREADY, Actor
 from gcs.cluster.actors.table import ActorTable
 from gcs.cluster.groups.record import Group
-from gcs.cluster.kv.runtime_envs import package_uris
+from gcs.cluster.kv.runtime_envs import PACKAGE_PREFIX, package_uris
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.record import Node
 from gcs.cluster.pubsub.publishers import Publishers
@@ -63,14 +63,12 @@ class Actors:
         """Those with actors left to destroy in a later step, and how each died."""
 
     def load(self, loader: RowLoader) -> None:
-        spec_ids = set(self._env.store.keys(Table.ACTOR_SPECS))
-
         def load_row(key: bytes, row: ActorTableData) -> None:
             rows.require_key(key, row.actor_id)
             actor = self._table.new_record(row)
             if actor.name in self._table.by_name:
                 raise ValueError("another actor has its name")
-            if key not in spec_ids or (actor.detached and not self._load_uris(actor)):
+            if not self._load_spec(actor):
                 self._loaded_without_spec.append(actor)
             self._table.add_loaded(actor)
             if actor.state != DEAD and not ids.is_nil(worker_id := row.address.worker_id):
@@ -117,8 +115,9 @@ class Actors:
         if refusal:
             self._refuse(actor, row, refusal)
             return
-        if actor.detached:
+        if spec.runtime_env_info.HasField("uris"):
             actor.uris = package_uris(spec.runtime_env_info)
+        if actor.detached:
             self._warn_of_anonymous_namespace(row)
         self._table.add(actor)
         self._table.save_spec(actor, spec)
@@ -275,9 +274,13 @@ class Actors:
             return None  # Measuring the spec would serialize it once more.
         return self._intake.refusal(job_id, None, stored_bytes=spec.ByteSize() - actor.spec_bytes)
 
-    def _load_uris(self, actor: Actor) -> bool:
+    def _load_spec(self, actor: Actor) -> bool:
+        if (spec := self._env.store.get(Table.ACTOR_SPECS, actor.id)) is None:
+            return False
+        actor.spec_bytes = len(spec)
         try:
-            actor.uris = package_uris(self._table.spec(actor).runtime_env_info)
+            if actor.detached or PACKAGE_PREFIX in spec:  # Far cheaper than parsing each.
+                actor.uris = package_uris(TaskSpec.FromString(spec).runtime_env_info)
         except DecodeError:
             return False
         return True

@@ -77,7 +77,6 @@ class ActorTable:
         self._jobs.actor_added(ids.job_of(actor.id))
 
     def add_loaded(self, actor: Actor) -> None:
-        actor.spec_bytes = self._env.store.size(Table.ACTOR_SPECS, actor.id) or 0
         self._index(actor)
         self._jobs.actor_loaded(ids.job_of(actor.id))
 

@@ -7,6 +7,7 @@ from gcs.base.errors import blaming
 from gcs.cluster.history.tombstones import Tombstones
 from gcs.cluster.jobs.jobs import Jobs
 from gcs.cluster.jobs.namespaces import keep_namespace
+from gcs.cluster.kv.runtime_envs import RuntimeEnvs
 from gcs.ports.environment import Environment
 from gcs.ports.store import HISTORY_TABLES, Table
 from gcs.protos.actors_pb2 import ActorTableData
@@ -17,10 +18,14 @@ _ROWS_PER_STEP = 100
 _BYTES_PER_STEP = 8 << 20
 # A handle that subscribes just after its actor's death must still find the record.
 _GRACE_MS = 60_000
+_MAX_UNUSED_PACKAGES = 5000
 
 
 class Retention:
-    def __init__(self, env: Environment, jobs: Jobs, tombstones: Tombstones) -> None:
+    def __init__(
+        self, env: Environment, jobs: Jobs, tombstones: Tombstones, packages: RuntimeEnvs
+    ) -> None:
+        self._packages = packages
         self._env = env
         self._jobs = jobs
         self._tombstones = tombstones
@@ -52,10 +57,12 @@ class Retention:
         cutoff = self._env.clock.now_ms() - (
             min(age_ms, _GRACE_MS) if store.is_disk_full else age_ms
         )
+        by_table = {table: store.oldest(table, _ROWS_PER_STEP) for table in HISTORY_TABLES}
+        by_table[Table.KV] = self._packages.oldest_unused(_ROWS_PER_STEP)
         oldest = sorted(
             (ended_ms, position, table, key)
-            for table in HISTORY_TABLES
-            for position, (key, ended_ms) in enumerate(store.oldest(table, _ROWS_PER_STEP))
+            for table, rows in by_table.items()
+            for position, (key, ended_ms) in enumerate(rows)
         )
         removed, size = 0, self._size()
         least_size = size - _BYTES_PER_STEP
@@ -63,7 +70,7 @@ class Retention:
             if (
                 ended_ms < cutoff
                 or size > self._env.settings.history_size
-                or store.history_usage(table).entries > self._max_counts.get(table, float("inf"))
+                or self._has_too_many(table)
             ):
                 self._expire(table, key)
                 removed, size = removed + 1, self._size()
@@ -71,8 +78,19 @@ class Retention:
                     break
         return removed
 
+    def _has_too_many(self, table: Table) -> bool:
+        if table is not Table.KV:
+            count = self._env.store.history_usage(table).entries
+            return count > self._max_counts.get(table, float("inf"))
+        # Packages are large, so they leave new work as much room as they take themselves.
+        count, size = self._packages.unused
+        return count > _MAX_UNUSED_PACKAGES or self._env.admission.check_storage(size) is not None
+
     def _expire(self, table: Table, key: bytes) -> None:
         store = self._env.store
+        if table is Table.KV:
+            self._packages.expire(key)
+            return
         if table in (Table.ACTORS, Table.GROUPS) and not self._jobs.is_gone(ids.job_of(key)):
             is_dropped = table is Table.ACTORS and _had_no_handles(store.get(table, key) or b"")
             self._tombstones.add(key, may_have_handles=not is_dropped)
@@ -81,7 +99,8 @@ class Retention:
         store.delete(table, key)
 
     def _size(self) -> int:
-        return sum(self._env.store.history_usage(table).bytes for table in HISTORY_TABLES)
+        rows = sum(self._env.store.history_usage(table).bytes for table in HISTORY_TABLES)
+        return rows + self._packages.unused.bytes
 
 
 def _had_no_handles(row: bytes) -> bool:

@@ -125,6 +125,11 @@ class KvOwners:
             if old:
                 self._uncharge(old)
 
+    def disown(self, key: bytes) -> None:
+        """It stops counting for any job, and so for any quota."""
+        if entry := read_entry(self._store, key):
+            self.record(entry._replace(owner=self.choose(split_key(key)[0], b"")))
+
     def forget(self, key: bytes) -> None:
         if old := read_entry(self._store, key):
             self._store.delete(Table.META, _PREFIX + key)
