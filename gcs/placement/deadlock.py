@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable
 
 from gcs.placement import shapes
+from gcs.placement.attempt import Demand, Obstacles
 from gcs.placement.feasibility import could_host, is_feasible
 from gcs.placement.group import G
 from gcs.placement.node_resources import NodeResources
 from gcs.placement.shapes import Amounts
-from gcs.placement.strategies import Demand, place
+from gcs.placement.strategies import may_fit
 
 
 def deadlocked(waiting: Iterable[G], nodes: list[NodeResources]) -> list[G]:
@@ -18,13 +19,22 @@ def deadlocked(waiting: Iterable[G], nodes: list[NodeResources]) -> list[G]:
     demands = {group: group.demand() for group in partial}
     stuck = [group for group in partial if is_feasible(group, demands[group], nodes)]
     while stuck:
-        stuck_ids = {group.id for group in stuck}
-        capacity = {node: _capacity_beside(node, stuck_ids) for node in nodes}
-        still = [group for group in stuck if not place(demands[group], nodes, capacity.__getitem__)]
+        still = _not_fitting_beside_each_other({group: demands[group] for group in stuck}, nodes)
         if len(still) == len(stuck):
             break
         stuck = still
     return stuck
+
+
+def _not_fitting_beside_each_other(demands: dict[G, Demand], nodes: list[NodeResources]) -> list[G]:
+    group_ids = {group.id for group in demands}
+    capacity = {node: _capacity_beside(node, group_ids) for node in nodes}
+    theirs = Obstacles(lambda node, bundle_id: bundle_id[0] in group_ids)
+    return [
+        group
+        for group, demand in demands.items()
+        if not may_fit(demand, nodes, capacity.__getitem__, theirs)
+    ]
 
 
 def rivals_on(node: NodeResources, demand: Demand) -> dict[bytes, None]:

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from gcs.placement import shapes
+from gcs.placement.attempt import Demand, Obstacles
 from gcs.placement.group import PlacedGroup
 from gcs.placement.holds import capacity_for
 from gcs.placement.labels import matches
 from gcs.placement.node_resources import NodeResources
 from gcs.placement.shapes import Amounts, Need
-from gcs.placement.strategies import Demand, domains, place
+from gcs.placement.strategies import domains, may_fit
 from gcs.protos import common_pb2
 
 
@@ -24,7 +25,9 @@ FEASIBLE = Feasibility(is_feasible=True)
 
 
 def is_feasible(group: PlacedGroup, demand: Demand, nodes: list[NodeResources]) -> bool:
-    return bool(place(demand, nodes, lambda node: capacity_for(group.id, demand, node)))
+    """False only if that is proved."""
+    its_own = Obstacles(lambda node, bundle_id: bundle_id[0] == group.id)
+    return may_fit(demand, nodes, lambda node: capacity_for(group.id, demand, node), its_own)
 
 
 def could_host(node: NodeResources, need: Need) -> bool:

@@ -2,8 +2,8 @@
 
 from typing import Protocol, TypeVar
 
+from gcs.placement.attempt import Demand
 from gcs.placement.shapes import Need
-from gcs.placement.strategies import Demand
 
 
 class PlacedGroup(Protocol):

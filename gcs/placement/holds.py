@@ -6,9 +6,10 @@ nodes a few times and then lapses, until something that had blocked it leaves.
 """
 
 from gcs.placement import shapes
+from gcs.placement.attempt import Assignment, Demand
 from gcs.placement.node_resources import NodeResources
 from gcs.placement.shapes import Amounts, Shape
-from gcs.placement.strategies import Assignment, Demand, place
+from gcs.placement.strategies import place
 
 Claims = dict[NodeResources, Amounts]
 

@@ -5,7 +5,7 @@ the bundles that the report does not show yet, and its total minus all our bundl
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from gcs.base import ids
@@ -46,10 +46,12 @@ class Host(Protocol):
 class NodeResources:
     __slots__ = (
         "_free",
+        "_has_shares",
         "_outside_bundles",
         "available",
         "bundles",
         "changed_at",
+        "devices",
         "held",
         "id",
         "labels",
@@ -61,12 +63,16 @@ class NodeResources:
         "unreported",
     )
 
-    def __init__(self, node: Host) -> None:
+    def __init__(self, node: Host, device_names: Collection[str] = ("GPU",)) -> None:
         info = node.info()
         self.id = node.id
         self.node = node
         self.report: bytes | None = None
         self.total = self.available = plain_amounts(info.resources_total)
+        self.devices = {
+            name: self.total[name] // shapes.UNIT for name in device_names if name in self.total
+        }
+        """How many it has of each resource that comes as devices."""
         self.labels = dict(info.labels)
         self.reports_draining = False
         self.changed_at = 0
@@ -79,6 +85,7 @@ class NodeResources:
         self.returning: set[BundleId] = set()
         """Those that the raylet has been asked to remove."""
         self._free: Amounts | None = None
+        self._has_shares: bool | None = None
         self._outside_bundles: tuple[bytes | None, Amounts] = None, {}
 
     @property
@@ -96,9 +103,21 @@ class NodeResources:
             for bundle_id in self.unreported:
                 shapes.add(free, self.bundles[bundle_id][0], -1)
             for name, amount in self.held.items():
-                free[name] = min(free.get(name, 0), self.total.get(name, 0) - amount)
+                # A raylet is not told of the implicit resources in its bundles.
+                whole = self.available if name.startswith(shapes.IMPLICIT_PREFIX) else self.total
+                free[name] = min(free.get(name, 0), whole.get(name, 0) - amount)
             self._free = free
         return self._free
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether a bundle here holds part of a device."""
+        if self._has_shares is None:
+            held = (each for shape, _ in self.bundles.values() for each in shape)
+            self._has_shares = bool(self.devices) and any(
+                amount % shapes.UNIT and name in self.devices for name, amount in held
+            )
+        return self._has_shares
 
     def free_after_removals(self) -> Amounts:
         """What will be free when our removals are done and the reports have caught up."""
@@ -125,7 +144,7 @@ class NodeResources:
         return self._outside_bundles[1]
 
     def changed(self) -> None:
-        self._free = None
+        self._free = self._has_shares = None
 
     def latest(self) -> ResourceViewSyncMessage:
         """The last report or, before the first, what the node registered with."""

@@ -9,6 +9,8 @@ from gcs.placement.labels import Selector
 
 UNIT = 10_000
 _LARGEST_AMOUNT = 9e14  # Beyond it the raylets' 64-bit fixed point overflows.
+IMPLICIT_PREFIX = "node:__internal_implicit_resource_"
+"""Every node has 1 of each resource whose name begins with this, and reports only less."""
 _STANDARD = ("GPU", "object_store_memory", "memory", "CPU")
 
 Amounts = dict[str, int]
@@ -76,3 +78,7 @@ def scarcity(need: Need) -> tuple[object, ...]:
     amounts = dict(need.shape)
     gpu, *common = (amounts.pop(name, 0) for name in _STANDARD)
     return (not need.selector, -gpu, -sum(amounts.values()), *(-each for each in common), need)
+
+
+def implicit_names(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(name for name in names if name.startswith(IMPLICIT_PREFIX))

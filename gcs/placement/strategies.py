@@ -1,54 +1,57 @@
 """Choosing nodes for bundles. Pure: it changes neither the view nor the group."""
 
 import heapq
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Callable
+from functools import partial
 
 from gcs.placement import shapes
-from gcs.placement.labels import matches
+from gcs.placement.attempt import (
+    NO_OBSTACLES,
+    Assignment,
+    Attempt,
+    Capacity,
+    Demand,
+    Obstacles,
+    Rank,
+    emptiest,
+)
 from gcs.placement.node_resources import NodeResources
+from gcs.placement.search import Effort, Search
 from gcs.placement.shapes import Amounts, Need, Shape
 from gcs.protos import common_pb2
 
-Assignment = dict[int, NodeResources]
-Capacity = Callable[[NodeResources], Amounts]
-Rank = Callable[[NodeResources, Amounts, Shape], float]
-"""Given a node, what is left on it and a shape that fits there: lower is better."""
-
-
-@dataclass(frozen=True, slots=True)
-class Demand:
-    """The unplaced part of a group."""
-
-    strategy: int
-    bundles: tuple[tuple[Need, tuple[int, ...]], ...]
-    """Indexes by need, scarcest first."""
-    used_node_ids: frozenset[bytes]
-    """Where its other bundles are."""
-    preferred_node_id: bytes
-    topology_label: str
-    topology_value: str | None
-
-    def resource_names(self) -> set[str]:
-        return {name for need, _ in self.bundles for name, _ in need.shape}
-
-
-def emptiest(node: NodeResources, left: Amounts, shape: Shape) -> float:
-    share = 0.0
-    for name, amount in shape:
-        share += amount / left[name]
-    return share
-
 
 def place(
-    demand: Demand, nodes: list[NodeResources], capacity: Capacity, rank: Rank = emptiest
+    demand: Demand,
+    nodes: list[NodeResources],
+    capacity: Capacity,
+    rank: Rank = emptiest,
+    obstacles: Obstacles = NO_OBSTACLES,
+    effort: Effort | None = None,
 ) -> Assignment | None:
-    strategy = _STRATEGIES[demand.strategy]
-    for domain in domains(demand, nodes):
-        if assignment := strategy(_Attempt(demand, domain, capacity, rank)):
+    """None if there is no placement, or if `effort` was spent before one was found."""
+    attempt_in = partial(Attempt, demand, capacity=capacity, rank=rank, obstacles=obstacles)
+    for domain in (candidates := domains(demand, nodes)):
+        if assignment := _STRATEGIES[demand.strategy](attempt_in(domain)):
             return assignment
+    # The strict strategies miss nothing, and nor do the others with bundles that are all alike.
+    if len(demand.bundles) > 1 and demand.strategy in (common_pb2.PACK, common_pb2.SPREAD):
+        effort = effort or Effort()
+        for attempt in map(attempt_in, candidates):
+            if assignment := Search(attempt, effort).run():
+                if demand.strategy == common_pb2.SPREAD:
+                    _move_to_unused_nodes(attempt)
+                return assignment
     return None
+
+
+def may_fit(
+    demand: Demand, nodes: list[NodeResources], capacity: Capacity, obstacles: Obstacles
+) -> bool:
+    """False only if it is proved that there is no placement."""
+    effort = Effort()
+    return bool(place(demand, nodes, capacity, emptiest, obstacles, effort)) or effort.is_spent
 
 
 def domains(demand: Demand, nodes: list[NodeResources]) -> list[list[NodeResources]]:
@@ -62,44 +65,7 @@ def domains(demand: Demand, nodes: list[NodeResources]) -> list[list[NodeResourc
     return list(by_value.values())
 
 
-class _Attempt:
-    def __init__(
-        self, demand: Demand, nodes: list[NodeResources], capacity: Capacity, rank: Rank
-    ) -> None:
-        self.demand = demand
-        self.nodes = nodes
-        self.rank = rank
-        self._capacity = capacity
-        self.touched: dict[NodeResources, Amounts] = {}
-        self.assignment: Assignment = {}
-
-    def left(self, node: NodeResources) -> Amounts:
-        return self.touched[node] if node in self.touched else self._capacity(node)
-
-    def fits(self, node: NodeResources, need: Need) -> bool:
-        return shapes.fits(need.shape, self.left(node)) and matches(need.selector, node.labels)
-
-    def ranked(self, need: Need) -> list[tuple[float, int, NodeResources]]:
-        shape, selector = need
-        found = []
-        for position, node in enumerate(self.nodes):
-            left = self.left(node)
-            if shapes.fits(shape, left) and (not selector or matches(selector, node.labels)):
-                found.append((self.rank(node, left, shape), position, node))
-        found.sort()
-        return found
-
-    def best_first(self, need: Need) -> Iterator[NodeResources]:
-        return (node for _, _, node in self.ranked(need))
-
-    def take(self, index: int, need: Need, node: NodeResources) -> None:
-        if node not in self.touched:
-            self.touched[node] = dict(self._capacity(node))
-        shapes.add(self.touched[node], need.shape, -1)
-        self.assignment[index] = node
-
-
-def _pack(attempt: _Attempt) -> Assignment | None:
+def _pack(attempt: Attempt) -> Assignment | None:
     """Fill the best node for the scarcest bundle with all that fits, and go on to the next."""
     unplaced = {need: deque(indexes) for need, indexes in attempt.demand.bundles}
     smallest = _smallest_shape([need for need, _ in attempt.demand.bundles])
@@ -129,7 +95,7 @@ def _smallest_shape(needs: list[Need]) -> Shape:
     return tuple((name, min(each.get(name, 0) for each in asked)) for name in asked[0])
 
 
-def _spread(attempt: _Attempt) -> Assignment | None:
+def _spread(attempt: Attempt) -> Assignment | None:
     """Give each bundle the best node that the group does not use yet, or else one that it does."""
     used = attempt.demand.used_node_ids
     for need, indexes in attempt.demand.bundles:
@@ -139,6 +105,8 @@ def _spread(attempt: _Attempt) -> Assignment | None:
         ]
         heapq.heapify(heap)
         for index in indexes:
+            while heap and not attempt.accepts(heap[0][-1], {need: 1}):
+                heapq.heappop(heap)
             if not heap:
                 return None
             _, _, position, node = heapq.heappop(heap)
@@ -148,7 +116,21 @@ def _spread(attempt: _Attempt) -> Assignment | None:
     return attempt.assignment
 
 
-def _strict_pack(attempt: _Attempt) -> Assignment | None:
+def _move_to_unused_nodes(attempt: Attempt) -> None:
+    counts = Counter(attempt.assignment.values())
+    unused = [
+        n for n in attempt.nodes if n not in counts and n.id not in attempt.demand.used_node_ids
+    ]
+    for need, indexes in attempt.demand.bundles:
+        hosts = (node for node in unused if node not in counts and attempt.fits(node, need))
+        for index in indexes:
+            if counts[attempt.assignment[index]] > 1 and (node := next(hosts, None)):
+                counts.update({attempt.assignment[index]: -1, node: 1})
+                attempt.give_back(index, need)
+                attempt.take(index, need, node)
+
+
+def _strict_pack(attempt: Attempt) -> Assignment | None:
     demand = attempt.demand
     total: Amounts = {}
     for need, indexes in demand.bundles:
@@ -159,17 +141,21 @@ def _strict_pack(attempt: _Attempt) -> Assignment | None:
         for node in attempt.best_first(Need(tuple(total.items()), selector))
         if not demand.used_node_ids or node.id in demand.used_node_ids
     ]
-    if not candidates:
-        return None
-    node = next((n for n in candidates if n.id == demand.preferred_node_id), candidates[0])
-    return {index: node for _, indexes in demand.bundles for index in indexes}
+    candidates.sort(key=lambda node: node.id != demand.preferred_node_id)
+    counts = {need: len(indexes) for need, indexes in demand.bundles}
+    node = next((each for each in candidates if attempt.accepts(each, counts)), None)
+    return {index: node for _, indexes in demand.bundles for index in indexes} if node else None
 
 
-def _strict_spread(attempt: _Attempt) -> Assignment | None:
+def _strict_spread(attempt: Attempt) -> Assignment | None:
     """A matching of bundles to nodes, so an early choice never hides a placement that exists."""
     used = attempt.demand.used_node_ids
     options = {
-        need: [node for node in attempt.best_first(need) if node.id not in used]
+        need: [
+            node
+            for node in attempt.best_first(need)
+            if node.id not in used and attempt.accepts(node, {need: 1})
+        ]
         for need, _ in attempt.demand.bundles
     }
     untried = {need: iter(nodes) for need, nodes in options.items()}
@@ -198,7 +184,7 @@ def _strict_spread(attempt: _Attempt) -> Assignment | None:
     return {next(remaining[need]): node for node, need in taken.items()}
 
 
-_STRATEGIES: dict[int, Callable[[_Attempt], Assignment | None]] = {
+_STRATEGIES: dict[int, Callable[[Attempt], Assignment | None]] = {
     common_pb2.PACK: _pack,
     common_pb2.SPREAD: _spread,
     common_pb2.STRICT_PACK: _strict_pack,

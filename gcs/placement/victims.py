@@ -10,11 +10,13 @@ from itertools import combinations
 from typing import Generic, NamedTuple
 
 from gcs.placement import shapes
+from gcs.placement.attempt import Assignment, Demand, Obstacles, Rank, emptiest
 from gcs.placement.group import G, PlacedGroup
 from gcs.placement.holds import Claims, claims_of
 from gcs.placement.node_resources import NodeResources
+from gcs.placement.search import Effort
 from gcs.placement.shapes import Amounts, Shape
-from gcs.placement.strategies import Assignment, Demand, place
+from gcs.placement.strategies import place
 
 _EXHAUSTIVE_STEPS = 20_000
 """Up to this much work we try every set. Beyond it, we find one in which each victim is needed."""
@@ -33,6 +35,7 @@ class VictimSearch(Generic[G]):
         self._demand = demand
         self._nodes = list(free)
         self._free = free
+        self._effort = Effort()
         self._holdings: dict[G, Claims] = holdings
         totals: Amounts = {}
         for node in free:
@@ -67,8 +70,10 @@ class VictimSearch(Generic[G]):
                 shapes.add(raised[node], amounts.items())
         return lambda node: raised[node] if node in raised else self._free[node]
 
-    def _place_without(self, victims: Iterable[G]) -> Assignment | None:
-        return place(self._demand, self._nodes, self._capacity(victims))
+    def _place_without(self, victims: Collection[G], rank: Rank = emptiest) -> Assignment | None:
+        gone = {group.id for group in victims}
+        others = Obstacles(lambda node, each: each[0] not in gone and each not in node.returning)
+        return place(self._demand, self._nodes, self._capacity(victims), rank, others, self._effort)
 
     def _cost(self, victims: Collection[G]) -> tuple[float, int, int]:
         size = round(sum(self._sizes[group] for group in victims), 9)
@@ -93,7 +98,7 @@ class VictimSearch(Generic[G]):
             return self._cost(self._not_spared(residents.get(node, []), slack))[0]
 
         capacity = self._capacity(pool)
-        assignment = place(self._demand, self._nodes, capacity, cost_of_room)
+        assignment = self._place_without(pool, cost_of_room)
         if not (assignment := assignment or self._place_without(pool)):
             return None
         slack = {
@@ -101,6 +106,10 @@ class VictimSearch(Generic[G]):
             for node, amounts in claims_of(self._demand, assignment).items()
         }
         victims = self._not_spared(costliest_first, slack)
+        if any(node.has_shares for node in slack):  # What is left over may be on other devices.
+            if (confirmed := self._place_without(victims)) is None:
+                victims = [g for g in pool if not self._holdings[g].keys().isdisjoint(slack)]
+            assignment = confirmed or assignment
         return Eviction(victims, assignment) if victims else None
 
     def _not_spared(self, costliest_first: list[G], slack: Claims) -> list[G]:

@@ -29,6 +29,7 @@ class TaskType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 class ErrorType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     WORKER_DIED: _ClassVar[ErrorType]
+    OWNER_DIED: _ClassVar[ErrorType]
 
 class TaskStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -79,6 +80,7 @@ ACTOR_CREATION_TASK: TaskType
 ACTOR_TASK: TaskType
 DRIVER_TASK: TaskType
 WORKER_DIED: ErrorType
+OWNER_DIED: ErrorType
 NIL: TaskStatus
 PENDING_ARGS_AVAIL: TaskStatus
 PENDING_NODE_ASSIGNMENT: TaskStatus

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _load(b'\n\x14gcs/protos/own.proto\x12\x0clean_gcs.own\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"*\n\x0cProfileReply\x12\x0c\n\x04json\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\"3\n\rSubscriberRow\x12\x10\n\x08owner_id\x18\x01 \x01(\x0c\x12\x10\n\x08\x63hannels\x18\x02 \x03(\x05\"\x1c\n\x06PinRow\x12\x12\n\nexpires_ms\x18\x01 \x01(\x03\"R\n\x0fPreemptionState\x12\x10\n\x08priority\x18\x01 \x01(\x01\x12\x11\n\tevictions\x18\x02 \x01(\r\x12\x1a\n\x12nominated_node_ids\x18\x03 \x03(\x0c\"D\n\x08GroupRow\x12\x38\n\x10preemption_state\x18\x91N \x01(\x0b\x32\x1d.lean_gcs.own.PreemptionState\"*\n\x0eLabelDomainRow\x12\x18\n\x10label_domain_key\x18\x12 \x01(\t\"i\n\x12UnparsedTaskEvents\x12\x33\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32%.lean_gcs.own.UnparsedTaskEvents.Data\x1a\x1e\n\x04\x44\x61ta\x12\x16\n\x0e\x65vents_by_task\x18\x01 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _load(b'\n\x14gcs/protos/own.proto\x12\x0clean_gcs.own\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"*\n\x0cProfileReply\x12\x0c\n\x04json\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\"3\n\rSubscriberRow\x12\x10\n\x08owner_id\x18\x01 \x01(\x0c\x12\x10\n\x08\x63hannels\x18\x02 \x03(\x05\"\x1c\n\x06PinRow\x12\x12\n\nexpires_ms\x18\x01 \x01(\x03\"f\n\x0fPreemptionState\x12\x10\n\x08priority\x18\x01 \x01(\x01\x12\x11\n\tevictions\x18\x02 \x01(\r\x12\x1a\n\x12nominated_node_ids\x18\x03 \x03(\x0c\x12\x12\n\nhas_warned\x18\x04 \x01(\x08\"D\n\x08GroupRow\x12\x38\n\x10preemption_state\x18\x91N \x01(\x0b\x32\x1d.lean_gcs.own.PreemptionState\"*\n\x0eLabelDomainRow\x12\x18\n\x10label_domain_key\x18\x12 \x01(\t\"i\n\x12UnparsedTaskEvents\x12\x33\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32%.lean_gcs.own.UnparsedTaskEvents.Data\x1a\x1e\n\x04\x44\x61ta\x12\x16\n\x0e\x65vents_by_task\x18\x01 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -30,13 +30,13 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_PINROW']._serialized_start=161
   _globals['_PINROW']._serialized_end=189
   _globals['_PREEMPTIONSTATE']._serialized_start=191
-  _globals['_PREEMPTIONSTATE']._serialized_end=273
-  _globals['_GROUPROW']._serialized_start=275
-  _globals['_GROUPROW']._serialized_end=343
-  _globals['_LABELDOMAINROW']._serialized_start=345
-  _globals['_LABELDOMAINROW']._serialized_end=387
-  _globals['_UNPARSEDTASKEVENTS']._serialized_start=389
-  _globals['_UNPARSEDTASKEVENTS']._serialized_end=494
-  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_start=464
-  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_end=494
+  _globals['_PREEMPTIONSTATE']._serialized_end=293
+  _globals['_GROUPROW']._serialized_start=295
+  _globals['_GROUPROW']._serialized_end=363
+  _globals['_LABELDOMAINROW']._serialized_start=365
+  _globals['_LABELDOMAINROW']._serialized_end=407
+  _globals['_UNPARSEDTASKEVENTS']._serialized_start=409
+  _globals['_UNPARSEDTASKEVENTS']._serialized_end=514
+  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_start=484
+  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_end=514
 # @@protoc_insertion_point(module_scope)

@@ -34,14 +34,16 @@ class PinRow(_message.Message):
     def __init__(self, expires_ms: _Optional[int] = ...) -> None: ...
 
 class PreemptionState(_message.Message):
-    __slots__ = ("priority", "evictions", "nominated_node_ids")
+    __slots__ = ("priority", "evictions", "nominated_node_ids", "has_warned")
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     EVICTIONS_FIELD_NUMBER: _ClassVar[int]
     NOMINATED_NODE_IDS_FIELD_NUMBER: _ClassVar[int]
+    HAS_WARNED_FIELD_NUMBER: _ClassVar[int]
     priority: float
     evictions: int
     nominated_node_ids: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, priority: _Optional[float] = ..., evictions: _Optional[int] = ..., nominated_node_ids: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    has_warned: bool
+    def __init__(self, priority: _Optional[float] = ..., evictions: _Optional[int] = ..., nominated_node_ids: _Optional[_Iterable[bytes]] = ..., has_warned: bool = ...) -> None: ...
 
 class GroupRow(_message.Message):
     __slots__ = ("preemption_state",)

@@ -7,7 +7,7 @@ from gcs.cluster.autoscaler.demand import GroupDemand
 from gcs.cluster.autoscaler.loads import DemandTotals, Loads
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement.node_resources import NodeResources
-from gcs.placement.shapes import UNIT, to_amounts
+from gcs.placement.shapes import IMPLICIT_PREFIX, UNIT, to_amounts
 from gcs.ports.replies import Reply
 from gcs.protos import resources_pb2 as pb
 from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
@@ -17,7 +17,6 @@ _AVAILABLE = Field(pb.GetAllAvailableResourcesReply, "resources_list")
 _TOTALS = Field(pb.GetAllTotalResourcesReply, "resources_list")
 _USAGE = Field(pb.GetAllResourceUsageReply, "resource_usage_data")
 _BATCH = Field(pb.ResourceUsageBatchData, "batch")
-_IMPLICIT_RESOURCE_PREFIX = "node:__internal_implicit_resource_"
 
 
 class ResourceService:
@@ -95,5 +94,5 @@ def _shown(amounts: Mapping[str, int]) -> dict[str, float]:
     return {
         name: amount / UNIT
         for name, amount in amounts.items()
-        if amount > 0 and not name.startswith(_IMPLICIT_RESOURCE_PREFIX)
+        if amount > 0 and not name.startswith(IMPLICIT_PREFIX)
     }

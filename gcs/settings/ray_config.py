@@ -54,6 +54,8 @@ class RayConfig:
     gcs_create_placement_group_retry_max_interval_ms: int = 1000
     gcs_create_placement_group_retry_multiplier: float = 1.5
     max_placement_group_load_report_size: int = 1000
+    predefined_unit_instance_resources: str = "GPU"
+    custom_unit_instance_resources: str = "neuron_cores,TPU,NPU,HPU,RBLN,FURIOSA,TTNPU,MBLT,MLU"
     task_rpc_inlined_bytes_limit: int = 10 << 20
 
     task_events_max_num_task_in_gcs: int = 100_000

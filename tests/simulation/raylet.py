@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 from gcs.base import ids
 from gcs.base.errors import GrpcCode
+from gcs.placement.shapes import implicit_names
 from gcs.protos import autoscaler_pb2, common_pb2, nodes_pb2, syncer_pb2, workers_pb2
 from gcs.protos import peers_pb2 as pb
 from gcs.protos.health_pb2 import HealthCheckResponse
+from tests.placement.raylet_model import reserve
 from tests.simulation.world import Process
 
 Reply = pb.RequestWorkerLeaseReply
@@ -97,6 +99,8 @@ class Raylet(Process):
         )
         self.total, self.labels = total, labels or {}
         self.clients, self.queued, self.bundles = {}, {}, {}
+        self.gpus_left = None
+        """Hundredths of each device, which its reports do not show."""
         self.committed = set()
         self.tasks = Counter()
         self.failing_removals = 0
@@ -297,7 +301,10 @@ class Raylet(Process):
         specs = pb.PrepareBundleResourcesRequest.FromString(call.request).bundle_specs
         new = {_key(each): dict(each.unit_resources) for each in specs}
         new = {key: resources for key, resources in new.items() if key not in self.bundles}
-        if success := self.fits(sum(map(Counter, new.values()), Counter())):
+        assert all(each and not implicit_names(each) for each in new.values()), "It would abort"
+        shares = [round(100 * each.get("GPU", 0)) for each in new.values()]
+        has_devices = self.gpus_left is None or reserve(self.gpus_left, shares) is not None
+        if success := has_devices and self.fits(sum(map(Counter, new.values()), Counter())):
             self.bundles |= new
             self.changed()
         else:

@@ -19,7 +19,7 @@ _LARGEST_CACHED_BYTES = 256
 
 
 def read_needs(bundles: Iterable[Bundle]) -> tuple[list[Need], dict[Need, bytes]]:
-    """What each bundle asks for, and for each such need a bundle with no id or node."""
+    """What each bundle asks for, and for each such need what a raylet is asked for."""
     needs: list[Need] = []
     templates: dict[Need, bytes] = {}
     shared: dict[Need, Need] = {}
@@ -32,7 +32,8 @@ def read_needs(bundles: Iterable[Bundle]) -> tuple[list[Need], dict[Need, bytes]
         read = _read_small_need if len(template) <= _LARGEST_CACHED_BYTES else _read_need
         if (need := read(template)) is None:
             raise BadRequestError(f"bundle {index} must ask for more than 0 of each resource")
-        templates.setdefault(need, template)
+        if need not in templates:
+            templates[need] = _for_raylet(template)
         needs.append(shared.setdefault(need, need))
     return needs, templates
 
@@ -40,6 +41,18 @@ def read_needs(bundles: Iterable[Bundle]) -> tuple[list[Need], dict[Need, bytes]
 def spec(template: bytes, group_id: bytes, index: int, node_id: bytes) -> bytes:
     bundle_id = _GROUP_ID.frame(group_id) + _INDEX.integer(index)
     return _ID.frame(bundle_id) + template + _NODE_ID.frame(node_id)
+
+
+def _for_raylet(template: bytes) -> bytes:
+    """A raylet aborts when it commits an implicit resource, so those are counted here alone."""
+    if shapes.IMPLICIT_PREFIX.encode() not in template:
+        return template
+    bundle = Bundle.FromString(template)
+    for name in shapes.implicit_names(bundle.unit_resources):
+        del bundle.unit_resources[name]
+    if not bundle.unit_resources:  # It aborts on an empty bundle too.
+        bundle.unit_resources["memory"] = 1
+    return bundle.SerializeToString()
 
 
 def _read_need(template: bytes) -> Need | None:

@@ -16,6 +16,7 @@ from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.cluster.quotas.gate import ResourceGate
 from gcs.cluster.quotas.intake import Intake
 from gcs.cluster.rows import RowLoader
+from gcs.placement import shapes
 from gcs.ports.environment import Environment
 from gcs.ports.replies import Reply
 from gcs.ports.resumable import Steps
@@ -23,6 +24,8 @@ from gcs.ports.store import Table
 from gcs.protos.groups_pb2 import PlacementGroupSpec, PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow, PreemptionState
 from gcs.releases.adapters import add_implied_topology
+
+_MAX_IMPLICIT_NAMES = 256
 
 
 class Groups:
@@ -81,6 +84,13 @@ class Groups:
             )
         if refusal := self._intake.refusal(ids.job_of(group_id), group.memory_bytes, groups=1):
             raise RayStatusError(RayCode.Invalid, refusal)
+        if len(implicit := self._implicit_names_with(group)) > _MAX_IMPLICIT_NAMES:
+            raise RayStatusError(
+                RayCode.Invalid,
+                f"Placement groups may ask for {_MAX_IMPLICIT_NAMES} different implicit resources "
+                "at a time, and this one would pass that.",
+            )
+        self._view.offer_implicit(implicit)
         self._table.add(group)
         self._table.save(group, row)
         self._env.journal.note(group_id, "PENDING")
@@ -129,6 +139,12 @@ class Groups:
             if self._has_ended(creator_id):
                 yield from self._orphan(creator_id)
             yield
+        if self._view.implicit_names:
+            asked = {name for group in self._table.by_id.values() for name, _ in group.shape}
+            self._view.offer_implicit(shapes.implicit_names(asked))
+
+    def _implicit_names_with(self, group: Group) -> frozenset[str]:
+        return self._view.implicit_names | shapes.implicit_names(name for name, _ in group.shape)
 
     def _orphan(self, creator_id: bytes) -> Steps:
         created = self._table.by_creator.get(creator_id, {})
@@ -174,6 +190,7 @@ class Groups:
         group = Group(row, GroupRow.FromString(row.SerializeToString()).preemption_state)
         if group.name in self._table.by_name:
             raise ValueError("another placement group has its name")
+        self._view.offer_implicit(self._implicit_names_with(group))
         self._table.add(group)
         if group.state != PENDING or group.nominated:
             self._gate.hold(group)

@@ -8,11 +8,12 @@ from gcs.cluster.groups.record import PREPARED, REMOVED, Group
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement import shapes
+from gcs.placement.attempt import Assignment, Demand
 from gcs.placement.holds import Claims, Room
 from gcs.placement.labels import matches
 from gcs.placement.node_resources import NodeResources
 from gcs.placement.shapes import Amounts
-from gcs.placement.strategies import Assignment, Demand, place
+from gcs.placement.strategies import place
 from gcs.ports.environment import Environment
 
 _NOMINATION_BYTES = 600

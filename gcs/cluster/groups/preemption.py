@@ -10,9 +10,9 @@ from gcs.cluster.groups.record import REMOVED, Group
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement import shapes
+from gcs.placement.attempt import Demand
 from gcs.placement.deadlock import deadlocked, rivals_on
 from gcs.placement.holds import Claims, Room
-from gcs.placement.strategies import Demand
 from gcs.placement.victims import Eviction, VictimSearch
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps

@@ -1,31 +1,35 @@
 """The placement groups that wait. Infeasible ones are kept apart, and cost a pass nothing."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from gcs.base.ledger import Usage
 from gcs.cluster.groups.record import RESCHEDULING, Group
 from gcs.cluster.groups.table import GroupTable
+from gcs.cluster.groups.warnings import InfeasibleWarnings
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement.feasibility import FEASIBLE, Feasibility, check_feasibility, could_host
 from gcs.placement.holds import Hold
+from gcs.placement.shapes import Need
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
 from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
 
 _WAIT_BYTES = 1700
+_REFUSALS_KEPT = 16
 
 
 class QueueEntry:
     """A group's place in the queue."""
 
     __slots__ = (
-        "avoid",
         "demand",
         "feasibility",
         "hold",
         "is_backing_off",
         "kind",
         "names",
+        "refusals",
         "tried_at",
         "tried_when",
     )
@@ -46,7 +50,11 @@ class QueueEntry:
         self.feasibility = FEASIBLE
         self.is_backing_off = False
         """A raylet refused it, and it is backing off."""
-        self.avoid: set[bytes] = set()
+        self.refusals: dict[bytes, list[Counter[Need]]] = {}
+        """By node id, the latest last. An empty one stands for any bundles at all."""
+
+    def learn(self, node_id: bytes, refused: Counter[Need]) -> None:
+        self.refusals[node_id] = [*self.refusals.get(node_id, ()), refused][-_REFUSALS_KEPT:]
 
 
 class GroupQueue:
@@ -56,6 +64,7 @@ class GroupQueue:
         table: GroupTable,
         view: ResourceView,
         became_feasible: Callable[[], object],
+        warn_driver: Callable[[str, str, bytes], object],
     ) -> None:
         self._env = env
         self._table = table
@@ -65,6 +74,7 @@ class GroupQueue:
         self.active: dict[Group, QueueEntry] = {}
         """Those of `waiting` that a pass looks at."""
         self._infeasible: dict[Group, QueueEntry] = {}
+        self._warnings = InfeasibleWarnings(env, table, view, self._infeasible, warn_driver)
         self._rechecked_at = -1
         self._is_rechecking = False
         env.ledger.open(
@@ -92,6 +102,7 @@ class GroupQueue:
         if not wait.feasibility.is_feasible and not group.nominated and group in self.active:
             self._infeasible[group] = self.active.pop(group)
             self._rechecked_at = min(self._rechecked_at, wait.tried_at)
+            self._warnings.warn_soon(group)
 
     def recheck_infeasible(self) -> None:
         """Make active the infeasible ones that may fit now. A few are done before this returns."""

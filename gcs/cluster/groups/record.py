@@ -8,8 +8,8 @@ from gcs.base import ids
 from gcs.base.errors import BadRequestError, IllegalMoveError
 from gcs.cluster.groups import bundles
 from gcs.placement import shapes
+from gcs.placement.attempt import Demand
 from gcs.placement.shapes import Need
-from gcs.placement.strategies import Demand
 from gcs.ports.replies import Reply
 from gcs.protos import common_pb2
 from gcs.protos.groups_pb2 import PlacementGroupTableData
@@ -46,6 +46,7 @@ class Group:
         "creator_job_id",
         "detached",
         "evictions",
+        "has_warned",
         "holds_quota",
         "id",
         "is_being_evicted",
@@ -84,6 +85,7 @@ class Group:
             preemption_state.priority if math.isfinite(preemption_state.priority) else 0.0
         )
         self.evictions = preemption_state.evictions
+        self.has_warned = preemption_state.has_warned
         self.is_being_evicted = False
         nominated = preemption_state.nominated_node_ids[: len(row.bundles)]
         self.nominated = {index: node_id for index, node_id in enumerate(nominated) if node_id}
@@ -128,6 +130,7 @@ class Group:
         return PreemptionState(
             priority=self.priority,
             evictions=self.evictions,
+            has_warned=self.has_warned,
             nominated_node_ids=[self.nominated.get(index, b"") for index in indexes],
         )
 

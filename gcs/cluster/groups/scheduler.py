@@ -1,5 +1,6 @@
 """Decides which waiting placement group goes where, and in what order."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from gcs.cluster.groups.nominations import Nominations
@@ -11,9 +12,10 @@ from gcs.cluster.groups.two_phase import Placement, remove_bundles
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement import shapes
+from gcs.placement.attempt import AS_THINGS_ARE, Assignment
 from gcs.placement.feasibility import check_feasibility
 from gcs.placement.holds import Claims, Hold, Room
-from gcs.placement.strategies import Assignment, place
+from gcs.placement.strategies import place
 from gcs.ports.clock import Cancellable
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
@@ -50,7 +52,7 @@ class GroupScheduler:
         self._table = table
         self._nodes = nodes
         self._view = view
-        self._groups = GroupQueue(env, table, view, self.request_pass)
+        self._groups = GroupQueue(env, table, view, self.request_pass, warn_driver)
         self.waiting = self._groups.waiting
         self.placing: dict[bytes, tuple[Placement, QueueEntry | None]] = {}
         self._nominations = Nominations(env, table, view, self.placing)
@@ -255,7 +257,7 @@ class GroupScheduler:
         nomination = self._nominations.by_group.get(group)
         if (
             nomination
-            and not wait.avoid
+            and not wait.refusals
             and len(nomination.assignment) == group.node_ids.count(b"")
             and all(
                 shapes.fits(tuple(amounts.items()), room.free(node))
@@ -263,13 +265,16 @@ class GroupScheduler:
             )
         ):
             return nomination.assignment
-        # A node can refuse what seems to fit, as when its GPUs are each partly taken.
-        if wait.avoid:
-            others = [each for each in room.nodes if each.id not in wait.avoid]
-            if assignment := place(wait.demand, others, room.free):
-                return assignment
-            wait.avoid = set()
-        return place(wait.demand, room.nodes, room.free)
+        # A node can refuse what seems to fit, as when tasks hold part of each of its GPUs. Others
+        # are tried first, then less on that node, and then it may well have room again.
+        if wait.refusals:
+            others = [each for each in room.nodes if each.id not in wait.refusals]
+            obstacles = AS_THINGS_ARE._replace(refusals=wait.refusals)
+            for nodes in (others, room.nodes):
+                if assignment := place(wait.demand, nodes, room.free, obstacles=obstacles):
+                    return assignment
+            wait.refusals = {}
+        return place(wait.demand, room.nodes, room.free, obstacles=AS_THINGS_ARE)
 
     def _leave_queue(self, group: Group) -> None:
         if wait := self._groups.remove(group):
@@ -314,7 +319,9 @@ class GroupScheduler:
                 again.hold = wait.hold
             if placement.refused_by:
                 again.is_backing_off = True
-                again.avoid = placement.refused_by | (wait.avoid if wait else set())
+                again.refusals = wait.refusals if wait else {}
+                for node_id in placement.refused_by:
+                    again.learn(node_id, placement.lacked_room.get(node_id, Counter()))
                 work.retry()
             else:
                 work.finish()

@@ -129,7 +129,13 @@ class GroupTable:
 
 def _with_preemption_state(row: PlacementGroupTableData, group: Group) -> bytes:
     stored = row.SerializeToString()
-    if group.priority or group.evictions or group.nominated or len(UnknownFieldSet(row)):
+    if (
+        group.priority
+        or group.evictions
+        or group.has_warned
+        or group.nominated
+        or len(UnknownFieldSet(row))
+    ):
         extended = GroupRow.FromString(stored)
         extended.preemption_state.CopyFrom(group.preemption_state())
         stored = extended.SerializeToString()

@@ -1,5 +1,6 @@
 """Reserves a group's bundles on raylets: prepare everywhere, record it, then commit."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -17,7 +18,9 @@ from gcs.cluster.nodes.requests import (
     parse_reply,
 )
 from gcs.cluster.nodes.resource_view import ResourceView
-from gcs.placement.strategies import Assignment
+from gcs.placement import devices
+from gcs.placement.attempt import Assignment
+from gcs.placement.shapes import Need
 from gcs.ports.environment import Environment
 from gcs.ports.peers import CallKind, PeerReply
 from gcs.protos import peers_pb2 as pb
@@ -98,8 +101,8 @@ class Placement:
         self.group = group
         self.started = False
         self.refused_by: set[bytes] = set()
-        self.lacked_room: set[bytes] = set()
-        """Those of `refused_by` that said so themselves."""
+        self.lacked_room: dict[bytes, Counter[Need]] = {}
+        """Those of `refused_by` that said so themselves, with what they were asked for."""
         self._bundles: IndexesByNode = {}
         self._prepared: set[bytes] = set()
         self._outcome_unknown: set[bytes] = set()
@@ -109,6 +112,9 @@ class Placement:
             self._bundles.setdefault(resources.id, []).append(index)
             self._topology_value = resources.labels.get(group.topology_label)
             view.hold(resources.id, (group.id, index), group.needs[index].shape)
+        for resources in {each for each in assignment.values() if each.devices}:
+            asked = {index: group.needs[index].shape for index in self._bundles[resources.id]}
+            self._bundles[resources.id] = devices.in_order_of_reserving(resources.devices, asked)
 
     def run(self, done: Callable[[], object]) -> None:
         self.started, self._done = True, done
@@ -174,7 +180,8 @@ class Placement:
             if answer is None:
                 self._outcome_unknown.add(node_id)
             else:
-                self.lacked_room.add(node_id)
+                needs = self.group.needs
+                self.lacked_room[node_id] = Counter(needs[each] for each in self._bundles[node_id])
 
     def _decide(self) -> None:
         group = self.group

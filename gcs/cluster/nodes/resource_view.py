@@ -12,6 +12,7 @@ from gcs.ports.resumable import Steps
 
 _NODE_BYTES = 2500
 _BUNDLE_BYTES = 250
+_IMPLICIT_BYTES = 120
 
 
 class ResourceView:
@@ -24,6 +25,13 @@ class ResourceView:
         self._unread: dict[NodeResources, None] = {}
         self._gained_at: dict[str, int] = {}
         self._bundle_count = self._report_bytes = 0
+        devices = (
+            env.ray.predefined_unit_instance_resources,
+            env.ray.custom_unit_instance_resources,
+        )
+        self._device_names = ",".join(devices).split(",")
+        self.implicit_names: frozenset[str] = frozenset()
+        """The implicit resources that groups ask for. Each node is shown as having them."""
         self.serial = 0
         self.layout_serial = 0
         """The serial at which nodes, totals, labels or draining last changed."""
@@ -61,6 +69,11 @@ class ResourceView:
 
     def not_draining_as_last_read(self) -> list[NodeResources]:
         return [each for each in self.by_node.values() if not each.is_draining]
+
+    def offer_implicit(self, names: frozenset[str]) -> None:
+        if names != self.implicit_names:
+            self.implicit_names = names
+            self._unread.update(dict.fromkeys(self.by_node.values()))
 
     def hold(self, node_id: bytes, bundle_id: BundleId, shape: Shape) -> None:
         resources = self.by_node[node_id]
@@ -120,6 +133,10 @@ class ResourceView:
         report = resources.latest()
         total = plain_amounts(report.resources_total)
         available = plain_amounts(report.resources_available)
+        for name in self.implicit_names:
+            total[name] = shapes.UNIT
+            if name not in report.resources_available:
+                available[name] = shapes.UNIT
         labels = dict(report.labels) or resources.labels
         layout = (total, labels, report.is_draining)
         if layout != (resources.total, resources.labels, resources.reports_draining):
@@ -144,7 +161,9 @@ class ResourceView:
             self.gained(name for name, _ in resources.bundles[bundle_id][0])
 
     def add_node(self, node: Node) -> None:
-        resources = self.by_node[node.id] = NodeResources(node)
+        resources = self.by_node[node.id] = NodeResources(node, self._device_names)
+        if self.implicit_names:
+            self._read_report(resources)
         self.layout_changed()
         resources.changed_at = self.serial
 
@@ -159,4 +178,5 @@ class ResourceView:
 
     def _usage(self) -> Usage:
         size = len(self.by_node) * _NODE_BYTES + self._bundle_count * _BUNDLE_BYTES
+        size += len(self.by_node) * len(self.implicit_names) * _IMPLICIT_BYTES
         return Usage(len(self.by_node), size + self._report_bytes)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gcs.base.quantities import format_size
 from gcs.diagnostics.owners import describe_job
 from gcs.placement import shapes
+from gcs.placement.reasons import amount_of
 from gcs.ports.store import Store
 
 # Inside a placement group, Ray asks for `CPU_group_<id>` or `CPU_group_<index>_<id>`.
@@ -19,12 +19,6 @@ class Explanation(NamedTuple):
     why: list[str]
     dates: list[tuple[int, str]]
     """From its row, in the journal's words. A time of 0 is not known."""
-
-
-def amount_of(name: str, amount: float) -> str:
-    if name in ("memory", "object_store_memory"):
-        return f"{format_size(amount)} {name}"
-    return f"{f'{amount:.4f}'.rstrip('0').rstrip('.')} {name}"
 
 
 def lack(shape: shapes.Shape, offers: list[shapes.Amounts], scope: str, how: str) -> str | None:

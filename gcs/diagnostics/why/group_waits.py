@@ -8,20 +8,25 @@ from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.cluster.quotas.gate import ResourceGate
-from gcs.diagnostics.why.explanation import amount_of, quota_wait
+from gcs.diagnostics.why.explanation import quota_wait
 from gcs.diagnostics.why.resource_holders import ResourceHolders
 from gcs.placement import shapes
+from gcs.placement.attempt import AS_THINGS_ARE, Demand
 from gcs.placement.deadlock import deadlocked, rivals_on
 from gcs.placement.feasibility import could_host, is_feasible
 from gcs.placement.holds import Claims, Room
-from gcs.placement.labels import Selector, format_constraint, matches
 from gcs.placement.node_resources import NodeResources
+from gcs.placement.reasons import (
+    MAX_NAMED,
+    describe_bundles,
+    describe_lack,
+    describe_rule,
+    list_some,
+    why_infeasible,
+)
 from gcs.placement.shapes import Need
-from gcs.placement.strategies import Demand, place
-from gcs.protos import common_pb2
+from gcs.placement.strategies import place
 from gcs.settings.definition import Settings
-
-_MAX_NAMED = 5
 
 _Bundles = Sequence[tuple[Need, Sequence[int]]]
 _Wanted = dict[NodeResources, set[str]]
@@ -60,12 +65,12 @@ class GroupWaits:
     def _reasons(self, group: Group) -> Iterator[str]:
         nodes, demand = self._view.schedulable(), group.demand()
         if not is_feasible(group, demand, nodes):
-            yield from _why_infeasible(demand, nodes)
+            yield from why_infeasible(demand, nodes)
         else:
             wanted = _usable(demand.bundles, nodes)
             kept, lacking = self._kept_from(group, wanted), _Wanted()
             yield from self._deadlock(group, demand, nodes)
-            if not place(demand, nodes, lambda node: node.free):
+            if not place(demand, nodes, lambda node: node.free, obstacles=AS_THINGS_ARE):
                 lacking = yield from self._why_no_room(group, demand, nodes)
             elif self._scheduler.waiting[group].is_backing_off:
                 yield "A raylet refused its bundles although they seem to fit. It will try again."
@@ -86,12 +91,13 @@ class GroupWaits:
     ) -> Generator[str, None, _Wanted]:
         """Returns what it lacks."""
         short = _short(demand, nodes, lambda node: node.free)
-        for need, indexes in short[:_MAX_NAMED]:
+        for need, indexes in short[:MAX_NAMED]:
             free = [node.free for node in nodes if could_host(node, need)]
-            yield f"{_asks(need, indexes)}, but {_lack(need, free, 'free')}."
+            yield f"{describe_bundles(need, indexes)}, but {describe_lack(need, free, 'free')}."
         if not short:
-            yield f"Each bundle fits somewhere now, but there is no room for {_rule(demand)}."
-            yield from (f"{_asks(*each)}." for each in demand.bundles[:_MAX_NAMED])
+            rule = describe_rule(demand)
+            yield f"Each bundle fits somewhere now, but there is no room for {rule}."
+            yield from (f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED])
         wanted = _missing(short, nodes) if short else _usable(demand.bundles, nodes)
         holder_ids = {
             holder_id: None
@@ -170,7 +176,7 @@ class GroupWaits:
     def _priority_and_evictions(self, group: Group) -> Iterator[str]:
         settings = self._settings
         if group.nominated:
-            nodes = _some(sorted({node_id.hex() for node_id in group.nominated.values()}))
+            nodes = list_some(sorted({node_id.hex() for node_id in group.nominated.values()}))
             yield f"It has evicted others, and their room is kept for it on node {nodes}."
         elif min(self._groups.priorities) < group.priority:
             outcome = (
@@ -185,39 +191,20 @@ class GroupWaits:
             yield f"Times evicted: {group.evictions} of at most {settings.max_evictions}."
 
 
-def _why_infeasible(demand: Demand, nodes: list[NodeResources]) -> Iterator[str]:
-    unhostable = [
-        (need, indexes)
-        for need, indexes in demand.bundles
-        if not any(could_host(node, need) for node in nodes)
-    ]
-    for need, indexes in unhostable[:_MAX_NAMED]:
-        labelled = [node for node in nodes if matches(need.selector, node.labels)]
-        if need.selector and not labelled:
-            yield f"{_asks(need, indexes)}, but no node has such labels."
-        else:
-            totals = [node.total for node in labelled]
-            yield f"{_asks(need, indexes)}, but {_lack(need, totals, 'in all')}."
-    if not unhostable:
-        yield f"Each bundle fits some node, but even empty nodes could not hold {_rule(demand)}."
-        yield from (f"{_asks(*each)}." for each in demand.bundles[:_MAX_NAMED])
-    yield "It waits for a node to join or to grow."
-
-
 def _why_not_given(
     demand: Demand, nodes: list[NodeResources], kept: dict[Group, Claims]
 ) -> Iterator[str]:
     room = Room(nodes)
     for claims in kept.values():
         room.claim(claims)
-    if place(demand, nodes, room.free):
+    if place(demand, nodes, room.free, obstacles=AS_THINGS_ARE):
         yield "There is room for it, which was freed just now."
     elif short := _short(demand, nodes, room.free):
-        for need, indexes in short[:_MAX_NAMED]:
-            yield f"{_asks(need, indexes)}, and what is free is kept for others."
+        for need, indexes in short[:MAX_NAMED]:
+            yield f"{describe_bundles(need, indexes)}, and what is free is kept for others."
     else:
-        yield f"Beside what is kept for others, there is no room for {_rule(demand)}."
-        yield from (f"{_asks(*each)}." for each in demand.bundles[:_MAX_NAMED])
+        yield f"Beside what is kept for others, there is no room for {describe_rule(demand)}."
+        yield from (f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED])
 
 
 def _short(
@@ -257,49 +244,5 @@ def _is_used_outside_groups(node: NodeResources, names: set[str]) -> bool:
     return any(free.get(name, 0) + node.held.get(name, 0) < node.total[name] for name in names)
 
 
-def _asks(need: Need, indexes: Sequence[int]) -> str:
-    if len(indexes) == 1:
-        subject = f"Bundle {indexes[0]} needs"
-    else:
-        subject = f"Bundles {_some([str(index) for index in indexes])} each need"
-    amounts = " and ".join(_amount(*each) for each in need.shape)
-    where = f" on a node labelled {_labels(need.selector)}" if need.selector else ""
-    return f"{subject} {amounts}{where}"
-
-
-def _lack(need: Need, candidates: list[shapes.Amounts], which: str) -> str:
-    for name, amount in need.shape:
-        if (most := max([0, *(each.get(name, 0) for each in candidates)])) < amount:
-            node = "such node" if need.selector else "node"
-            enough = f"more than {_amount(name, most)}" if most else f"any {name}"
-            return f"no {node} has {enough} {which}"
-    return f"no one node has all of that {which}"
-
-
-def _rule(demand: Demand) -> str:
-    count = sum(len(indexes) for _, indexes in demand.bundles)
-    rule = f"its {count} unplaced bundles" if count > 1 else "its unplaced bundle"
-    if demand.strategy == common_pb2.STRICT_PACK:
-        rule += " on one node (STRICT_PACK)"
-    elif demand.strategy == common_pb2.STRICT_SPREAD:
-        rule += " with each bundle on a node of its own (STRICT_SPREAD)"
-    if demand.topology_label:
-        rule += f" within {demand.topology_label}={demand.topology_value or '(any one value)'}"
-    return rule
-
-
-def _labels(selector: Selector) -> str:
-    return ", ".join(f"{each.key}={format_constraint(each.message())}" for each in selector)
-
-
-def _amount(name: str, units: int) -> str:
-    return amount_of(name, units / shapes.UNIT)
-
-
 def _names(groups: list[Group]) -> str:
-    return _some([group.title for group in groups])
-
-
-def _some(words: list[str]) -> str:
-    more = len(words) - _MAX_NAMED
-    return ", ".join(words[:_MAX_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return list_some([group.title for group in groups])

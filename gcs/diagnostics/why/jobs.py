@@ -16,7 +16,8 @@ from gcs.cluster.listing import pages_of
 from gcs.cluster.quotas.quotas import Quotas
 from gcs.cluster.quotas.record import COUNTED, counted_use, resource_use
 from gcs.diagnostics.holders import describe_holder
-from gcs.diagnostics.why.explanation import Explanation, amount_of, amounts
+from gcs.diagnostics.why.explanation import Explanation, amounts
+from gcs.placement.reasons import amount_of
 from gcs.placement.shapes import UNIT
 from gcs.ports.environment import Environment
 from gcs.ports.store import Table

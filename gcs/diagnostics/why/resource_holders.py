@@ -7,9 +7,10 @@ from itertools import islice
 from gcs.base import ids
 from gcs.cluster.actors.table import ActorTable
 from gcs.cluster.tasks.buffer import TaskEventBuffer, job_of_attempt
-from gcs.diagnostics.why.explanation import amount_of, job_line
+from gcs.diagnostics.why.explanation import job_line
 from gcs.placement import shapes
 from gcs.placement.node_resources import NodeResources
+from gcs.placement.reasons import amount_of
 from gcs.placement.shapes import Shape
 from gcs.ports.store import Store
 from gcs.protos.common_pb2 import NORMAL_TASK

@@ -1,0 +1,62 @@
+"""Tells a driver, once, that no node of the cluster could ever hold its placement group."""
+
+from collections import Counter
+from collections.abc import Callable, Container
+
+from gcs.base import ids
+from gcs.cluster.groups.record import Group
+from gcs.cluster.groups.table import GroupTable
+from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.placement.reasons import why_infeasible
+from gcs.ports.environment import Environment
+from gcs.ports.resumable import Steps
+
+_KIND = "infeasible_placement_group"
+_SECONDS_FOR_NODES_TO_JOIN = 2.0
+_EXPLAINED_AT_ONCE = 5
+
+
+class InfeasibleWarnings:
+    def __init__(
+        self,
+        env: Environment,
+        table: GroupTable,
+        view: ResourceView,
+        infeasible: Container[Group],
+        warn_driver: Callable[[str, str, bytes], object],
+    ) -> None:
+        self._env = env
+        self._table = table
+        self._view = view
+        self._infeasible = infeasible
+        self._warn_driver = warn_driver
+        self._newest: dict[Group, None] = {}
+
+    def warn_soon(self, group: Group) -> None:
+        if not group.has_warned:
+            if not self._newest:
+                self._env.clock.call_later(_SECONDS_FOR_NODES_TO_JOIN / 2, self._close_batch)
+            self._newest[group] = None
+
+    def _close_batch(self) -> None:
+        groups, self._newest = list(self._newest), {}
+        self._env.clock.call_later(
+            _SECONDS_FOR_NODES_TO_JOIN, lambda: self._env.resumable.run(self._warn(groups))
+        )
+
+    def _warn(self, groups: list[Group]) -> Steps:
+        by_job: Counter[bytes] = Counter()
+        for group in groups:
+            if group in self._infeasible and not group.has_warned:
+                group.has_warned = True
+                self._table.save(group, self._table.row(group))
+                by_job[job_id := ids.job_of(group.id)] += 1
+                if by_job[job_id] <= _EXPLAINED_AT_ONCE:
+                    why = why_infeasible(group.demand(), self._view.not_draining_as_last_read())
+                    text = f"Placement group {group.title} does not fit this cluster."
+                    self._warn_driver(_KIND, " ".join([text, *why]), job_id)
+            yield
+        for job_id, count in by_job.items():
+            if (more := count - _EXPLAINED_AT_ONCE) > 0:
+                text = f"{more} more placement groups do not fit this cluster. Ask `gcs why ID`."
+                self._warn_driver(_KIND, text, job_id)

@@ -1,0 +1,151 @@
+"""One try at placing a group: what it asks for, and what its choices so far leave on each node."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import NamedTuple
+
+from gcs.placement import devices, shapes
+from gcs.placement.labels import matches
+from gcs.placement.node_resources import BundleId, NodeResources
+from gcs.placement.shapes import Amounts, Need, Shape
+
+Assignment = dict[int, NodeResources]
+Capacity = Callable[[NodeResources], Amounts]
+Rank = Callable[[NodeResources, Amounts, Shape], float]
+"""Given a node, what is left on it and a shape that fits there: lower is better."""
+Refusals = Mapping[bytes, Sequence[Counter[Need]]]
+"""By node id: sets of bundles that its raylet would not take, although they seemed to fit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """The unplaced part of a group."""
+
+    strategy: int
+    bundles: tuple[tuple[Need, tuple[int, ...]], ...]
+    """Indexes by need, scarcest first."""
+    used_node_ids: frozenset[bytes]
+    """Where its other bundles are."""
+    preferred_node_id: bytes
+    topology_label: str
+    topology_value: str | None
+
+    def resource_names(self) -> set[str]:
+        return {name for need, _ in self.bundles for name, _ in need.shape}
+
+
+class Obstacles(NamedTuple):
+    """What can keep bundles off a node that has enough of everything."""
+
+    stays: Callable[[NodeResources, BundleId], bool] = lambda node, bundle_id: False
+    """Whether a bundle that is there goes on holding its devices."""
+    refusals: Refusals = MappingProxyType({})
+
+
+NO_OBSTACLES = Obstacles()
+AS_THINGS_ARE = Obstacles(lambda node, bundle_id: bundle_id not in node.returning)
+
+
+def emptiest(node: NodeResources, left: Amounts, shape: Shape) -> float:
+    share = 0.0
+    for name, amount in shape:
+        share += amount / left[name]
+    return share
+
+
+class Attempt:
+    def __init__(
+        self,
+        demand: Demand,
+        nodes: list[NodeResources],
+        capacity: Capacity,
+        rank: Rank,
+        obstacles: Obstacles,
+    ) -> None:
+        self.demand = demand
+        self.nodes = nodes
+        self.rank = rank
+        self._capacity = capacity
+        self._obstacles = obstacles
+        self._refusals = obstacles.refusals
+        self.touched: dict[NodeResources, Amounts] = {}
+        self.assignment: Assignment = {}
+        self._taken: dict[NodeResources, Counter[Need]] = {}
+        self._staying: dict[NodeResources, Counter[Shape]] = {}
+        self._fractional: set[str] | None = None
+
+    def left(self, node: NodeResources) -> Amounts:
+        return self.touched[node] if node in self.touched else self._capacity(node)
+
+    def fits(self, node: NodeResources, need: Need) -> bool:
+        return (
+            shapes.fits(need.shape, self.left(node))
+            and matches(need.selector, node.labels)
+            and self.accepts(node, {need: 1})
+        )
+
+    def accepts(self, node: NodeResources, more: Mapping[Need, int]) -> bool:
+        """Of a node that has enough for them: whether its raylet may take them."""
+        if not (node.devices or self._refusals) or not self._has_obstacles(node):
+            return True
+        wanted = Counter(more) + self._taken.get(node, Counter())
+        if any(refused <= wanted for refused in self._refusals.get(node.id, ())):
+            return False
+        new = [(need.shape, count) for need, count in wanted.items()]
+        return devices.fit(node.devices, [*self._staying_on(node).items(), *new])
+
+    def _has_obstacles(self, node: NodeResources) -> bool:
+        if node.id in self._refusals:
+            return True
+        if self._fractional is None:
+            asked = (each for need, _ in self.demand.bundles for each in need.shape)
+            self._fractional = {name for name, amount in asked if amount % shapes.UNIT}
+        return node.has_shares or not self._fractional.isdisjoint(node.devices)
+
+    def likeness(self, node: NodeResources) -> object:
+        """Equal for nodes that have as much left and the same obstacles."""
+        if not self._has_obstacles(node):
+            return None
+        if node.id in self._refusals:
+            return node.id
+        parts = (node.devices, self._staying_on(node), +self._taken.get(node, Counter()))
+        return tuple(frozenset(each.items()) for each in parts)
+
+    def ranked(self, need: Need) -> list[tuple[float, int, NodeResources]]:
+        """Obstacles are left to the caller, which needs few of these nodes."""
+        shape, selector = need
+        found = []
+        for position, node in enumerate(self.nodes):
+            left = self.left(node)
+            if shapes.fits(shape, left) and (not selector or matches(selector, node.labels)):
+                found.append((self.rank(node, left, shape), position, node))
+        found.sort()
+        return found
+
+    def best_first(self, need: Need) -> Iterator[NodeResources]:
+        return (node for _, _, node in self.ranked(need))
+
+    def take(self, index: int, need: Need, node: NodeResources) -> None:
+        if node not in self.touched:
+            self.touched[node] = dict(self._capacity(node))
+        shapes.add(self.touched[node], need.shape, -1)
+        if node.devices or self._refusals:
+            self._taken.setdefault(node, Counter())[need] += 1
+        self.assignment[index] = node
+
+    def give_back(self, index: int, need: Need) -> None:
+        node = self.assignment.pop(index)
+        shapes.add(self.touched[node], need.shape)
+        if node in self._taken:
+            self._taken[node][need] -= 1
+
+    def _staying_on(self, node: NodeResources) -> Counter[Shape]:
+        if node not in self._staying:
+            self._staying[node] = Counter(
+                shape
+                for bundle_id, (shape, _) in node.bundles.items()
+                if self._obstacles.stays(node, bundle_id)
+            )
+        return self._staying[node]

@@ -1,0 +1,132 @@
+"""Looks through every placement of a group, for when the first choices lead nowhere."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from gcs.placement import shapes
+from gcs.placement.attempt import Assignment, Attempt
+from gcs.placement.labels import matches
+from gcs.placement.node_resources import NodeResources
+from gcs.placement.shapes import Amounts, Need, Shape
+
+_STEPS = 10_000
+_PLENTY = 1 << 62
+
+
+class Effort:
+    """What searching may still cost. Steps, not seconds, so that its result can be repeated."""
+
+    def __init__(self) -> None:
+        self._steps = _STEPS
+
+    @property
+    def is_spent(self) -> bool:
+        """Then a search that found nothing has proved nothing."""
+        return self._steps < 0
+
+    def spend(self, steps: int = 1) -> bool:
+        self._steps -= steps
+        return self._steps >= 0
+
+
+class Search:
+    """Depth first, a bundle at a time. It turns back as soon as some kind of bundle has fewer
+    slots than it needs, where a slot is room for one such bundle if no other kind came."""
+
+    def __init__(self, attempt: Attempt, effort: Effort) -> None:
+        self._attempt = attempt
+        self._effort = effort
+        self._indexes = dict(attempt.demand.bundles)
+        self._names = sorted(attempt.demand.resource_names())
+        self._selectors = list(dict.fromkeys(need.selector for need in self._indexes))
+        self._slots_by_state: dict[object, list[int]] = {}
+        self._nodes: list[NodeResources] = []
+        self._spare_slots = [-len(indexes) for indexes in self._indexes.values()]
+
+    def run(self) -> Assignment | None:
+        if not self._has_enough_in_all() or not self._choose_nodes():
+            return None
+        tightest_first = sorted(zip(self._spare_slots, enumerate(self._indexes), strict=True))
+        order = [
+            (kind, need, index)
+            for _, (kind, need) in tightest_first
+            for index in self._indexes[need]
+        ]
+        stack = [self._choices(*order[0], start=0)]
+        while stack and not self._effort.is_spent:
+            if (position := next(stack[-1], None)) is None:
+                stack.pop()
+            elif (depth := len(stack)) == len(order):
+                return self._attempt.assignment
+            else:  # Bundles of a kind can be swapped, so only one order of theirs is tried.
+                is_same_kind = order[depth][0] == order[depth - 1][0]
+                stack.append(self._choices(*order[depth], start=position if is_same_kind else 0))
+        return None
+
+    def _has_enough_in_all(self) -> bool:
+        missing: Amounts = {}
+        for need, indexes in self._indexes.items():
+            shapes.add(missing, need.shape, len(indexes))
+        left = list(map(self._attempt.left, self._attempt.nodes))
+        return all(
+            sum(max(0, each.get(name, 0)) for each in left) >= amount
+            for name, amount in missing.items()
+        )
+
+    def _choose_nodes(self) -> bool:
+        """Of nodes that are alike, no more than there are bundles. False if they cannot do."""
+        bundles, alike = sum(map(len, self._indexes.values())), Counter[object]()
+        for node in self._attempt.nodes:
+            alike[state := self._state(node)] += 1
+            if alike[state] <= bundles and any(slots := self._slots(node)):
+                self._nodes.append(node)
+                self._add_slots(slots, 1)
+            if self._effort.is_spent:
+                return False
+        return min(self._spare_slots) >= 0
+
+    def _choices(self, kind: int, need: Need, index: int, start: int) -> Iterator[int]:
+        """Each position at which the bundle now is, until the next is asked for."""
+        attempt, tried = self._attempt, set()
+        for position in range(start, len(self._nodes)):
+            node = self._nodes[position]
+            if not self._effort.spend():
+                return
+            if not attempt.fits(node, need) or (state := self._state(node)) in tried:
+                continue
+            tried.add(state)
+            before = self._slots(node)
+            attempt.take(index, need, node)
+            lost = [old - new for old, new in zip(before, self._slots(node), strict=True)]
+            lost[kind] -= 1
+            self._add_slots(lost, -1)
+            if self._effort.spend(5 + len(lost) // 4) and min(self._spare_slots) >= 0:
+                yield position
+            self._add_slots(lost, 1)
+            attempt.give_back(index, need)
+
+    def _state(self, node: NodeResources) -> object:
+        left = self._attempt.left(node)
+        return (
+            *(left.get(name, 0) for name in self._names),
+            *(matches(selector, node.labels) for selector in self._selectors),
+            self._attempt.likeness(node),
+        )
+
+    def _slots(self, node: NodeResources) -> list[int]:
+        if (slots := self._slots_by_state.get(state := self._state(node))) is None:
+            self._effort.spend(len(self._indexes))
+            left = self._attempt.left(node)
+            slots = self._slots_by_state[state] = [
+                _times_in(left, need.shape) if matches(need.selector, node.labels) else 0
+                for need in self._indexes
+            ]
+        return slots
+
+    def _add_slots(self, slots: list[int], sign: int) -> None:
+        pairs = zip(self._spare_slots, slots, strict=True)
+        self._spare_slots = [spare + sign * more for spare, more in pairs]
+
+
+def _times_in(left: Amounts, shape: Shape) -> int:
+    return max(0, min((left.get(name, 0) // amount for name, amount in shape), default=_PLENTY))
