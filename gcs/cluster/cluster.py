@@ -40,7 +40,9 @@ from gcs.cluster.rows import RowLoader
 from gcs.cluster.sweeper import Sweeper, Sweeps
 from gcs.cluster.tasks.archive import TaskArchive
 from gcs.cluster.tasks.buffer import TaskEventBuffer
+from gcs.cluster.tasks.checkpoint import TaskCheckpoint
 from gcs.cluster.tasks.endings import TaskEndings
+from gcs.cluster.tasks.long_tasks import LongTasks
 from gcs.cluster.usage_tags import UsageTags
 from gcs.cluster.workers.lost_workers import LostWorkers
 from gcs.cluster.workers.workers import Workers
@@ -77,8 +79,10 @@ class Cluster:
         self._tombstones = tombstones = Tombstones(env.store)
         self._retention = Retention(env, jobs, tombstones, runtime_envs)
         self.task_archive = TaskArchive(env)
-        self.tasks = TaskEventBuffer(env, self.task_archive, jobs.is_finished)
-        self._task_endings = TaskEndings(env, self.tasks, jobs, workers)
+        checkpoint = TaskCheckpoint(env)
+        self.tasks = TaskEventBuffer(env, self.task_archive, checkpoint, jobs.is_finished)
+        self._long_tasks = LongTasks(env, self.tasks, checkpoint, jobs, workers)
+        self._task_endings = TaskEndings(env, self.tasks, self._long_tasks, jobs, workers)
 
         self.group_table = groups = GroupTable(env, tombstones, self._group_placed_or_removed)
         self.actor_table = actors = ActorTable(
@@ -160,6 +164,7 @@ class Cluster:
             self.membership,
             self.workers,
             self.autoscaler,
+            self._long_tasks,
         ):
             part.resume()
         self._sweeper.start()

@@ -36,7 +36,7 @@ class TaskArchive:
         return sum(self._store.delete(_TABLE, key) for key, _ in oldest)
 
     def of_task(self, task_id: bytes) -> list[bytes]:
-        if len(task_id) != ids.TASK:
+        if len(task_id) != ids.TASK or ids.is_nil(task_id):
             return []
         return self._store.get_many(_TABLE, self._store.keys(_TABLE, task_id))
 

@@ -14,6 +14,8 @@ from gcs.base import ids
 from gcs.base.holdings import TASK_ATTEMPTS
 from gcs.base.ledger import ALLOCATOR_ROUNDING, Usage
 from gcs.cluster.tasks.archive import TaskArchive
+from gcs.cluster.tasks.checkpoint import TaskCheckpoint
+from gcs.cluster.tasks.guesses import without_guess
 from gcs.cluster.tasks.packing import Pack, Unpacker
 from gcs.ports.environment import Environment
 from gcs.protos import common_pb2
@@ -44,7 +46,11 @@ job_of_attempt: Callable[[bytes], bytes] = itemgetter(slice(_JOB_START, ids.TASK
 
 class TaskEventBuffer:
     def __init__(
-        self, env: Environment, archive: TaskArchive, is_finished_job: Callable[[bytes], bool]
+        self,
+        env: Environment,
+        archive: TaskArchive,
+        checkpoint: TaskCheckpoint,
+        is_finished_job: Callable[[bytes], bool],
     ) -> None:
         count = env.ray.task_events_max_num_task_in_gcs
         self._max_count = count if count > 0 else 1 << 62
@@ -63,6 +69,8 @@ class TaskEventBuffer:
         """Attempts whose owner has yet to say what they are."""
         self._archive = archive
         """It shares the cap on the count, and is the first to give way."""
+        self._checkpoint = checkpoint
+        """An attempt that is saved there is written again at each change."""
         self._is_finished_job = is_finished_job
         self._dropped: tuple[set[int], set[int]] = (set(), set())
         self._row_bytes = 0
@@ -81,6 +89,7 @@ class TaskEventBuffer:
     def usage(self) -> Usage:
         count = sum(map(len, self.stages))
         marks = len(self.worker_of) + len(self.undefined) + sum(map(len, self._dropped))
+        marks += len(self._checkpoint.saved)
         rows = int(self._row_bytes * ALLOCATOR_ROUNDING) + count * _ROW_OVERHEAD_BYTES
         return Usage(count, rows + marks * _MARK_BYTES)
 
@@ -99,11 +108,20 @@ class TaskEventBuffer:
             self._pack_oldest()
             self.shrink(self._max_bytes)
             if self.reported - reported < _ADDED_AT_ONCE:
+                self.note_losses()
                 return
+
+    def row(self, key: bytes) -> bytes | None:
+        return next((self.unpack(key, each[key]) for each in self.stages if key in each), None)
+
+    def note_losses(self) -> None:
+        unsaved = sum(map(len, self.stages)) - len(self._checkpoint.saved)
+        self._checkpoint.note_losses(self.attempts_dropped + unsaved)
 
     def _merge(self, events: Iterable[tuple[TaskEvents, bytes]]) -> None:
         running, waiting, failed, finished = self.stages
         recently_dropped, dropped_before = self._dropped
+        saved = self._checkpoint.saved
         running_job_id, largest_row, new_keys = b"", self._max_bytes // 4, []
         for event, part in events:
             self.reported += 1
@@ -132,6 +150,9 @@ class TaskEventBuffer:
                     self.first_attempts_by_type[task_type] += 1
             elif old is None:
                 self.undefined.add(key)
+            if stage is failed:
+                stage = self._retract_guess(key, event)
+                old = stage[key]
             target = stage
             if event.HasField("state_updates"):
                 target = self._stage_after(key, stage, event)
@@ -151,6 +172,8 @@ class TaskEventBuffer:
                 row = self._compact(row)
             target[key] = row
             self._row_bytes += len(row)
+            if key in saved:
+                self._checkpoint.save(key, row)
             if len(row) > largest_row:  # It would push out too many others.
                 self._charge(new_keys, 1)
                 new_keys.clear()
@@ -171,9 +194,11 @@ class TaskEventBuffer:
 
     def mark_failed(self, key: bytes, part: bytes) -> None:
         stage = self.running if key in self.running else self.waiting
-        self.failed[key] = self.unpack(key, stage.pop(key)) + part
+        row = self.failed[key] = self.unpack(key, stage.pop(key)) + part
         self.worker_of.pop(key, None)
         self._row_bytes += len(part)
+        if key in self._checkpoint.saved:
+            self._checkpoint.save(key, row)
 
     def move_to_archive(self, key: bytes) -> None:
         """Only for an attempt that has ended. One that nobody defined could never be listed."""
@@ -181,6 +206,8 @@ class TaskEventBuffer:
             return
         self._uncount(held)
         self._charge([key], -1)
+        if key in self._checkpoint.saved:
+            self._checkpoint.discard(key)
         if key in self.undefined:
             self.undefined.remove(key)
         else:
@@ -214,6 +241,16 @@ class TaskEventBuffer:
             (self.failed if has_failed else self.finished)[key] = row
             self._row_bytes += len(row)
             self._charge([key], 1)
+
+    def _retract_guess(self, key: bytes, event: TaskEvents) -> Rows:
+        """Of a failed attempt, if the event has its true end. Returns the stage that it is in."""
+        states, old = event.state_updates.state_ts_ns, self.unpack(key, self.failed[key])
+        if (_FINISHED not in states and _FAILED not in states) or not (row := without_guess(old)):
+            return self.failed
+        del self.failed[key]
+        self.waiting[key] = row
+        self._row_bytes += len(row) - len(old)
+        return self.waiting
 
     def _stage_after(self, key: bytes, stage: Rows, event: TaskEvents) -> Rows:
         update = event.state_updates
@@ -264,6 +301,8 @@ class TaskEventBuffer:
             self._uncount(stage.pop(key))
             self.worker_of.pop(key, None)
         self.undefined.difference_update(keys)
+        for key in self._checkpoint.saved.intersection(keys):
+            self._checkpoint.discard(key)
         self._charge(keys, -1)
         self._remember_dropped(keys)
 

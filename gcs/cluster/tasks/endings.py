@@ -4,12 +4,13 @@ from collections.abc import Callable, Container, Iterable, Iterator
 
 from gcs.base.ledger import Usage
 from gcs.cluster.jobs.jobs import Jobs
+from gcs.cluster.tasks import guesses
 from gcs.cluster.tasks.buffer import Rows, TaskEventBuffer, job_of_attempt
+from gcs.cluster.tasks.long_tasks import LongTasks
 from gcs.cluster.workers.record import describe_exit
 from gcs.cluster.workers.workers import Workers
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
-from gcs.protos import common_pb2
 from gcs.protos.tasks_pb2 import TaskEvents
 from gcs.protos.workers_pb2 import WorkerTableData
 
@@ -47,10 +48,16 @@ class _DelayedBatch:
 
 class TaskEndings:
     def __init__(
-        self, env: Environment, buffer: TaskEventBuffer, jobs: Jobs, workers: Workers
+        self,
+        env: Environment,
+        buffer: TaskEventBuffer,
+        long_tasks: LongTasks,
+        jobs: Jobs,
+        workers: Workers,
     ) -> None:
         self._env = env
         self._buffer = buffer
+        self._long_tasks = long_tasks
         self._jobs = jobs
         self._workers = workers
         self._dead_workers = _DelayedBatch(
@@ -96,8 +103,8 @@ class TaskEndings:
                 continue
             if worker_id not in parts:
                 worker = self._workers.row(worker_id) or WorkerTableData()
-                text = f"Worker running the task ({worker_id.hex()}) died. {describe_exit(worker)}"
-                parts[worker_id] = _failure(worker.end_time_ms or ended[worker_id], text)
+                time_ms = worker.end_time_ms or ended[worker_id]
+                parts[worker_id] = guesses.worker_died(time_ms, worker_id, describe_exit(worker))
             self._buffer.mark_failed(key, parts[worker_id])
             yield
 
@@ -107,11 +114,11 @@ class TaskEndings:
             if key and (held := buffer.running.get(key) or buffer.waiting.get(key)):
                 job_id = job_of_attempt(key)
                 outlives_job = job_id in self._jobs.live and (
-                    TaskEvents.FromString(buffer.unpack(key, held)).task_info.is_detached_actor
+                    self._long_tasks.has_live_owner(key)
+                    or TaskEvents.FromString(buffer.unpack(key, held)).task_info.is_detached_actor
                 )
                 if not outlives_job:
-                    text = f"Job finishes ({job_id.hex()}) before this task did: its driver exited."
-                    buffer.mark_failed(key, _failure(ended[job_id], text))
+                    buffer.mark_failed(key, guesses.job_finished(ended[job_id], job_id))
             yield
 
     def _archive_defined(self, ended: dict[bytes, int]) -> Steps:
@@ -141,11 +148,3 @@ def _attempts_of(job_ids: Container[bytes], stages: Iterable[Rows]) -> Iterator[
     for page in _pages(stages):
         yield from [key for key in page if job_of_attempt(key) in job_ids]
         yield b""
-
-
-def _failure(time_ms: int, text: str) -> bytes:
-    part = TaskEvents()
-    part.state_updates.state_ts_ns[common_pb2.FAILED] = min(time_ms * 1_000_000, 2**63 - 1)
-    part.state_updates.error_info.error_type = common_pb2.WORKER_DIED
-    part.state_updates.error_info.error_message = text[:4000]
-    return part.SerializeToString()

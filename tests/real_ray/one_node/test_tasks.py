@@ -54,7 +54,7 @@ def test_prints_reach_their_own_driver_only(cluster, driver):
     assert "FOR THE SECOND DRIVER" not in driver.output
 
 
-def test_a_working_dir_reaches_the_workers_and_is_deleted_after_its_job(cluster, tmp_path):
+def test_a_working_dir_reaches_the_workers_and_outlives_its_job(cluster, tmp_path):
     (tmp_path / "shipped_module.py").write_text("ANSWER = 42\n")
     # Above gRPC's default limit of 4 MiB, even when compressed.
     (tmp_path / "data.bin").write_bytes(os.urandom(5 * 2**20))
@@ -72,4 +72,5 @@ def test_a_working_dir_reaches_the_workers_and_is_deleted_after_its_job(cluster,
             assert len(cluster.kv_get(uri.encode())) > size
         assert (answer, size) == (42, 5 * 2**20)
         assert folder != tmp_path
-        wait_until(lambda: not cluster.kv_get(uri.encode()), "the package is deleted")
+    wait_until(lambda: cluster.status()["accounts"]["unused_packages"]["entries"], "it is unused")
+    assert len(cluster.kv_get(uri.encode())) > size
