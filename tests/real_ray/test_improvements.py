@@ -168,7 +168,7 @@ def test_a_preemption_costs_exactly_nothing(cluster, driver, tmp_path, in_constr
 
     driver.call(lambda: wait_for_actor_state(actor_id, "DEAD")["State"])
     assert len(runs.read_text().split()) == 4
-    [dead] = driver.call(list_nodes, filters=[("node_id", "=", node.id)])
+    [dead] = [each for each in driver.call(list_nodes) if each.node_id == node.id]
     assert "the spot price rose" in dead.state_message
     cluster.kill_node(spare)
 

@@ -17,7 +17,7 @@ def python_with_own_network(sandbox):
     as_root = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
     spaces = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     launcher = ["unshare", *as_root, *spaces, "sh", "-c", _PREPARE, "sh"]
-    trial = "ip netns add trial && ip link add a type bridge && ip link add b type veth peer c"
+    trial = "ip netns add one && ip link add type bridge && ip link add type veth"
     if (
         not shutil.which("unshare")
         or sandbox.run(*launcher, "sh", "-c", trial, check=False).returncode
