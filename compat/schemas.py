@@ -46,7 +46,8 @@ def types_in(schemas: Iterable[FileDescriptorProto]) -> Types:
     found: Types = {}
     for schema in schemas:
         package = next((f"{p}." for p in _PACKAGES if p.split(".")[-1] in schema.package), "")
-        found.update(_nested(package, schema.message_type, schema.enum_type))
+        for name, members in _nested(package, schema.message_type, schema.enum_type):
+            found.setdefault(name, {}).update(members)  # We have `RayEvent` in two halves.
     return found
 
 

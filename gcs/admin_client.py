@@ -26,7 +26,7 @@ class AdminClient:
         self.missing_token = ""
         """Why no token is sent. A cluster with authentication off needs none."""
         try:
-            self._metadata = bearer_metadata(load_token(config.AUTH_MODE, os.environ))
+            self._metadata = bearer_metadata(load_token(config, os.environ))
         except StartupError as error:
             self._metadata, self.missing_token = (), str(error)
         credentials = load_tls(read_tls_files(config)).client

@@ -1,6 +1,8 @@
 """A latency histogram of fixed size."""
 
+import math
 from bisect import bisect_left
+from collections.abc import Sequence
 
 BOUNDS_SECONDS = [50e-6 * 2 ** (step / 2) for step in range(42)]
 
@@ -15,6 +17,13 @@ class Latency:
     def add(self, seconds: float) -> None:
         self.counts[bisect_left(BOUNDS_SECONDS, seconds)] += 1
         self.total_seconds += seconds
+
+    def counts_up_to(self, bounds: Sequence[float]) -> list[int]:
+        """For a histogram with fewer buckets. Each of ours goes where its middle lies."""
+        counts = [0] * (len(bounds) + 1)
+        for upper, count in zip([*BOUNDS_SECONDS, math.inf], self.counts, strict=True):
+            counts[bisect_left(bounds, upper / 2**0.25)] += count
+        return counts
 
     def percentile(self, percent: float) -> float:
         """The upper bound of the bucket that holds it: at most 42% above the true figure."""

@@ -1,20 +1,26 @@
 """The cluster in figures, under the names and labels that Ray's dashboards query."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
+from gcs.base.latency import Latency
 from gcs.cluster.actors import record as actor_record
 from gcs.cluster.actors.table import ActorTable
 from gcs.cluster.groups import record as group_record
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.jobs.jobs import Jobs
 from gcs.cluster.tasks.buffer import TaskEventBuffer
+from gcs.ports.environment import Environment
+from gcs.ports.store import Table
+from gcs.protos.groups_pb2 import PlacementGroupStats
 
 Labels = tuple[tuple[str, str], ...]
 
 _MAX_CLASSES = 256
+_MAX_JOBS = 1000
 _FROM_GCS = ("Source", "gcs")
 
 
@@ -22,20 +28,31 @@ class Metric(NamedTuple):
     name: str
     """Ray's agent puts `ray_` before it."""
     description: str
-    values: dict[Labels, int]
+    values: Mapping[Labels, float]
     is_counter: bool = False
+    ends_at_zero: bool = True
+    """The agent repeats a gauge's last value for a while, so one that has gone needs a 0."""
+
+
+class Histogram(NamedTuple):
+    name: str
+    description: str
+    bounds_ms: tuple[float, ...]
+    values: Mapping[Labels, Latency]
 
 
 class RayMetrics:
     def __init__(
         self,
-        counters: Counter[str],
+        env: Environment,
         jobs: Jobs,
         actor_table: ActorTable,
         group_table: GroupTable,
         tasks: TaskEventBuffer,
     ) -> None:
-        self._counters = counters
+        self._counters = env.counters
+        self._clock = env.clock
+        self._store = env.store
         self._jobs = jobs
         self._actor_table = actor_table
         self._group_table = group_table
@@ -45,8 +62,20 @@ class RayMetrics:
         counters, tasks = self._counters, self._tasks
         yield Metric("actors", "Actors by state and class.", self._actors())
         yield Metric("placement_groups", "Placement groups by state.", self._groups())
-        running = sum(not job.finished for job in self._jobs.live.values())
-        yield Metric("running_jobs", "Jobs that are running.", {(): running})
+        yield Metric("gcs_actors_count", "Actors by stage.", self._actor_stages())
+        yield Metric(
+            "gcs_placement_group_count", "Placement groups by stage.", self._group_stages()
+        )
+        running, now_ms = (
+            [j for j in self._jobs.live.values() if not j.finished],
+            self._clock.now_ms(),
+        )
+        yield Metric("running_jobs", "Jobs that are running.", {(): len(running)})
+        ages: dict[Labels, float] = {
+            (("JobId", job.id.hex()),): (now_ms - job.started_ms) / 1000
+            for job in islice(running, _MAX_JOBS)
+        }
+        yield Metric("job_duration_s", "How long each job has run.", ages, ends_at_zero=False)
         for name, description, counter in (
             ("finished_jobs", "Jobs that have finished.", "jobs_finished"),
             ("node_failure_total", "Nodes that died unexpectedly.", "node_failures"),
@@ -88,6 +117,25 @@ class RayMetrics:
             )
         return values
 
+    def _actor_stages(self) -> dict[Labels, int]:
+        by_id = self._actor_table.by_id
+        counts = Counter(map(attrgetter("state"), by_id.values()))
+        return _by_state(
+            Registered=len(by_id),
+            Unresolved=counts[actor_record.UNREADY],
+            Pending=counts[actor_record.PENDING] + counts[actor_record.RESTARTING],
+            Created=counts[actor_record.ALIVE],
+            Destroyed=self._store.history_count(Table.ACTORS),
+        )
+
+    def _group_stages(self) -> dict[Labels, int]:
+        groups = self._group_table.by_id.values()
+        waiting = [each.scheduling_state for each in groups if each.state != group_record.CREATED]
+        infeasible = waiting.count(PlacementGroupStats.INFEASIBLE)
+        return _by_state(
+            Registered=len(groups), Pending=len(waiting) - infeasible, Infeasible=infeasible
+        )
+
     def _groups(self) -> dict[Labels, int]:
         counts = Counter(map(attrgetter("state"), self._group_table.by_id.values()))
         counts[group_record.REMOVED] = self._counters["groups_removed"]
@@ -95,3 +143,7 @@ class RayMetrics:
             (("State", name), _FROM_GCS): counts[state]
             for state, name in group_record.STATE_NAMES.items()
         }
+
+
+def _by_state(**counts: int) -> dict[Labels, int]:
+    return {(("State", state),): count for state, count in counts.items()}

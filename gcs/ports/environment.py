@@ -4,13 +4,14 @@ Nothing that they send leaves the process before the rows that they wrote in the
 committed: what is behind these interfaces holds it back.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from gcs.base.clients import Clients
 from gcs.base.holdings import Holdings
 from gcs.base.journal import Journal
+from gcs.base.latency import Latency
 from gcs.base.ledger import Ledger
 from gcs.ports.admission import Admission
 from gcs.ports.audit import Audit
@@ -20,6 +21,7 @@ from gcs.ports.outbox import Outbox
 from gcs.ports.peers import Peers
 from gcs.ports.resumable import ResumableWork
 from gcs.ports.store import Spool, Store
+from gcs.ports.transitions import Observer
 from gcs.settings.definition import Settings
 from gcs.settings.ray_config import RayConfig
 
@@ -39,6 +41,8 @@ class Environment:
     random_bytes: Callable[[int], bytes]
     log_spool: Spool | None = None
     events: EventSink | None = None
+    observe: Observer | None = None
+    latencies: defaultdict[str, Latency] = field(default_factory=lambda: defaultdict(Latency))
     quarantined: Collection[str] = ()
     """The records, requests and sweeps that have made earlier servers fail."""
     journal: Journal = field(init=False)

@@ -14,15 +14,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _load(b'\n\x15gcs/protos/otlp.proto\x12\rlean_gcs.otlp\"6\n\x08\x41nyValue\x12\x19\n\x0cstring_value\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\x0f\n\r_string_value\"?\n\x08KeyValue\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.lean_gcs.otlp.AnyValue\"|\n\x0fNumberDataPoint\x12\x16\n\x0etime_unix_nano\x18\x03 \x01(\x06\x12\x16\n\tas_double\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12+\n\nattributes\x18\x07 \x03(\x0b\x32\x17.lean_gcs.otlp.KeyValueB\x0c\n\n_as_double\"<\n\x05Gauge\x12\x33\n\x0b\x64\x61ta_points\x18\x01 \x03(\x0b\x32\x1e.lean_gcs.otlp.NumberDataPoint\"\x98\x01\n\x03Sum\x12\x33\n\x0b\x64\x61ta_points\x18\x01 \x03(\x0b\x32\x1e.lean_gcs.otlp.NumberDataPoint\x12\x46\n\x17\x61ggregation_temporality\x18\x02 \x01(\x0e\x32%.lean_gcs.otlp.AggregationTemporality\x12\x14\n\x0cis_monotonic\x18\x03 \x01(\x08\"}\n\x06Metric\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12%\n\x05gauge\x18\x05 \x01(\x0b\x32\x14.lean_gcs.otlp.GaugeH\x00\x12!\n\x03sum\x18\x07 \x01(\x0b\x32\x12.lean_gcs.otlp.SumH\x00\x42\x06\n\x04\x64\x61ta\"6\n\x0cScopeMetrics\x12&\n\x07metrics\x18\x02 \x03(\x0b\x32\x15.lean_gcs.otlp.Metric\"E\n\x0fResourceMetrics\x12\x32\n\rscope_metrics\x18\x02 \x03(\x0b\x32\x1b.lean_gcs.otlp.ScopeMetrics\"W\n\x1b\x45xportMetricsServiceRequest\x12\x38\n\x10resource_metrics\x18\x01 \x03(\x0b\x32\x1e.lean_gcs.otlp.ResourceMetrics*d\n\x16\x41ggregationTemporality\x12\'\n#AGGREGATION_TEMPORALITY_UNSPECIFIED\x10\x00\x12!\n\x1d\x41GGREGATION_TEMPORALITY_DELTA\x10\x01\x62\x06proto3')
+DESCRIPTOR = _load(b'\n\x15gcs/protos/otlp.proto\x12\rlean_gcs.otlp\"6\n\x08\x41nyValue\x12\x19\n\x0cstring_value\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\x0f\n\r_string_value\"?\n\x08KeyValue\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.lean_gcs.otlp.AnyValue\"|\n\x0fNumberDataPoint\x12\x16\n\x0etime_unix_nano\x18\x03 \x01(\x06\x12\x16\n\tas_double\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12+\n\nattributes\x18\x07 \x03(\x0b\x32\x17.lean_gcs.otlp.KeyValueB\x0c\n\n_as_double\"<\n\x05Gauge\x12\x33\n\x0b\x64\x61ta_points\x18\x01 \x03(\x0b\x32\x1e.lean_gcs.otlp.NumberDataPoint\"\x98\x01\n\x03Sum\x12\x33\n\x0b\x64\x61ta_points\x18\x01 \x03(\x0b\x32\x1e.lean_gcs.otlp.NumberDataPoint\x12\x46\n\x17\x61ggregation_temporality\x18\x02 \x01(\x0e\x32%.lean_gcs.otlp.AggregationTemporality\x12\x14\n\x0cis_monotonic\x18\x03 \x01(\x08\"\x98\x01\n\x12HistogramDataPoint\x12\x16\n\x0etime_unix_nano\x18\x03 \x01(\x06\x12\r\n\x05\x63ount\x18\x04 \x01(\x06\x12\x15\n\rbucket_counts\x18\x06 \x03(\x06\x12\x17\n\x0f\x65xplicit_bounds\x18\x07 \x03(\x01\x12+\n\nattributes\x18\t \x03(\x0b\x32\x17.lean_gcs.otlp.KeyValue\"\x8b\x01\n\tHistogram\x12\x36\n\x0b\x64\x61ta_points\x18\x01 \x03(\x0b\x32!.lean_gcs.otlp.HistogramDataPoint\x12\x46\n\x17\x61ggregation_temporality\x18\x02 \x01(\x0e\x32%.lean_gcs.otlp.AggregationTemporality\"\xac\x01\n\x06Metric\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12%\n\x05gauge\x18\x05 \x01(\x0b\x32\x14.lean_gcs.otlp.GaugeH\x00\x12!\n\x03sum\x18\x07 \x01(\x0b\x32\x12.lean_gcs.otlp.SumH\x00\x12-\n\thistogram\x18\t \x01(\x0b\x32\x18.lean_gcs.otlp.HistogramH\x00\x42\x06\n\x04\x64\x61ta\"6\n\x0cScopeMetrics\x12&\n\x07metrics\x18\x02 \x03(\x0b\x32\x15.lean_gcs.otlp.Metric\"E\n\x0fResourceMetrics\x12\x32\n\rscope_metrics\x18\x02 \x03(\x0b\x32\x1b.lean_gcs.otlp.ScopeMetrics\"W\n\x1b\x45xportMetricsServiceRequest\x12\x38\n\x10resource_metrics\x18\x01 \x03(\x0b\x32\x1e.lean_gcs.otlp.ResourceMetrics*d\n\x16\x41ggregationTemporality\x12\'\n#AGGREGATION_TEMPORALITY_UNSPECIFIED\x10\x00\x12!\n\x1d\x41GGREGATION_TEMPORALITY_DELTA\x10\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gcs.protos.otlp_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_AGGREGATIONTEMPORALITY']._serialized_start=847
-  _globals['_AGGREGATIONTEMPORALITY']._serialized_end=947
+  _globals['_AGGREGATIONTEMPORALITY']._serialized_start=1192
+  _globals['_AGGREGATIONTEMPORALITY']._serialized_end=1292
   _globals['_ANYVALUE']._serialized_start=40
   _globals['_ANYVALUE']._serialized_end=94
   _globals['_KEYVALUE']._serialized_start=96
@@ -33,12 +33,16 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_GAUGE']._serialized_end=347
   _globals['_SUM']._serialized_start=350
   _globals['_SUM']._serialized_end=502
-  _globals['_METRIC']._serialized_start=504
-  _globals['_METRIC']._serialized_end=629
-  _globals['_SCOPEMETRICS']._serialized_start=631
-  _globals['_SCOPEMETRICS']._serialized_end=685
-  _globals['_RESOURCEMETRICS']._serialized_start=687
-  _globals['_RESOURCEMETRICS']._serialized_end=756
-  _globals['_EXPORTMETRICSSERVICEREQUEST']._serialized_start=758
-  _globals['_EXPORTMETRICSSERVICEREQUEST']._serialized_end=845
+  _globals['_HISTOGRAMDATAPOINT']._serialized_start=505
+  _globals['_HISTOGRAMDATAPOINT']._serialized_end=657
+  _globals['_HISTOGRAM']._serialized_start=660
+  _globals['_HISTOGRAM']._serialized_end=799
+  _globals['_METRIC']._serialized_start=802
+  _globals['_METRIC']._serialized_end=974
+  _globals['_SCOPEMETRICS']._serialized_start=976
+  _globals['_SCOPEMETRICS']._serialized_end=1030
+  _globals['_RESOURCEMETRICS']._serialized_start=1032
+  _globals['_RESOURCEMETRICS']._serialized_end=1101
+  _globals['_EXPORTMETRICSSERVICEREQUEST']._serialized_start=1103
+  _globals['_EXPORTMETRICSSERVICEREQUEST']._serialized_end=1190
 # @@protoc_insertion_point(module_scope)

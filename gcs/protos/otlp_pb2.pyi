@@ -53,17 +53,41 @@ class Sum(_message.Message):
     is_monotonic: bool
     def __init__(self, data_points: _Optional[_Iterable[_Union[NumberDataPoint, _Mapping]]] = ..., aggregation_temporality: _Optional[_Union[AggregationTemporality, str]] = ..., is_monotonic: bool = ...) -> None: ...
 
+class HistogramDataPoint(_message.Message):
+    __slots__ = ("time_unix_nano", "count", "bucket_counts", "explicit_bounds", "attributes")
+    TIME_UNIX_NANO_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    BUCKET_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    EXPLICIT_BOUNDS_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    time_unix_nano: int
+    count: int
+    bucket_counts: _containers.RepeatedScalarFieldContainer[int]
+    explicit_bounds: _containers.RepeatedScalarFieldContainer[float]
+    attributes: _containers.RepeatedCompositeFieldContainer[KeyValue]
+    def __init__(self, time_unix_nano: _Optional[int] = ..., count: _Optional[int] = ..., bucket_counts: _Optional[_Iterable[int]] = ..., explicit_bounds: _Optional[_Iterable[float]] = ..., attributes: _Optional[_Iterable[_Union[KeyValue, _Mapping]]] = ...) -> None: ...
+
+class Histogram(_message.Message):
+    __slots__ = ("data_points", "aggregation_temporality")
+    DATA_POINTS_FIELD_NUMBER: _ClassVar[int]
+    AGGREGATION_TEMPORALITY_FIELD_NUMBER: _ClassVar[int]
+    data_points: _containers.RepeatedCompositeFieldContainer[HistogramDataPoint]
+    aggregation_temporality: AggregationTemporality
+    def __init__(self, data_points: _Optional[_Iterable[_Union[HistogramDataPoint, _Mapping]]] = ..., aggregation_temporality: _Optional[_Union[AggregationTemporality, str]] = ...) -> None: ...
+
 class Metric(_message.Message):
-    __slots__ = ("name", "description", "gauge", "sum")
+    __slots__ = ("name", "description", "gauge", "sum", "histogram")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     GAUGE_FIELD_NUMBER: _ClassVar[int]
     SUM_FIELD_NUMBER: _ClassVar[int]
+    HISTOGRAM_FIELD_NUMBER: _ClassVar[int]
     name: str
     description: str
     gauge: Gauge
     sum: Sum
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., gauge: _Optional[_Union[Gauge, _Mapping]] = ..., sum: _Optional[_Union[Sum, _Mapping]] = ...) -> None: ...
+    histogram: Histogram
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., gauge: _Optional[_Union[Gauge, _Mapping]] = ..., sum: _Optional[_Union[Sum, _Mapping]] = ..., histogram: _Optional[_Union[Histogram, _Mapping]] = ...) -> None: ...
 
 class ScopeMetrics(_message.Message):
     __slots__ = ("metrics",)

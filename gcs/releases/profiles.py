@@ -40,6 +40,7 @@ class Profile(NamedTuple):
     has_gcs_actor_scheduling: bool = False
     has_passive_head: bool = True
     """A head's processes wait while its server stands by."""
+    has_worker_events: bool = True
 
 
 _CHANNELS_BEFORE_2_57 = (
@@ -60,6 +61,7 @@ _2_57 = _2_61._replace(
     default_auth_mode="disabled",
     refuses_unasked_token=False,
     has_passive_head=False,
+    has_worker_events=False,
 )
 _2_56 = _2_57._replace(
     series=("2.56",),

@@ -19,6 +19,7 @@ from gcs.memory.allocator import Allocator
 from gcs.memory.governor import Governor
 from gcs.ports.environment import Environment
 from gcs.server.admission import AdmissionControl
+from gcs.server.authentication import new_authenticator, own_token
 from gcs.server.clock import LoopClock
 from gcs.server.configuration import Configuration
 from gcs.server.failures import Failures
@@ -41,7 +42,7 @@ from gcs.transport.grpc_server import listen
 from gcs.transport.methods import Routes
 from gcs.transport.options import channel_options, server_options
 from gcs.transport.peers import GrpcPeers
-from gcs.transport.security import Authenticator, bearer_metadata, load_tls
+from gcs.transport.security import load_tls
 
 if TYPE_CHECKING:
     from gcs.diagnostics.profiling.tracking import Capture
@@ -83,12 +84,13 @@ def build_server(config: Configuration, heartbeat: Heartbeat, capture: "Capture 
         near_budget,
     )
 
+    token = own_token(config)
     peers = GrpcPeers(
         storage.committer,
         ledger,
         channel_options(ray, lease.seconds if lease else None),
         tls.client,
-        bearer_metadata(config.token),
+        token.metadata,
         settings.memory_budget,
     )
     env = Environment(
@@ -112,11 +114,7 @@ def build_server(config: Configuration, heartbeat: Heartbeat, capture: "Capture 
     with failures.stopping_on_error():
         cluster.load()
 
-    authenticator = Authenticator(
-        config.token,
-        cluster.id if ray.enable_cluster_auth else None,
-        refuses_unasked_token=ray.profile.refuses_unasked_token,
-    )
+    authenticator = new_authenticator(config, token, cluster.id, ledger)
     dispatcher = Dispatcher(env, listener, authenticator, governor)
     connections = Connections(peers.channel_usage, tls=tls.server is not None)
     ledger.open("incoming_connections", connections.usage)

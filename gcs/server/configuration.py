@@ -49,7 +49,11 @@ def configure(
     ray = load_ray_config(flags.config_list, environment, ray_version)
     if flags.log_dir and not flags.session_dir and not ray.profile.passes_session_dir:
         flags = replace(flags, session_dir=os.path.dirname(os.path.abspath(flags.log_dir)))
-    token = last.token if last else security.load_token(ray.AUTH_MODE, environment)
+    token = last.token if last else security.load_token(ray, environment)
+    if ray.reviews_tokens and not last:  # So that a start that cannot work touches nothing.
+        from gcs.transport.kubernetes import ApiServer
+
+        ApiServer(ray, environment)
     tls_files = (last and last.tls_files) or security.read_tls_files(ray)
     location = (
         Location(last.folder, is_restart=True, redis_epoch=last.redis_epoch)

@@ -14,8 +14,10 @@ from gcs.base.json_types import Json
 from gcs.base.latency import Latency
 from gcs.cluster.cluster import Cluster
 from gcs.diagnostics.agent_metrics import AgentExporter
+from gcs.diagnostics.head_agent import HeadAgent
 from gcs.diagnostics.holders import HolderReport
 from gcs.diagnostics.memory_report import MemoryReport
+from gcs.diagnostics.ray_call_metrics import RayCallMetrics
 from gcs.diagnostics.ray_metrics import RayMetrics
 from gcs.diagnostics.recorder import Recorder
 from gcs.diagnostics.reports import Reports
@@ -25,6 +27,7 @@ from gcs.diagnostics.status import StatusReport
 from gcs.memory.governor import Governor
 from gcs.ports.environment import Environment
 from gcs.server.configuration import Configuration
+from gcs.server.exports import Exports
 from gcs.server.supervisor import LAST_EXIT_VARIABLE
 from gcs.services.admin import AdminService
 from gcs.services.leadership import Leadership
@@ -61,6 +64,10 @@ def open_metrics_endpoint(
         return None
 
 
+def _with_drops(status: Json, drops: dict[str, int]) -> Json:
+    return status | {"drops": status["drops"] | drops}
+
+
 class Monitoring:
     def __init__(
         self,
@@ -84,6 +91,8 @@ class Monitoring:
         owners = HolderReport(ledger, cluster.quotas)
         self._recorder = recorder = Recorder(env, governor, owners, storage.disk_bytes)
         self._folder = config.location.folder
+        agent = HeadAgent(cluster.nodes, flags.metrics_agent_port)
+        self._exports = exports = Exports(env, flags, agent)
         status = StatusReport(
             config.started_at,
             ledger,
@@ -94,7 +103,7 @@ class Monitoring:
             dispatcher,
             peers,
             lambda: (
-                cluster.status()
+                _with_drops(cluster.status(), exports.drops())
                 | owners.status()
                 | recorder.status()
                 | {"leadership": leadership and leadership.status()}
@@ -105,10 +114,12 @@ class Monitoring:
         self._admin = AdminService(
             env.clock, governor, status, memory, self._waits, self._explain, capture_from_start
         )
-        metrics = RayMetrics(
-            env.counters, cluster.jobs, cluster.actor_table, cluster.group_table, cluster.tasks
+        tables = RayMetrics(
+            env, cluster.jobs, cluster.actor_table, cluster.group_table, cluster.tasks
         )
-        self._exporter = AgentExporter(env, cluster.nodes, flags, metrics, governor)
+        calls = RayCallMetrics(env.latencies, dispatcher, peers, storage.committer)
+        sources = (tables.collect, calls.collect, exports.metrics)
+        self._exporter = AgentExporter(env, agent, flags, sources, governor)
         self._endpoint = open_metrics_endpoint(
             config,
             lambda: status.describe(buckets=True),
@@ -126,6 +137,7 @@ class Monitoring:
         loop.call_soon(self._sampler.start)
         loop.call_soon(self._reports.start)
         loop.call_soon(self._recorder.save)
+        self._exports.start()
         if self._env.ray.enable_metrics_collection:
             self._exporter.schedule()
 

@@ -65,9 +65,13 @@ def _run(subject: str, check: Callable[[], str]) -> Finding:
 
 
 def _check_token(ray: RayConfig, environment: Mapping[str, str]) -> str:
-    if security.load_token(ray.AUTH_MODE, environment):
-        return "Authentication is on, and there is a token."
-    return "Authentication is off."
+    if not security.load_token(ray, environment):
+        return "Authentication is off."
+    if ray.reviews_tokens:
+        from gcs.transport.kubernetes import ApiServer
+
+        ApiServer(ray, environment)
+    return "Authentication is on, and there is a token."
 
 
 def _check_tls(ray: RayConfig) -> str:

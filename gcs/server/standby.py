@@ -16,8 +16,10 @@ from gcs import __version__
 from gcs.base import ids
 from gcs.base.errors import StartupError
 from gcs.base.json_types import Json
+from gcs.base.ledger import Ledger
 from gcs.base.system import ResidentMemory
 from gcs.protos.own_pb2 import Document
+from gcs.server.authentication import new_authenticator, own_token
 from gcs.server.configuration import Configuration
 from gcs.server.monitoring import open_metrics_endpoint
 from gcs.server.process import Heartbeat, exit_at_once, on_stop_signal, report_ready, supervisor_pid
@@ -33,7 +35,7 @@ from gcs.storage.redis.loading import stored_number
 from gcs.transport.options import channel_options, server_options
 from gcs.transport.passive_server import PassiveServer
 from gcs.transport.peers import open_channel
-from gcs.transport.security import Authenticator, bearer_metadata, load_tls
+from gcs.transport.security import load_tls
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +68,7 @@ class _Standby:
         self._heartbeat = heartbeat
         self._settings = settings = config.settings.in_force
         flags, ray = config.flags, config.ray
+        self._token = own_token(config)
         self._tls = load_tls(config.tls_files)
         # The port comes first, so that a start that cannot serve leaves Redis alone.
         self._server = PassiveServer(
@@ -117,9 +120,7 @@ class _Standby:
             service = PassiveService(config.ray, copy, deferred, self._status)
             while not (cluster_id := service.cluster_id()):  # noqa: ASYNC110
                 await asyncio.sleep(_DECISION_POLL_SECONDS)
-            authenticator = Authenticator(
-                config.token, cluster_id if config.ray.enable_cluster_auth else None
-            )
+            authenticator = new_authenticator(config, self._token, cluster_id, Ledger())
             self._server.serve(authenticator, service.find)
             follower.never_give_up()
             report_ready(config, self._heartbeat, self._server.port, redis_epoch=None)
@@ -149,7 +150,7 @@ class _Standby:
                     waits = follower.watch.waits_seconds(lease.now())
                     report = StandbyReport(cluster_id.hex(), self._address, self._lag() or 0, waits)
                     request = Document(json=json.dumps(asdict(report))).SerializeToString()
-                    await send(request, metadata=bearer_metadata(config.token), timeout=2 * period)
+                    await send(request, metadata=self._token.metadata(), timeout=2 * period)
 
     def _lag(self) -> float | None:
         complete_at = self._follower.complete_at

@@ -83,15 +83,27 @@ class RayConfig:
     enable_ray_event: bool = False
     enable_export_api_write: bool = False
     enable_export_api_write_config: str = ""
+    ray_events_report_interval_ms: int = 1000
+    ray_event_recorder_max_queued_events: int = 10_000
+
+    @property
+    def export_sources(self) -> list[str]:
+        """Those of the export files that are the server's to write."""
+        named = {source.strip() for source in self.enable_export_api_write_config.split(",")}
+        return [each for each in _EXPORTS if self.enable_export_api_write or each in named]
+
+    @property
+    def has_k8s_auth_mode(self) -> bool:
+        """Ray 2.52 and 2.53 have this in place of ENABLE_K8S_TOKEN_AUTH."""
+        return self.AUTH_MODE.lower() == "k8s"
+
+    @property
+    def reviews_tokens(self) -> bool:
+        return self.ENABLE_K8S_TOKEN_AUTH or self.has_k8s_auth_mode
 
 
 SETTINGS = fields(RayConfig)[3:]
-UNSUPPORTED = {
-    "gcs_actor_scheduling_enabled": "choosing nodes for actors itself",
-    "ENABLE_K8S_TOKEN_AUTH": "checking tokens with Kubernetes",
-    "enable_ray_event": "exporting lifecycle events to the aggregator",
-    "enable_export_api_write": "writing export event files",
-}
+UNSUPPORTED = {"gcs_actor_scheduling_enabled": "choosing nodes for actors itself"}
 _UNSIGNED = {
     "max_grpc_message_size",
     "gcs_pull_resource_loads_period_milliseconds",
@@ -105,10 +117,12 @@ _UNSIGNED = {
     "gcs_mark_task_failed_on_worker_dead_delay_ms",
     "gcs_mark_task_failed_on_job_done_delay_ms",
     "metrics_report_interval_ms",
+    "ray_events_report_interval_ms",
+    "ray_event_recorder_max_queued_events",
 }
 """In Ray a negative value of these wraps round to a huge one."""
 _LARGEST = 2**31 - 1  # The most that gRPC takes: 2 GiB, or 24 days.
-_EXPORTS_OF_THE_SERVER = {"EXPORT_ACTOR", "EXPORT_NODE", "EXPORT_DRIVER_JOB"}
+_EXPORTS = ("EXPORT_ACTOR", "EXPORT_NODE", "EXPORT_DRIVER_JOB")
 
 
 def require_profile(version: str) -> Profile:
@@ -166,15 +180,11 @@ def _refuse_unsupported(config: RayConfig) -> None:
     for name, feature in UNSUPPORTED.items():
         if getattr(config, name):
             raise StartupError(f"Ray's setting {name} is on, but lean-gcs does not do {feature}.")
-    wanted = {source.strip() for source in config.enable_export_api_write_config.split(",")}
-    if refused := sorted(wanted & _EXPORTS_OF_THE_SERVER):
+    if config.ENABLE_K8S_TOKEN_AUTH and config.AUTH_MODE.lower() == "disabled":
         raise StartupError(
-            f"Ray's setting enable_export_api_write_config names {', '.join(refused)}, "
-            "but lean-gcs does not write export event files."
+            "Ray's setting ENABLE_K8S_TOKEN_AUTH is on, but authentication is off. "
+            "Set RAY_AUTH_MODE=token too."
         )
-    if config.AUTH_MODE.lower() == "k8s":
-        feature = UNSUPPORTED["ENABLE_K8S_TOKEN_AUTH"]
-        raise StartupError(f"Ray's setting AUTH_MODE is k8s, but lean-gcs does not do {feature}.")
     if not config.profile.resumes_from_folder and (
         config.gcs_storage == "rocksdb" or config.gcs_storage_path
     ):

@@ -1,11 +1,14 @@
 """The one place that orders saving and sending: commit, then let out what the step produced."""
 
-from collections import deque
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Protocol
 
+from gcs.base.latency import Latency
 from gcs.ports.outbox import Effect
 from gcs.ports.peers import CallKind
+from gcs.ports.store import Table
 from gcs.storage.lease import Lease
 from gcs.storage.sqlite_store import Change, SqliteStore
 
@@ -37,6 +40,9 @@ class Committer:
         self._mirror = mirror
         self._lease = lease
         self._unleased: deque[Effect] = deque()
+        self._unmirrored_writes: deque[tuple[float, list[Latency]]] = deque()
+        self.write_times = defaultdict[tuple[Table, bool], Latency](Latency)
+        """By table, and by whether it is a delete: from a commit's start until it is complete."""
         self.commits = 0
         self.held = 0
         """Replies, calls and publications that wait for the mirror, or for the lease."""
@@ -77,10 +83,15 @@ class Committer:
     def flush(self) -> None:
         effects, answers = self._effects + self._calls, self._answers
         self._effects, self._calls, self._answers = [], [], []
+        started = time.monotonic()
         if changes := self._store.commit():
             self.commits += 1
+            writes = [self.write_times[each.table, each.row is None] for each in changes]
             if self._mirror and self._mirror.submit(changes, self._mirrored):
                 self._unmirrored.append([])
+                self._unmirrored_writes.append((started, writes))
+            else:
+                _record(started, writes)
         if self._unmirrored:
             self._unmirrored[-1] += effects
             self.held += len(effects)
@@ -89,6 +100,7 @@ class Committer:
         _perform(answers)
 
     def _mirrored(self) -> None:
+        _record(*self._unmirrored_writes.popleft())
         effects = self._unmirrored.popleft()
         self.held -= len(effects)
         self._release(effects)
@@ -106,6 +118,12 @@ class Committer:
     def _scheduled_flush(self) -> None:
         self._scheduled = False
         self.flush()
+
+
+def _record(started: float, writes: list[Latency]) -> None:
+    seconds = time.monotonic() - started
+    for latency in writes:
+        latency.add(seconds)
 
 
 def _perform(effects: list[Effect]) -> None:

@@ -1,6 +1,7 @@
 """Takes each accepted call through authentication and admission to its method."""
 
 from collections import Counter
+from functools import partial
 
 from gcs.base.errors import CallError, GrpcCode
 from gcs.base.json_types import Json
@@ -11,7 +12,7 @@ from gcs.transport.calls import UnaryCall
 from gcs.transport.context import CallContext, Route
 from gcs.transport.deadlines import RetryDeadlines
 from gcs.transport.large_requests import LargeRequests
-from gcs.transport.listener import Event, Listener, Metadata
+from gcs.transport.listener import Event, Listener, Metadata, RawCall
 from gcs.transport.methods import Routes
 from gcs.transport.options import OPEN_CALL_BYTES
 from gcs.transport.parking import ParkedCalls
@@ -88,6 +89,9 @@ class Dispatcher:
     def drops(self) -> dict[str, int]:
         return {"large_reports": self._large_requests.reports_dropped}
 
+    def called_routes(self) -> list[Route]:
+        return [route for route in self._routes.values() if route.calls]
+
     def parked_by_method(self) -> Counter[str]:
         return +self._parked.by_method
 
@@ -97,7 +101,7 @@ class Dispatcher:
         for route in self._routes.values():
             name = route.name.rpartition("/")[2]
             by_bare_name[name] = by_bare_name.get(name, 0) + route.calls
-        called = [route for route in self._routes.values() if route.calls]
+        called = self.called_routes()
         return {
             "slots": self._slots.status() | {"parked": self._parked.total},
             "calls": by_bare_name,
@@ -113,9 +117,33 @@ class Dispatcher:
         if not self._listener.succeeded(event):
             return  # Shutting down.
         self._slots.count_accepted()
-        raw, path, metadata, deadline = self._listener.accepted_call(event)
+        self._admit(*self._listener.accepted_call(event))
+
+    def _admit(
+        self,
+        raw: RawCall,
+        path: bytes,
+        metadata: Metadata,
+        deadline: float,
+        *,
+        may_wait: bool = True,
+    ) -> None:
+        route = self._routes.get(path)
         try:
-            route = self._admissible_route(path, metadata)
+            if route is None or not route.method.public:
+                asks = route is not None and route.method.tells_cluster_id
+                if refusal := self._authenticator.check(metadata, asks_cluster_id=asks):
+                    again = partial(self._reviewed, raw, path, metadata, deadline)
+                    peer = self._listener.peer_of(raw)
+                    if may_wait and self._authenticator.start_review(
+                        refusal, metadata, peer, again
+                    ):
+                        return
+                    self._unauthenticated += 1
+                    raise CallError(GrpcCode.UNAUTHENTICATED, refusal)
+            if route is None:
+                name = path[:200].decode(errors="replace")
+                raise CallError(GrpcCode.UNIMPLEMENTED, f"lean-gcs has no method {name}.")
             route.calls += 1
             method = route.method
             if method.streams:
@@ -126,17 +154,18 @@ class Dispatcher:
         except CallError as error:
             self._listener.end(raw, error.code, str(error))
 
-    def _admissible_route(self, path: bytes, metadata: Metadata) -> Route:
-        route = self._routes.get(path)
-        if route is None or not route.method.public:
-            asks = route is not None and route.method.tells_cluster_id
-            if refusal := self._authenticator.check(metadata, asks_cluster_id=asks):
-                self._unauthenticated += 1
-                raise CallError(GrpcCode.UNAUTHENTICATED, refusal)
-        if route is None:
-            name = path[:200].decode(errors="replace")
-            raise CallError(GrpcCode.UNIMPLEMENTED, f"lean-gcs has no method {name}.")
-        return route
+    def _reviewed(
+        self,
+        raw: RawCall,
+        path: bytes,
+        metadata: Metadata,
+        deadline: float,
+        error: CallError | None,
+    ) -> None:
+        if error:
+            self._listener.end(raw, error.code, str(error))
+        else:
+            self._admit(raw, path, metadata, deadline, may_wait=False)
 
     def _method_status(self, route: Route, buckets: bool) -> Json:
         """A call's time includes what it spent parked."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import grpc
@@ -80,9 +81,8 @@ class PassiveServer:
         await self._is_decided.wait()
         if not self._is_stopping.is_set():
             method = self._find(path)
-            refusal = self._authenticator.check(metadata, asks_cluster_id=method.tells_cluster_id)
-            if refusal and not method.public:
-                raise CallError(GrpcCode.UNAUTHENTICATED, refusal)
+            if not method.public:
+                await self._authenticate(method, metadata, context.peer().encode())
             if method.headers:
                 await context.send_initial_metadata(method.headers)
                 await self._drop_messages(context)
@@ -98,6 +98,21 @@ class PassiveServer:
                     return
                 await self._is_stopping.wait()
         raise CallError(GrpcCode.UNAVAILABLE, "This server is about to lead.")
+
+    async def _authenticate(self, method: PassiveMethod, metadata: Metadata, peer: bytes) -> None:
+        check = partial(
+            self._authenticator.check, metadata, asks_cluster_id=method.tells_cluster_id
+        )
+        outcome: asyncio.Queue[CallError | None] = asyncio.Queue()
+        refusal = check()
+        if refusal and self._authenticator.start_review(
+            refusal, metadata, peer, outcome.put_nowait
+        ):
+            if error := await outcome.get():
+                raise error
+            refusal = check()
+        if refusal:
+            raise CallError(GrpcCode.UNAUTHENTICATED, refusal)
 
     async def _drop_messages(self, context: Any) -> None:
         while await context.read() is not grpc.aio.EOF:

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -98,6 +99,8 @@ class _OutgoingCall:
         if self._throttle:
             self._throttle.ended(self.address.encode())
         if done and reply:
+            if not reply.ok:
+                peers.failures[self.method] += 1
             try:
                 done(reply)
             except Exception as error:  # A task would keep it to itself, and the step go on.
@@ -107,7 +110,7 @@ class _OutgoingCall:
         peers = self._peers
         try:
             self._rpc = peers.channel(self.address).unary_unary(self.method)(
-                self._request, metadata=peers.metadata, timeout=self._timeout
+                self._request, metadata=peers.metadata(), timeout=self._timeout
             )
             return PeerReply(GrpcCode.OK, await self._rpc or b"")
         except grpc.aio.AioRpcError as error:
@@ -125,13 +128,15 @@ class GrpcPeers:
         ledger: Ledger,
         options: Options,
         credentials: grpc.ChannelCredentials | None,
-        metadata: Metadata,
+        metadata: Callable[[], Metadata],
         memory_budget: int,
     ) -> None:
         limit = min(_MAX_THROTTLED_CALLS, memory_budget // 64 // _CALL_BYTES)
         self.throttles = {kind: Throttle(limit) for kind in _THROTTLED}
         self.loop = asyncio.get_running_loop()
-        self.metadata = grpc.aio.Metadata(*metadata)
+        self.metadata = metadata
+        self.failures: Counter[str] = Counter()
+        """By method."""
         self.open_calls: dict[_OutgoingCall, asyncio.Task[None]] = {}
         self.request_bytes = 0
         self.outbox = outbox

@@ -1,29 +1,43 @@
 """Who may call us, and how we prove ourselves to others."""
 
 import os
+import time
 from _operator import _compare_digest  # `hmac` has the same, but loads OpenSSL's digests.
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 import grpc
 
 from gcs.base import ids
-from gcs.base.errors import StartupError
+from gcs.base.errors import CallError, StartupError
 from gcs.settings.ray_config import RayConfig
 from gcs.transport.listener import Metadata
 
+if TYPE_CHECKING:
+    from gcs.transport.token_reviews import TokenReviews
+
 NIL_CLUSTER_ID = ids.nil(ids.CLUSTER).hex()
+SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+_PROJECTED_TOKEN = "/var/run/secrets/ray.io/serviceaccount/token"
+_BAD_TOKEN = "InvalidAuthToken: Authentication token is missing or incorrect"
+_REREAD_SECONDS = 5
 
 
-def load_token(mode: str, environment: Mapping[str, str]) -> str | None:
+def load_token(ray: RayConfig, environment: Mapping[str, str]) -> str | None:
     """The cluster's token, from where Ray looks for it; None if authentication is off."""
-    if mode.lower() == "disabled":
+    if (mode := ray.AUTH_MODE).lower() == "disabled":
         return None
-    if mode.lower() not in ("token", ""):
+    if mode.lower() not in ("token", "k8s", ""):
         raise StartupError(f"Bad value {mode!r} for RAY_AUTH_MODE: expected token or disabled.")
     token = environment.get("RAY_AUTH_TOKEN", "").strip()
     home = environment.get("HOME") or os.path.expanduser("~")
-    path = environment.get("RAY_AUTH_TOKEN_PATH") or os.path.join(home, ".ray", "auth_token")
+    mounted = f"{SERVICE_ACCOUNT}/token" if ray.has_k8s_auth_mode else _PROJECTED_TOKEN
+    path = environment.get("RAY_AUTH_TOKEN_PATH") or (
+        mounted
+        if ray.reviews_tokens and os.path.exists(mounted)
+        else os.path.join(home, ".ray", "auth_token")
+    )
     problem = "it is empty"
     if not token:
         try:
@@ -45,14 +59,51 @@ def bearer_metadata(token: str | None) -> Metadata:
     return (("authorization", f"Bearer {token}"),) if token else ()
 
 
+class OwnToken:
+    """What we prove ourselves with. Kubernetes replaces its file well before it expires."""
+
+    def __init__(
+        self, token: str | None, read_again: Callable[[], str | None] | None = None
+    ) -> None:
+        self._metadata = bearer_metadata(token)
+        self._read_again = read_again
+        self._next_reading = 0.0
+
+    def metadata(self) -> Metadata:
+        if self._read_again and (now := time.monotonic()) >= self._next_reading:
+            self._next_reading = now + _REREAD_SECONDS
+            with suppress(StartupError):  # The last one may still be good.
+                self._metadata = bearer_metadata(self._read_again())
+        return self._metadata
+
+
 class Authenticator:
     def __init__(
-        self, token: str | None, cluster_id: bytes | None, *, refuses_unasked_token: bool = True
+        self,
+        token: OwnToken,
+        cluster_id: bytes | None,
+        reviews: "TokenReviews | None" = None,
+        *,
+        refuses_unasked_token: bool = True,
     ) -> None:
-        """With no `cluster_id`, any is accepted."""
+        """With no `cluster_id`, any is accepted. With `reviews`, other tokens than ours may be."""
         self._refuses_unasked_token = refuses_unasked_token
-        self._expected = f"Bearer {token}".encode() if token else None
+        self._token = token
+        self._reviews = reviews
         self._cluster_id = cluster_id.hex() if cluster_id else None
+
+    def start_review(
+        self,
+        refusal: str,
+        metadata: Metadata,
+        peer: bytes,
+        done: Callable[[CallError | None], object],
+    ) -> bool:
+        """False if the refusal is final. Otherwise check again when `done` is told of no error."""
+        token = _bearer_token(next((v for key, v in metadata if key == "authorization"), None))
+        if not (self._reviews and token and refusal == _BAD_TOKEN):
+            return False
+        return self._reviews.ask(token, peer, done)
 
     def check(self, metadata: Metadata, *, asks_cluster_id: bool = False) -> str | None:
         """Why a call is refused, or None if it is not."""
@@ -62,19 +113,30 @@ class Authenticator:
                 authorization = authorization or value
             elif key == "ray_cluster_id":
                 cluster_id = value
-        if self._expected is None:
+        if not (own := self._token.metadata()):
             if authorization is not None and self._refuses_unasked_token:
                 return (
                     "This client sent a token, but authentication is disabled on the cluster. "
                     "Set RAY_AUTH_MODE=disabled for the client too."
                 )
-        elif not _compare_digest(str(authorization).encode(errors="replace"), self._expected):
-            return "InvalidAuthToken: Authentication token is missing or incorrect"
+        elif not _is_same(str(authorization), str(own[0][1])) and not (
+            self._reviews and self._reviews.allows(_bearer_token(authorization))
+        ):
+            return _BAD_TOKEN
         if cluster_id is None or self._cluster_id is None:
             return None
         if cluster_id != (NIL_CLUSTER_ID if asks_cluster_id else self._cluster_id):
             return "WrongClusterID: this client belongs to another Ray cluster"
         return None
+
+
+def _is_same(given: str, expected: str) -> bool:
+    return given.isascii() and _compare_digest(given, expected)
+
+
+def _bearer_token(authorization: object) -> str:
+    is_bearer = isinstance(authorization, str) and authorization.startswith("Bearer ")
+    return str(authorization).removeprefix("Bearer ") if is_bearer else ""
 
 
 class Tls(NamedTuple):

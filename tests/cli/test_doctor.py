@@ -36,14 +36,14 @@ def test_every_mistake_is_found_in_one_run(doctor, fake_ray, tmp_path):
     fake_ray.pip_install("2.40.0")
     (tmp_path / "ray").write_text("not a folder")
     found = doctor(
-        '--system-config={"enable_ray_event": true}',
+        '--system-config={"gcs_storage": "tape"}',
         GCS_SERVER_MEMORY_BUDGET="plenty",
         RAY_AUTH_TOKEN="",
         RAY_REDIS_ADDRESS="no port",
     )
     assert "Install 'ray==2.61.*'" in found.pop("Ray")
     assert "plenty" in found.pop("settings")
-    assert "enable_ray_event" in found.pop("Ray's settings")
+    assert "gcs_storage" in found.pop("Ray's settings")
     assert "ray get-auth-token --generate" in found.pop("token")
     assert "choose another folder" in found.pop("store")
     assert "HOST:PORT" in found.pop("Redis")

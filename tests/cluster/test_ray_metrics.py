@@ -4,7 +4,7 @@ from gcs.diagnostics.ray_metrics import RayMetrics
 def counted(stage, metric_name, *label_names):
     cluster = stage.cluster
     metrics = RayMetrics(
-        stage.env.counters, cluster.jobs, cluster.actor_table, cluster.group_table, cluster.tasks
+        stage.env, cluster.jobs, cluster.actor_table, cluster.group_table, cluster.tasks
     )
     [metric] = [each for each in metrics.collect() if each.name == metric_name]
     return {

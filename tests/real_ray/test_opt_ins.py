@@ -1,4 +1,4 @@
-"""Settings of Ray's that are off by default: TLS, event exports and the event aggregator."""
+"""Settings of Ray's that are off by default: TLS, and task events through the aggregator."""
 
 import grpc
 import pytest
@@ -54,22 +54,6 @@ def test_a_cluster_runs_under_mutual_tls(sandbox):
         plain.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=30)
     assert refusal.value.code() == grpc.StatusCode.UNAVAILABLE
     assert (sandbox.logs / "gcs_server.err").read_text() == ""
-
-
-@pytest.mark.parametrize(
-    ("setting", "value"),
-    [
-        ("enable_ray_event", "1"),
-        pytest.param("enable_export_api_write", "1", marks=pytest.mark.slow),
-        pytest.param("enable_export_api_write_config", "EXPORT_ACTOR", marks=pytest.mark.slow),
-    ],
-)
-def test_an_event_export_stops_the_start_by_name(sandbox, setting, value):
-    sandbox.environment[f"RAY_{setting}"] = value
-    program = "import ray; ray.init(include_dashboard=False)"
-    result = sandbox.run("gcs", "run", "--", "python", "-c", program, check=False)
-    assert result.returncode != 0
-    assert f"Ray's setting {setting} " in result.stdout
 
 
 TO_THE_SERVER = {"RAY_DASHBOARD_AGGREGATOR_AGENT_PUBLISH_EVENTS_TO_GCS": "1"}

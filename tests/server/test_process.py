@@ -25,14 +25,17 @@ LOG_LINE = (
     [
         ({"environment": {"RAY_AUTH_TOKEN": ""}}, ["no token", "ray get-auth-token"]),
         ({"environment": {"RAY_AUTH_MODE": "tokens"}}, ["RAY_AUTH_MODE", "'tokens'"]),
-        ({"environment": {"RAY_AUTH_MODE": "k8s"}}, ["AUTH_MODE is k8s", "with Kubernetes"]),
+        ({"environment": {"RAY_AUTH_MODE": "k8s"}}, ["KUBERNETES_SERVICE_HOST is not set"]),
         ({"environment": {"RAY_USE_TLS": "1"}}, ["RAY_TLS_SERVER_KEY"]),
         ({"settings": {"MEMORY_BUDGET": "lots"}}, ["GCS_SERVER_MEMORY_BUDGET", "'lots'", "256MiB"]),
         ({"settings": {"MEMORY_BUDGIT": "1GiB"}}, ["BUDGIT", "GCS_SERVER_MEMORY_BUDGET?"]),
         ({"flags": ["--config_list=%%%"]}, ["--config_list"]),
         ({"flags": ["--colour=red"]}, ["Unknown flag --colour"]),
         ({"ray_config": {"health_check_period_ms": "soon"}}, ["health_check_period_ms"]),
-        ({"ray_config": {"enable_ray_event": True}}, ["enable_ray_event"]),
+        (
+            {"ray_config": {"ENABLE_K8S_TOKEN_AUTH": True, "AUTH_MODE": "disabled"}},
+            ["RAY_AUTH_MODE=token"],
+        ),
     ],
 )
 def test_a_start_that_cannot_work_gets_one_line(new_server, options, fragments):

@@ -40,3 +40,27 @@ def test_a_count_is_delivered_once_even_if_the_agent_was_down(server, client, me
     assert deltas() == sorted(deltas(), reverse=True)
     assert deltas()[5] == 1
     assert server.log.count("takes no metrics") == 1
+
+
+@with_server(ray_config=OFTEN)
+def test_each_call_and_write_is_in_one_histogram(members, peer):
+    members.node(is_head_node=True, metrics_agent_port=peer.port)
+    for _ in range(3):
+        members.job()
+
+    def total(name, *wanted):
+        return sum(
+            sum(point.bucket_counts)
+            for export in list(peer.requests["Export"])
+            for point in points(export, name)
+            if {each.value.string_value for each in point.attributes} >= set(wanted)
+        )
+
+    method = "JobInfoGcsService.grpc_server.AddJob"
+    wait_until(lambda: total("grpc_server_req_process_time_ms", method) >= 3, "they arrive")
+    exports = len(peer.requests["Export"])
+    wait_until(lambda: len(peer.requests["Export"]) > exports + 1, "more exports arrive")
+
+    assert total("grpc_server_req_process_time_ms", method) == 3
+    assert total("gcs_storage_operation_latency_ms", "Put", "JOB") == 3
+    assert len(points(peer.requests["Export"][-1], "job_duration_s")) == 3

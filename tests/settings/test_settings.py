@@ -133,20 +133,9 @@ def test_rays_config_list_beats_its_variables():
     assert (config.health_check_period_ms, config.health_check_timeout_ms) == (1, 3)
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("enable_ray_event", "1"),
-        ("enable_export_api_write", "true"),
-        ("enable_export_api_write_config", "EXPORT_TASK, EXPORT_ACTOR"),
-        ("enable_export_api_write_config", "EXPORT_NODE"),
-        ("enable_export_api_write_config", "EXPORT_DRIVER_JOB"),
-        ("ENABLE_K8S_TOKEN_AUTH", "true"),
-    ],
-)
-def test_what_the_server_does_not_do_is_refused_by_name(name, value):
-    with pytest.raises(StartupError, match=f"Ray's setting {name} "):
-        load_ray_config("", {f"RAY_{name}": value})
+def test_what_the_server_does_not_do_is_refused_by_name():
+    with pytest.raises(StartupError, match="Ray's setting gcs_actor_scheduling_enabled "):
+        load_ray_config("", {"RAY_gcs_actor_scheduling_enabled": "1"}, "2.53.0")
 
 
 @pytest.mark.parametrize(
@@ -164,9 +153,16 @@ def test_rays_settings_take_the_values_that_rays_server_takes(name, text, value)
     assert getattr(load_ray_config("", {f"RAY_{name}": text}), name) == value
 
 
-def test_exports_that_other_processes_write_are_let_through():
-    config = load_ray_config("", {"RAY_enable_export_api_write_config": "EXPORT_TASK"})
-    assert config.enable_export_api_write_config == "EXPORT_TASK"
+@pytest.mark.parametrize(
+    ("name", "value", "sources"),
+    [
+        ("enable_export_api_write", "true", ["EXPORT_ACTOR", "EXPORT_NODE", "EXPORT_DRIVER_JOB"]),
+        ("enable_export_api_write_config", "EXPORT_TASK, EXPORT_ACTOR", ["EXPORT_ACTOR"]),
+        ("enable_export_api_write_config", "EXPORT_TASK", []),
+    ],
+)
+def test_the_server_exports_only_its_own_sources(name, value, sources):
+    assert load_ray_config("", {f"RAY_{name}": value}).export_sources == sources
 
 
 def test_rays_flags_take_either_spelling():

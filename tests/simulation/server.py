@@ -16,7 +16,7 @@ from gcs.settings.ray_config import RayConfig
 from gcs.storage.committer import Committer
 from gcs.storage.sqlite_store import SqliteStore
 from gcs.transport.dispatch import Dispatcher
-from gcs.transport.security import Authenticator
+from gcs.transport.security import Authenticator, OwnToken
 from tests.simulation.calls import PeerCall
 
 _COMMIT_DELAY_SECONDS = 0.0005  # A crash can fall between a step and its commit.
@@ -59,7 +59,7 @@ class Server:
         self.cluster = Cluster(self.env)
         self._listener = Listener(self)
         self.dispatcher = Dispatcher(
-            self.env, self._listener, Authenticator(None, None), self.governor
+            self.env, self._listener, Authenticator(OwnToken(None), None), self.governor
         )
 
     def start(self):

@@ -112,7 +112,7 @@ def test_a_restarted_server_marks_a_redis_that_has_gone_back_as_partial(new_serv
         commands = (each["command"] for each in monitor.listen())
         first_mark = next(each for each in commands if each.startswith(f"HSET {MARK} partial"))
 
-    assert first_mark.endswith("partial 1")
+    assert first_mark.startswith(f"HSET {MARK} partial 1 ")
     wait_until(lambda: redis.client.hexists(KV, KEY), "Redis has the lost write again")
 
 

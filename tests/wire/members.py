@@ -18,6 +18,7 @@ class Peer(grpc.GenericRpcHandler):
     def __init__(self):
         self.answers = {"Check": b"\x08\x01"}  # SERVING
         self.requests = defaultdict(list)
+        self.authorization = None
         self._server = grpc.server(ThreadPoolExecutor(4), handlers=[self])
         self.port = self._server.add_insecure_port("127.0.0.1:0")
         self._server.start()
@@ -28,6 +29,7 @@ class Peer(grpc.GenericRpcHandler):
         def answer(request, context):
             reply = self.answers.get(method, b"")
             self.requests[method].append(request)
+            self.authorization = dict(details.invocation_metadata).get("authorization")
             if isinstance(reply, grpc.StatusCode):
                 context.abort(reply, "the peer says no")
             return reply if isinstance(reply, bytes) else reply.SerializeToString()

@@ -92,7 +92,7 @@ class Server:
             f"--config_list={base64.b64encode(json.dumps(ray_config or {}).encode()).decode()}",
             *flags,
         ]
-        ours = ("RAY_", "GCS_SERVER_", "LEAN_GCS_")
+        ours = ("RAY_", "GCS_SERVER_", "LEAN_GCS_", "KUBERNETES_")
         self.environment = {
             **{name: text for name, text in os.environ.items() if not name.startswith(ours)},
             **{f"GCS_SERVER_{name}": str(value) for name, value in (settings or {}).items()},

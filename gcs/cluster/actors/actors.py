@@ -27,6 +27,7 @@ from gcs.ports.environment import Environment
 from gcs.ports.replies import Reply
 from gcs.ports.resumable import Steps
 from gcs.ports.store import Table
+from gcs.ports.transitions import Move
 from gcs.protos.actors_pb2 import ActorTableData, CreateActorReply, TaskSpec
 from gcs.protos.common_pb2 import ActorDeathCause, NodeDeathInfo
 from gcs.protos.workers_pb2 import WorkerTableData
@@ -112,6 +113,8 @@ class Actors:
             spec.ClearField("runtime_env_info")
         row = specs.first_row(spec)
         actor = self._table.new_record(row)
+        if self._env.observe:
+            self._env.observe(row, Move.FIRST)
         if refusal:
             self._refuse(actor, row, refusal)
             return

@@ -50,6 +50,7 @@ class Actor:
         "out_of_scope",
         "owner",
         "owner_poll",
+        "pending_since",
         "preempted",
         "preemptions",
         "restarts",
@@ -83,6 +84,7 @@ class Actor:
         """Its present process is being taken away, so the restart after that one is free."""
         self.out_of_scope = row.state == DEAD and went_out_of_scope(row)
         self.node_id = self.worker_id = b""
+        self.pending_since: float | None = None
         self.destination_id = b""
         """The node to ask first at its next start."""
         self.uris: tuple[str, ...] = ()

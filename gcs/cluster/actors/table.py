@@ -5,7 +5,7 @@ from collections import Counter
 from gcs.base import ids
 from gcs.base.holdings import ACTOR_SPECS, LIVE_ACTORS, RAM, Account
 from gcs.base.ledger import ALLOCATOR_ROUNDING, Usage
-from gcs.cluster.actors.record import DEAD, STATE_NAMES, UNREADY, Actor, State
+from gcs.cluster.actors.record import DEAD, PENDING, RESTARTING, STATE_NAMES, UNREADY, Actor, State
 from gcs.cluster.history.tombstones import Tombstones
 from gcs.cluster.jobs.jobs import Jobs
 from gcs.cluster.kv.runtime_envs import RuntimeEnvs
@@ -13,6 +13,7 @@ from gcs.cluster.pubsub.publisher import Publisher
 from gcs.cluster.workers.record import Worker
 from gcs.ports.environment import Environment
 from gcs.ports.store import Table
+from gcs.ports.transitions import Move
 from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
 from gcs.protos.pubsub_pb2 import GCS_ACTOR_CHANNEL
 
@@ -96,6 +97,9 @@ class ActorTable:
 
     def assign_worker(self, actor: Actor, node_id: bytes, worker_id: bytes) -> None:
         actor.node_id, actor.worker_id = node_id, worker_id
+        if actor.pending_since is not None:
+            waited = self._env.clock.monotonic() - actor.pending_since
+            self._env.latencies["actor_placement"].add(waited)
         self.by_worker[worker_id] = actor
         self.by_node.setdefault(node_id, {})[actor] = None
 
@@ -146,10 +150,15 @@ class ActorTable:
         actor.check_move(target)
         if actor.id in self.by_id and (revived := (actor.state == DEAD) - (target == DEAD)):
             self._env.holdings.charge(ids.job_of(actor.id), LIVE_ACTORS, revived)
+        move = _kind_of_move(actor, target, row)
+        is_pending = target in (PENDING, RESTARTING)
+        actor.pending_since = self._env.clock.monotonic() if is_pending else None
         was_unready, actor.state = actor.state == UNREADY, target
         if was_unready and not actor.depends_on_owner:
             self._disown(actor)
         self.save_and_publish(actor, row, why, whole=was_unready)
+        if self._env.observe:
+            self._env.observe(row, move)
 
     def save_and_publish(
         self, actor: Actor, row: ActorTableData, why: str = "", *, whole: bool = False
@@ -186,6 +195,14 @@ class ActorTable:
         charge(job_id, ACTOR_SPECS, sign, sign * actor.spec_bytes)
         if actor.state != DEAD:
             charge(job_id, LIVE_ACTORS, sign)
+
+
+def _kind_of_move(actor: Actor, target: State, before: ActorTableData) -> Move:
+    if target != RESTARTING:
+        return Move.ORDINARY
+    if actor.preemptions > before.num_restarts_due_to_node_preemption:
+        return Move.RESTART_AFTER_PREEMPTION
+    return Move.RESTART_FOR_LINEAGE if actor.state == DEAD else Move.ORDINARY
 
 
 def _unindex(index: dict[bytes, dict[Actor, None]], key: bytes, actor: Actor) -> None:

@@ -69,6 +69,9 @@ class GroupTable:
             row.placement_group_final_bundle_placement_timestamp_ms = now_ms
             stats.scheduling_latency_us = _microseconds(stats.scheduling_started_time_ns, now_ms)
             stats.end_to_end_creation_latency_us = _microseconds(group.arrival, now_ms)
+            latencies = self._env.latencies
+            latencies["group_scheduling"].add(stats.scheduling_latency_us / 1e6)
+            latencies["group_creation"].add(stats.end_to_end_creation_latency_us / 1e6)
             self._answer_waiters(group, b"")
         elif target == REMOVED:
             group.scheduling_state = Stats.REMOVED

@@ -16,6 +16,7 @@ from gcs.ports.environment import Environment
 from gcs.ports.keys import JOB_COUNTER_KEY
 from gcs.ports.resumable import Steps
 from gcs.ports.store import Table
+from gcs.ports.transitions import Move
 from gcs.protos.jobs_pb2 import JobTableData
 from gcs.protos.pubsub_pb2 import GCS_JOB_CHANNEL
 
@@ -86,11 +87,13 @@ class Jobs:
         if job.id in self.live or self.is_finished(job.id):
             return  # A repeat.
         require_room(self._env, self.live, job.id, "jobs")
-        data.start_time = data.timestamp = self._env.clock.now_ms()
+        job.started_ms = data.start_time = data.timestamp = self._env.clock.now_ms()
         self._keep(job)
         row = data.SerializeToString()
         self._env.store.put(Table.JOBS, job.id, row)
         self._publishers.publish(GCS_JOB_CHANNEL, job.id, row)
+        if self._env.observe:
+            self._env.observe(data, Move.FIRST)
         self._env.audit.note("job", f"Job {job.id.hex()} started: {data.entrypoint[:200]!r}")
         if job.bad_priority is not None:
             self._env.clock.call_later(_SECONDS_UNTIL_DRIVER_LISTENS, lambda: self._warn(job))
@@ -114,6 +117,8 @@ class Jobs:
         job.finished_ms = data.end_time = data.timestamp = self._env.clock.now_ms()
         row = data.SerializeToString()
         self._publishers.publish(GCS_JOB_CHANNEL, job_id, row)
+        if self._env.observe:
+            self._env.observe(data, Move.ORDINARY)
         self._runtime_envs.release(job.uris)
         self._env.counters["jobs_finished"] += 1
         self._env.audit.note("job", f"Job {job_id.hex()} ended.")

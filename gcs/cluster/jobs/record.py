@@ -22,6 +22,7 @@ class Job:
         "namespace",
         "node_id",
         "priority",
+        "started_ms",
         "uris",
     )
 
@@ -32,7 +33,7 @@ class Job:
         self.driver_id = ids.allow_empty(driver.worker_id, ids.WORKER, "driver_address.worker_id")
         self.driver_address = ids.endpoint(driver.ip_address, driver.port)
         self.finished = data.is_dead
-        self.finished_ms = data.end_time
+        self.started_ms, self.finished_ms = data.start_time, data.end_time
         self.namespace = data.config.ray_namespace
         self.uris = () if data.is_dead else package_uris(data.config.runtime_env_info)
         metadata = data.config.metadata

@@ -51,6 +51,7 @@ class _Probe:
 
     def _answered(self, reply: PeerReply) -> None:
         env = self._env
+        env.latencies["health_check"].add(env.clock.monotonic() - self._sent_at)
         if reply.ok and reply.payload == SERVING:
             self._failures = 0
         # Without the lease, it is we who may be cut off.

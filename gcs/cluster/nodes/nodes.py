@@ -11,6 +11,7 @@ from gcs.cluster.pubsub.publishers import Publishers
 from gcs.cluster.rows import RowLoader
 from gcs.ports.environment import Environment
 from gcs.ports.store import Table
+from gcs.ports.transitions import Move
 from gcs.protos import autoscaler_pb2, pubsub_pb2
 from gcs.protos.common_pb2 import NodeDeathInfo
 from gcs.protos.nodes_pb2 import GcsNodeInfo
@@ -76,6 +77,8 @@ class Nodes:
             self._add_description(node)
             log.info("Node %s at %s joined.", node.id.hex(), node.address)
             self._env.journal.note(node.id, "joined the cluster")
+            if self._env.observe:
+                self._env.observe(info, Move.FIRST)
         node.connected(peer)
         self._env.store.put(Table.NODES, node.id, node.row)
         self._publish(node.id, node.row, node.liveness_row)
@@ -83,6 +86,8 @@ class Nodes:
 
     def start_draining(self, node: Node, request: autoscaler_pb2.DrainNodeRequest) -> None:
         """The notice is stored, since it comes only once."""
+        if self._env.observe and not node.drain:
+            self._env.observe(node.info(), Move.DRAINING)
         node.drain = autoscaler_pb2.DrainNodeRequest(
             reason=request.reason,
             reason_message=request.reason_message[:_LONGEST_DRAIN_MESSAGE],
@@ -112,6 +117,8 @@ class Nodes:
         info = node.info()
         info.MergeFrom(delta)
         self._env.store.put(Table.NODES, node_id, info.SerializeToString(), ended_ms=now)
+        if self._env.observe:
+            self._env.observe(info, Move.ORDINARY)
         if node.drain:
             self._env.store.delete(Table.META, _DRAIN_PREFIX + node_id)
         log.info("Node %s at %s is gone: %s", node_id.hex(), node.address, death.reason_message)

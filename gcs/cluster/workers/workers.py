@@ -16,6 +16,7 @@ from gcs.cluster.workers.record import Worker
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
 from gcs.ports.store import Table
+from gcs.ports.transitions import Move
 from gcs.protos import common_pb2
 from gcs.protos.common_pb2 import Address
 from gcs.protos.pubsub_pb2 import GCS_WORKER_DELTA_CHANNEL
@@ -77,6 +78,8 @@ class Workers:
         else:
             require_room(self._env, self.live, worker.id, "workers")
             data.is_alive = True
+            if self._env.observe and worker.id not in self.live:
+                self._env.observe(data, Move.FIRST)
             self.live[worker.id] = worker
         self._save(data)
 
@@ -130,8 +133,11 @@ class Workers:
 
     def _end(self, worker_id: bytes, report: WorkerTableData) -> WorkerTableData:
         data = self.row(worker_id) or WorkerTableData()
+        is_news = data.is_alive or not data.worker_address.worker_id
         data.MergeFrom(report)
         data.is_alive = False
+        if self._env.observe and is_news:
+            self._env.observe(data, Move.ORDINARY)
         if worker := self.live.pop(worker_id, None):
             self._env.clients.forget(worker.peer)
         self._save(data)

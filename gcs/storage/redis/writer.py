@@ -51,7 +51,7 @@ class Writer:
         self._has_lost_data = self._unanswered = False
         self._lease = lease
         self._needs_new_log = True
-        self.replicas = lease and Replicas(link, lease.seconds / RENEWALS_PER_LEASE)
+        self.replicas = Replicas(link, lease.seconds / RENEWALS_PER_LEASE) if lease else None
         self.refills = 0
 
     def skip_ahead(self) -> None:
