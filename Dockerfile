@@ -1,15 +1,16 @@
 # A Ray head node whose GCS is lean-gcs. docs/adopting.md shows how to run it.
 ARG PYTHON_VERSION=3.11
+ARG BASE=python:${PYTHON_VERSION}-slim-bookworm
 
-FROM python:${PYTHON_VERSION}-slim-bookworm AS build
+FROM ${BASE} AS build
 WORKDIR /src
-COPY pyproject.toml constraints.txt ./
+COPY pyproject.toml constraints.txt README.md ./
 COPY gcs gcs
 RUN python3 -m venv /opt/ray \
     && /opt/ray/bin/pip install --no-cache-dir --constraint constraints.txt '.[ray]' \
     && /opt/ray/bin/gcs install
 
-FROM python:${PYTHON_VERSION}-slim-bookworm
+FROM ${BASE}
 RUN useradd --uid 1000 --user-group --create-home ray \
     && install -d -o ray -g ray /var/lib/lean-gcs
 COPY --from=build /opt/ray /opt/ray

@@ -12,6 +12,7 @@ INSTALL = "$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(1)/bin/
 MATRIX := $(abspath $(VENV))/matrix
 OLDEST := $(MATRIX)/oldest
 NEWEST := $(MATRIX)/newest
+KUBERNETES := $(MATRIX)/kubernetes
 PROMTOOL ?= $(MATRIX)/prometheus/usr/bin/promtool
 ON_EACH_SET := tests/transport tests/services/test_kv.py tests/services/test_pubsub.py \
 	tests/services/test_syncer.py tests/real_ray/one_node/test_actor_names.py
@@ -24,7 +25,7 @@ RELEASES ?= $(ALL_RELEASES)
 RELEASE_TESTS := tests/real_ray/releases tests/real_ray/test_autoscalers.py -m 'slow or not slow'
 
 .PHONY: test-matrix test-oldest test-newest test-install test-releases test-schemas compat
-.PHONY: test-alerts
+.PHONY: test-alerts test-slow
 .PHONY: demo test lint format bench protos docs settings-page venv
 
 demo: $(READY)
@@ -32,6 +33,10 @@ demo: $(READY)
 
 test: $(READY)
 	$(IN_VENV) python -m pytest $(or $(ARGS),-n 2 --dist loadgroup --durations 15)
+
+test-slow: $(READY) $(KUBERNETES)/bin/kube-apiserver
+	$(call INSTALL,$(VENV)) --constraint constraints.txt --editable '.[libraries]'
+	PATH="$(BIN):$$PATH:$(KUBERNETES)/bin" python -m pytest -m slow $(or $(ARGS),-n 2 --dist loadgroup)
 
 test-matrix: test-oldest test-newest test-install
 
@@ -98,6 +103,9 @@ $(READY): pyproject.toml constraints.txt
 .PRECIOUS: $(MATRIX)/python-%/bin/python
 $(MATRIX)/python-%/bin/python:
 	micromamba create --yes --quiet --prefix "$(MATRIX)/python-$*" --channel conda-forge python=$* pip
+
+$(KUBERNETES)/bin/kube-apiserver:
+	micromamba create --yes --quiet --prefix "$(KUBERNETES)" --channel conda-forge kubernetes-server etcd
 
 # Unpacked, since installing it would start a service. From Debian 13 on it is a package of its own.
 $(MATRIX)/prometheus/usr/bin/promtool:

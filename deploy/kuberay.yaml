@@ -28,7 +28,7 @@ spec:
           fsGroup: 1000 # Lets the image's user write to the volume.
         containers:
           - name: ray-head
-            image: lean-gcs:0.1.0
+            image: lean-gcs:0.2.0
             env:
               # Ray's name for a store on disk. With it, a new head pod resumes the old session.
               - name: RAY_gcs_storage
@@ -64,7 +64,7 @@ spec:
             runAsNonRoot: true
           containers:
             - name: ray-worker
-              image: lean-gcs:0.1.0 # Or any image with the same Ray and Python.
+              image: lean-gcs:0.2.0 # Or any image with the same Ray and Python.
               env:
                 # By default a raylet exits after 60 s without a GCS: too soon for a new head pod.
                 - name: RAY_gcs_rpc_server_reconnect_timeout_s

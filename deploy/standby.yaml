@@ -39,7 +39,7 @@ spec:
                 matchLabels: {app: ray-head}
       containers:
         - name: ray-head
-          image: lean-gcs:0.1.0
+          image: lean-gcs:0.2.0
           # With --block, a head that has been replaced exits, and comes back as a standby.
           command: [ray, start, --head, --block, --num-cpus=0, --dashboard-host=0.0.0.0]
           args: ["--node-ip-address=$(POD_IP)"]
@@ -82,7 +82,7 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: ray-worker
-          image: lean-gcs:0.1.0 # Or any image with the same Ray and Python.
+          image: lean-gcs:0.2.0 # Or any image with the same Ray and Python.
           command: [ray, start, --block, "--address=ray-head:6379", --num-cpus=2]
           env:
             - name: RAY_AUTH_TOKEN

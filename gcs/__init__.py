@@ -1,3 +1,3 @@
 """A lean, crash-safe replacement for Ray's `gcs_server`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

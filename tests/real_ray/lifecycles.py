@@ -106,7 +106,7 @@ def _work():
     keeper = start("keeper", label_selector={"ray.io/node-id": other})  # An idle node would leave.
     reason = autoscaler_pb2.DRAIN_NODE_REASON_PREEMPTION
     ray._raylet.GcsClient(context.gcs_address).drain_node(other, reason, "spot", 2**62)
-    wait_until(lambda: ray._private.state.state.get_draining_nodes(), "the node drains")
+    wait_until(ray._private.state.state.get_draining_nodes, "the node drains")
     time.sleep(1)  # Until the head's raylet knows it too.
     os.kill(ray.get(preempted.pid.remote()), 9)
     await_state(preempted, "ALIVE", restarts=1)

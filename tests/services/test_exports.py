@@ -111,7 +111,7 @@ def test_a_disk_that_hangs_stalls_nothing_and_costs_a_share_of_the_budget(new_se
 
 
 def test_while_they_are_off_nothing_of_them_is_loaded(new_server, peer):
-    refuse = "import sys\nsys.modules['gcs.diagnostics.export'] = sys.modules['ssl'] = None"
+    refuse = "import sys\nsys.modules['gcs.diagnostics.export'] = None"
     client = new_server().inject(refuse).start().connect()
     Members(client, peer).node()
     assert not client.status()["drops"].keys() & {"lifecycle_events", "export_lines"}

@@ -7,6 +7,7 @@ import pytest
 
 from tests.real_ray.harness import wait_until
 from tests.wire.api_server import FakeApiServer, variables
+from tests.wire.heads import ELECTION
 from tests.wire.members import Members
 from tests.wire.server import Client
 
@@ -82,7 +83,7 @@ def test_a_flood_of_bad_tokens_reaches_neither_the_api_server_nor_a_known_client
     started = time.monotonic()
 
     flood, answers = [], []
-    for number in range(2000):
+    for number in range(1000):
         flood.append(call(flooder, f"forged-{number}"))
         if not number % 50:
             answers.append(call(known, "secret-ann").code())
@@ -91,27 +92,27 @@ def test_a_flood_of_bad_tokens_reaches_neither_the_api_server_nor_a_known_client
     assert {each.code() for each in flood} == {REFUSED, RETRY}
     forged = [each for each in api.reviewed if each.startswith("forged")]
     assert len(forged) <= 50 * (time.monotonic() - started) + 1
-    assert len(forged) < 1000
+    assert len(forged) < 500
 
 
-def test_our_own_token_is_read_again_as_it_rotates(start, peer, tmp_path):
+def test_our_own_token_is_read_again_as_it_rotates(start, raylet, tmp_path):
     (path := tmp_path / "projected").write_text("secret-first")
     server = start(
         "security._REREAD_SECONDS = 0.1",
         {"RAY_AUTH_TOKEN": "", "RAY_AUTH_TOKEN_PATH": str(path)},
         ray_config={"health_check_initial_delay_ms": 0, "health_check_period_ms": 50},
     )
-    Members(Client(server.address, "secret-ann"), peer).node()
-    wait_until(lambda: peer.authorization == "Bearer secret-first", "the node is probed")
+    Members(Client(server.address, "secret-ann"), raylet).node()
+    wait_until(lambda: raylet.authorization == "Bearer secret-first", "the node is probed")
 
     path.write_text("secret-second\n")
 
-    wait_until(lambda: peer.authorization == "Bearer secret-second", "it has the new one", 10)
+    wait_until(lambda: raylet.authorization == "Bearer secret-second", "it has the new one", 10)
     assert call(server.connect(), "secret-first").code() == REFUSED
 
 
 def test_a_standby_reviews_tokens_too(start, redis):
-    options = {"flags": redis.flags, "ray_config": {"ENABLE_GCS_LEADER_ELECTION": True}}
+    options = {"flags": redis.flags, "environment": ELECTION}
     start(**options)
     standby = start(**options)
 

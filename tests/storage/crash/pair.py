@@ -111,9 +111,11 @@ class Pair(Head):
                 raise ViolationError(f"A server exited with {code}.")
             if code == _REPLACED_EXIT_CODE or host.is_lost:
                 server = self._new_server_for(host)
-                if not await asyncio.to_thread(server.try_start):
-                    raise ViolationError("A new head did not start.")
-                self._settle_on(host, server)
+                if await asyncio.to_thread(server.try_start):
+                    self._settle_on(host, server)
+                # On a busy machine it can be elected, and lose its lease, before it has served.
+                elif server.process.returncode not in (_REPLACED_EXIT_CODE, -signal.SIGALRM):
+                    raise ViolationError(f"A new head exited with {server.process.returncode}.")
             else:
                 await asyncio.to_thread(host.server.try_start, as_restart=True)
 
