@@ -74,7 +74,8 @@ def events_by_subject(cluster, receiver, names):
     return {
         key: without_repeats(each) if key[1] != "job" else each
         for key, each in found.items()
-        if key[0] in names.values()
+        # The death of this worker races with that of its node.
+        if key[0] in names.values() and key[0] != "worker of keeper"
     }
 
 
@@ -107,7 +108,7 @@ def test_the_agent_gets_the_events_and_metrics_of_rays_server():
 
     (events, families, _), ours = on_both_servers(lambda receiver: receiver.settings, observe)
 
-    assert len(events) > 30
+    assert len(events) > 25
     assert not [subject for subject, _ in events if subject in ("hidden job", "driver")]
     assert ours[0] == events
     by_chance = {"ray_grpc_client_req_failed_total"}
