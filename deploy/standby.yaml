@@ -41,8 +41,14 @@ spec:
         - name: ray-head
           image: lean-gcs:0.2.0
           # With --block, a head that has been replaced exits, and comes back as a standby.
-          command: [ray, start, --head, --block, --num-cpus=0, --dashboard-host=0.0.0.0]
-          args: ["--node-ip-address=$(POD_IP)"]
+          # The second gives the first a minute, so that it finds the session's name in Redis.
+          command: [sh, -c]
+          args:
+            - |
+              [ "$HOSTNAME" = ray-head-0 ] ||
+                timeout 60 sh -c 'until gcs leader --address ray-head:6379; do sleep 1; done'
+              exec ray start --head --block --num-cpus=0 --dashboard-host=0.0.0.0 \
+                --node-ip-address="$POD_IP"
           env:
             - name: POD_IP
               valueFrom:

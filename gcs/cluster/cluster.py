@@ -82,7 +82,7 @@ class Cluster:
         checkpoint = TaskCheckpoint(env)
         self.tasks = TaskEventBuffer(env, self.task_archive, checkpoint, jobs.is_finished)
         self._long_tasks = LongTasks(env, self.tasks, checkpoint, jobs, workers)
-        self._task_endings = TaskEndings(env, self.tasks, self._long_tasks, jobs, workers)
+        self._task_endings = TaskEndings(env, self.tasks, jobs, workers)
 
         self.group_table = groups = GroupTable(env, tombstones, self._group_placed_or_removed)
         self.actor_table = actors = ActorTable(

@@ -1,7 +1,9 @@
 """Looks through every placement of a group, for when the first choices lead nowhere."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gcs.placement import shapes
 from gcs.placement.attempt import Assignment, Attempt
@@ -29,6 +31,12 @@ class Effort:
         return self._steps >= 0
 
 
+class _Cursor(NamedTuple):
+    position: int = 0
+    slots_passed: int = 0
+    """Of the kind that is being placed, on the nodes before this one."""
+
+
 class Search:
     """Depth first, a bundle at a time. It turns back as soon as some kind of bundle has fewer
     slots than it needs, where a slot is room for one such bundle if no other kind came."""
@@ -52,15 +60,15 @@ class Search:
             for _, (kind, need) in tightest_first
             for index in self._indexes[need]
         ]
-        stack = [self._choices(*order[0], start=0)]
+        stack = [self._choices(*order[0], _Cursor())]
         while stack and not self._effort.is_spent:
-            if (position := next(stack[-1], None)) is None:
+            if (cursor := next(stack[-1], None)) is None:
                 stack.pop()
             elif (depth := len(stack)) == len(order):
                 return self._attempt.assignment
             else:  # Bundles of a kind can be swapped, so only one order of theirs is tried.
                 is_same_kind = order[depth][0] == order[depth - 1][0]
-                stack.append(self._choices(*order[depth], start=position if is_same_kind else 0))
+                stack.append(self._choices(*order[depth], cursor if is_same_kind else _Cursor()))
         return None
 
     def _has_enough_in_all(self) -> bool:
@@ -85,23 +93,24 @@ class Search:
                 return False
         return min(self._spare_slots) >= 0
 
-    def _choices(self, kind: int, need: Need, index: int, start: int) -> Iterator[int]:
-        """Each position at which the bundle now is, until the next is asked for."""
-        attempt, tried = self._attempt, set()
-        for position in range(start, len(self._nodes)):
-            node = self._nodes[position]
-            if not self._effort.spend():
+    def _choices(self, kind: int, need: Need, index: int, start: _Cursor) -> Iterator[_Cursor]:
+        """Each place at which the bundle now is, until the next is asked for."""
+        attempt, tried, passed = self._attempt, set(), start.slots_passed
+        for position in range(start.position, len(self._nodes)):
+            node, cursor = self._nodes[position], _Cursor(position, passed)
+            if not self._effort.spend(2) or passed > self._spare_slots[kind]:
                 return
-            if not attempt.fits(node, need) or (state := self._state(node)) in tried:
+            before = self._slots(node)
+            passed += before[kind]
+            if not before[kind] or (state := self._state(node)) in tried:
                 continue
             tried.add(state)
-            before = self._slots(node)
             attempt.take(index, need, node)
             lost = [old - new for old, new in zip(before, self._slots(node), strict=True)]
             lost[kind] -= 1
             self._add_slots(lost, -1)
             if self._effort.spend(5 + len(lost) // 4) and min(self._spare_slots) >= 0:
-                yield position
+                yield cursor
             self._add_slots(lost, 1)
             attempt.give_back(index, need)
 
@@ -116,12 +125,19 @@ class Search:
     def _slots(self, node: NodeResources) -> list[int]:
         if (slots := self._slots_by_state.get(state := self._state(node))) is None:
             self._effort.spend(len(self._indexes))
-            left = self._attempt.left(node)
-            slots = self._slots_by_state[state] = [
-                _times_in(left, need.shape) if matches(need.selector, node.labels) else 0
-                for need in self._indexes
-            ]
+            slots = [self._count_slots(node, need) for need in self._indexes]
+            self._slots_by_state[state] = slots
         return slots
+
+    def _count_slots(self, node: NodeResources, need: Need) -> int:
+        attempt = self._attempt
+        if not matches(need.selector, node.labels):
+            return 0
+        most = min(_times_in(attempt.left(node), need.shape), len(self._indexes[need]))
+        if not most or attempt.accepts(node, {need: most}):
+            return most
+        self._effort.spend(most.bit_length())
+        return bisect_left(range(1, most), True, key=lambda n: not attempt.accepts(node, {need: n}))
 
     def _add_slots(self, slots: list[int], sign: int) -> None:
         pairs = zip(self._spare_slots, slots, strict=True)

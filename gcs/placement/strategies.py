@@ -37,10 +37,13 @@ def place(
             return assignment
     # The strict strategies miss nothing, and nor do the others with bundles that are all alike.
     if len(demand.bundles) > 1 and demand.strategy in (common_pb2.PACK, common_pb2.SPREAD):
-        effort = effort or Effort()
-        for attempt in map(attempt_in, candidates):
-            if assignment := Search(attempt, effort).run():
-                if demand.strategy == common_pb2.SPREAD:
+        effort, is_spread = effort or Effort(), demand.strategy == common_pb2.SPREAD
+        for domain in candidates:
+            assignment = Search(attempt := attempt_in(domain), effort).run()
+            if not assignment and effort.is_spent:  # The other's choices may be luckier.
+                assignment = (_pack if is_spread else _spread)(attempt := attempt_in(domain))
+            if assignment:
+                if is_spread:
                     _move_to_unused_nodes(attempt)
                 return assignment
     return None

@@ -195,7 +195,7 @@ def _take_office(
     )
 
     def take_over_heads(routes: Routes) -> None:
-        succession = Succession(cluster.id.hex(), epoch)
+        succession = Succession(cluster.id.hex(), epoch, config.has_watched_predecessor)
         succeed(env, cluster.nodes, routes, config.location.folder, config.predecessor, succession)
 
     return Election(lease, Leadership(env, lease, epoch, cluster.id, exits), take_over_heads)

@@ -31,7 +31,9 @@ class Configuration:
     tls_files: list[str]
     started_at: float
     predecessor: str = ""
-    """The address of the leader that this process has stood by for."""
+    """The address of the leader that this process has taken over from."""
+    has_watched_predecessor: bool = False
+    """Otherwise Redis may be a restored copy, and that leader the living original's."""
 
     def for_next_server(self, redis_epoch: int | None) -> LastStart:
         folder = self.location.folder

@@ -99,17 +99,21 @@ class _Standby:
             done, _ = await asyncio.wait([election, waiting], return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
-        predecessor = self._follower.watch.live_leader
+        watch = self._follower.watch
+        last = watch.live_leader or (watch.mark.leader if watch.mark.is_elected else "")
         return replace(
             config,
             flags=replace(config.flags, gcs_server_port=self._server.port),
             location=config.location._replace(is_promoted=True),
-            predecessor=predecessor if predecessor != self._address else "",
+            predecessor=last if last != self._address else "",
+            has_watched_predecessor=bool(watch.live_leader),
         )
 
     def _follow(self) -> None:
         with contextlib.closing(opening.open_beside_redis(self._path)) as database:
-            self._follower.follow_until_elected(database)
+            self._follower.follow_until_elected(
+                database, is_restart=self._config.location.is_restart
+            )
 
     async def _stand_by(self, deferred: DeferredCalls) -> NoReturn:
         """A head whose leader turns out to be dead never shows itself as passive."""

@@ -31,23 +31,21 @@ def succeed(
     predecessor: str,
     succession: Succession,
 ) -> None:
-    """`predecessor` is the leader that this process has seen at work, if any. Only then is it sure
-    that the old head is ours to end, and that Redis is no restored copy of a living cluster's."""
+    """Only if this process has watched its predecessor is it sure that the old head is ours to
+    end, and that Redis is no restored copy of a living cluster's."""
     heads = [node for node in nodes.alive.values() if node.is_head]
     deferred = DeferredCalls(folder)
     deferred.carry_out(routes)
     env.outbox.after_local_commit(deferred.clear)
     for node in nodes.alive.values():
-        if (
-            node.is_head and node not in heads
-        ):  # It has yet to hear of the other nodes and the jobs.
+        if node.is_head and node not in heads:  # It has yet to hear of nodes and jobs.
             ask_raylet(env, node, "NotifyGCSRestart", None)
     if predecessor:
         text = f"This head has taken over from the one at {predecessor!r}."
         env.audit.act("LEAN_GCS_PROMOTED", text)
         notice = Document(json=json.dumps(asdict(succession))).SerializeToString()
         _keep_asking(env, predecessor, "/lean_gcs.Admin/ReportSuccession", notice, ignore_reply)
-        for node in heads:
+        for node in heads if succession.has_watched else ():
             if node.id not in nodes.alive:
                 _end_raylet(env, node)
 

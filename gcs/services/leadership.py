@@ -48,6 +48,8 @@ class StandbyReport:
 class Succession:
     cluster_id: str
     epoch: int
+    has_watched: bool = True
+    """The sender has seen this leader write to the Redis that it has taken over."""
 
 
 class _Standby(NamedTuple):
@@ -151,7 +153,7 @@ class Leadership:
 
     def _note_succession(self, succession: Succession, call: Reply) -> Json:
         self._require_our_cluster(succession.cluster_id)
-        if succession.epoch > self._epoch:
+        if succession.epoch > self._epoch and (succession.has_watched or not self._lease.is_held):
             self._env.clock.call_later(_SECONDS_FOR_THE_REPLY, self._exits.stop_as_replaced)
         return {}
 

@@ -70,7 +70,7 @@ def _stream_window(settings: Settings) -> int:
 
 def channel_options(ray: RayConfig, lease_seconds: float | None = None) -> Options:
     """gRPC has the kernel drop a connection whose data stays undelivered for the keepalive's
-    timeout. So with a lease, no call from before a partition arrives when that heals."""
+    timeout. So with a lease, a call does not arrive when a longer partition heals."""
     timeout_ms = round(1000 * lease_seconds) if lease_seconds else None
     return _LEAN | {
         "grpc.max_receive_message_length": ray.max_grpc_message_size,

@@ -23,7 +23,7 @@ from gcs.transport.options import OPEN_CALL_BYTES
 log = logging.getLogger(__name__)
 
 _RENEW_SECONDS, _EXPIRY_SECONDS = 240, 300
-_RETRY_SECONDS, _EXTENSION_SECONDS = 10, 30
+_RETRY_SECONDS = 10
 _LONGEST_OUTAGE_SECONDS = 3600
 _REFUSAL_SECONDS = 10
 _MAX_ALLOWED, _MAX_REFUSED = 20_000, 1000
@@ -39,7 +39,6 @@ Done = Callable[[CallError | None], object]
 class _Allowed(NamedTuple):
     reviewed_at: float
     renew_at: float
-    expires_at: float
 
 
 class TokenReviews:
@@ -58,6 +57,8 @@ class TokenReviews:
         self._new: FairQueue[str] = FairQueue()
         self._under_way = 0
         self._is_pausing = False
+        self._is_in_outage = False
+        """The latest review got no verdict."""
 
     def allows(self, token: str) -> bool:
         if (entry := self._allowed.get(_digest(token))) is None:
@@ -66,7 +67,8 @@ class TokenReviews:
             self._waiting[token] = []
             self._renewals.append(token)
             self._start_reviews()
-        return now < entry.expires_at
+        grace = _LONGEST_OUTAGE_SECONDS if self._is_in_outage else _EXPIRY_SECONDS
+        return now < entry.reviewed_at + grace
 
     def ask(self, token: str, peer: bytes, done: Done) -> bool:
         """False if the token is known to be bad."""
@@ -119,18 +121,26 @@ class TokenReviews:
             log.warning("%s", text)
             # Ray's clients repeat a call that ends so, and give up at any other status.
             error = None if self._extend(_digest(token)) else CallError(GrpcCode.UNAVAILABLE, text)
-        calls = self._waiting.pop(token)
+        was_in_outage, self._is_in_outage = self._is_in_outage, review.exception() is not None
+        self._answer(self._waiting.pop(token), error)
+        if self._is_in_outage and not was_in_outage:  # Each would wait for its own timeout.
+            for known in list(self._renewals):
+                if self.allows(known):
+                    calls, self._waiting[known] = self._waiting[known], []
+                    self._answer(calls, None)
+        self._start_reviews()
+
+    def _answer(self, calls: list[tuple[bytes, Done]], error: CallError | None) -> None:
         self._waiting_by_host -= Counter(host for host, _ in calls)
         for _, done in calls:
             done(error)
-        self._start_reviews()
 
     def _note_verdict(self, digest: bytes, *, is_allowed: bool) -> None:
         now = self._now()
         self._allowed.pop(digest, None)
         self._refused_until.pop(digest, None)
         if is_allowed:
-            self._allowed[digest] = _Allowed(now, now + _RENEW_SECONDS, now + _EXPIRY_SECONDS)
+            self._allowed[digest] = _Allowed(now, now + _RENEW_SECONDS)
         else:
             self._refused_until[digest] = now + _REFUSAL_SECONDS
         for verdicts, limit in ((self._allowed, _MAX_ALLOWED), (self._refused_until, _MAX_REFUSED)):
@@ -143,8 +153,7 @@ class TokenReviews:
         if entry is None or now > entry.reviewed_at + _LONGEST_OUTAGE_SECONDS:
             self._allowed.pop(digest, None)
             return False
-        expires_at = max(entry.expires_at, now + _EXTENSION_SECONDS)
-        self._allowed[digest] = _Allowed(entry.reviewed_at, now + _RETRY_SECONDS, expires_at)
+        self._allowed[digest] = entry._replace(renew_at=now + _RETRY_SECONDS)
         return True
 
 

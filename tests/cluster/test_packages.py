@@ -121,3 +121,10 @@ def test_an_upload_that_nothing_ever_holds_expires_too(stage):
     assert listed(stage) == [KEY]
     stage.run(30)
     assert not stored(stage)
+
+
+def test_a_stray_upload_that_is_larger_than_all_history_pushes_none_out(stage):
+    run_job(stage)
+    stage.cluster.kv.put(b"", b"gcs://huge", bytes(200_000))
+    stage.run(25)
+    assert stored(stage) == [KEY]

@@ -92,9 +92,22 @@ def test_a_task_outlives_its_job_with_the_detached_actor_that_owns_it(stage, dri
     report(stage, 2, "RUNNING", parent=driver_task)
 
     stage.driver.exit()
-    stage.run(40)
+    stage.run(14.5)
+    report(stage, 3, "RUNNING", parent=ids.nil(8) + actor.id)
+    stage.run(25)
 
-    assert listed(stage) == {1: "RUNNING", 2: "FAILED WORKER_DIED"}
+    assert listed(stage) == {1: "RUNNING", 2: "FAILED WORKER_DIED", 3: "RUNNING"}
+
+
+def test_an_owner_is_found_although_its_own_task_is_reported_late(stage, driver_task):
+    report(stage, 2, "PENDING_ARGS_AVAIL", parent=task_id(stage, 1))
+    stage.run(10)
+    report(stage, 1, "FINISHED", parent=driver_task, worker=(worker := new_worker(stage)))
+
+    worker.die()
+    stage.run(15)
+
+    assert listed(stage) == {1: "FINISHED", 2: "FAILED OWNER_DIED"}
 
 
 @pytest.mark.parametrize("is_archived", [False, True])

@@ -131,3 +131,10 @@ def test_a_search_that_gives_up_calls_nothing_infeasible():
     assert place(group.demand(), nodes, lambda node: node.total, effort=effort) is None
     assert effort.is_spent
     assert is_feasible(group, group.demand(), nodes)
+
+
+def test_many_shares_of_two_sizes_are_placed_or_proved_not_to_fit():
+    assert positions(*build("PACK", [(0, 800, "")] * 5, [(0, 40, "")] * 40 + [(0, 30, "")] * 80))
+
+    nodes, group = build("PACK", [(0, 200, "")] * 10, [(0, 60, "")] * 20 + [(0, 50, "")])
+    assert not is_feasible(group, group.demand(), nodes)

@@ -96,3 +96,10 @@ def test_an_entry_too_large_for_the_log_leaves_standbys_behind():
 
     assert not commands
     assert not change_log.reaches_back(LEADING._replace(log_end=end), LEADING)
+
+
+def test_a_restarted_standby_takes_an_empty_redis_for_an_outage():
+    watch = LeaderWatch(1.0)
+    watch.recall(LEADING)
+    assert (watch.live_leader, watch.waits_seconds(100)) == ("a:1", 9)
+    assert lapses_at(watch, Mark(), 100) == 109

@@ -10,6 +10,7 @@ import pytest
 from benchmarks.fleet import records
 from gcs.storage.redis.change_log import RING_BYTES
 from tests.real_ray.harness import wait_until
+from tests.server.test_restart import install_first_release, start_from
 from tests.storage import state
 from tests.storage.test_redis import KEY, KV, wait_for_outage
 from tests.storage.test_redis_fence import setup  # noqa: F401
@@ -49,6 +50,7 @@ def test_a_standby_follows_every_change_and_loads_nothing_again(new_server, setu
     assert "Writing all of it" not in standby.log
 
 
+@pytest.mark.slow
 def test_a_standby_that_the_log_has_left_behind_loads_all(heads):
     leader, standby = heads.start_pair()
     client, keys = leader.connect(), [bytes([n]) * (1 << 20) for n in range((RING_BYTES >> 20) + 1)]
@@ -124,6 +126,7 @@ def test_a_leader_that_is_cut_off_from_redis_is_told_and_stops(heads, redis):
         assert leader.process.wait(30) == 75
 
 
+@pytest.mark.slow
 def test_a_leader_that_hears_neither_redis_nor_its_standby_lets_its_clients_go(heads, redis):
     leader, standby = heads.start_pair()
     standby.process.send_signal(signal.SIGSTOP)
@@ -168,6 +171,7 @@ def test_a_crash_of_the_leaders_process_is_no_failover(heads):
     assert (leadership(leader)["epoch"], leadership(standby)["role"]) == (epoch, "standby")
 
 
+@pytest.mark.slow
 def test_a_leader_whose_loop_hangs_is_restarted(heads):
     hang = "import signal, time; signal.signal(signal.SIGUSR1, lambda *_: time.sleep(60))"
     leader = heads.new().inject(hang).start_supervised()
@@ -195,6 +199,7 @@ def test_the_standbys_copy_outlives_the_loss_of_both_the_leader_and_redis(heads,
     assert redis.client.hget(MARK, "partial") == b"0"
 
 
+@pytest.mark.slow
 def test_of_two_standbys_one_is_elected_and_the_other_follows_it(heads):
     first, *others = [heads.start() for _ in range(3)]
 
@@ -209,6 +214,7 @@ def test_of_two_standbys_one_is_elected_and_the_other_follows_it(heads):
     wait_until(lambda: leadership(leader)["standbys"], "it reports to the new leader")
 
 
+@pytest.mark.slow
 def test_election_can_be_turned_on_and_off_again(new_server, heads, redis):
     old = new_server(flags=redis.flags).start()
     state.populate(client := old.connect())
@@ -222,6 +228,21 @@ def test_election_can_be_turned_on_and_off_again(new_server, heads, redis):
     assert leader.process.wait(30) == 75
     time.sleep(2.5)
     assert leadership(standby)["role"] == "standby"
+
+
+@pytest.mark.slow
+def test_the_first_releases_data_is_taken_over_whole(new_server, heads, redis, tmp_path):
+    install_first_release(tmp_path)
+    old = start_from(tmp_path, new_server, flags=redis.flags)
+    state.populate(client := old.connect())
+    before = state.describe(client)
+    old.process.terminate()
+    old.process.wait(30)
+
+    leader, standby = heads.start_pair()
+    leader.kill()
+
+    assert state.describe(await_promotion(standby)) == before
 
 
 def test_a_write_is_acknowledged_once_a_replica_has_it(heads, redis, new_redis):
@@ -244,6 +265,7 @@ def test_a_write_is_acknowledged_once_a_replica_has_it(heads, redis, new_redis):
     assert "No replica of Redis has confirmed" in leader.log
 
 
+@pytest.mark.slow
 def test_a_full_redis_causes_no_failover(new_server, new_redis):
     redis = new_redis("maxmemory 24mb")
     leader, standby = Heads(new_server, redis).start_pair()
@@ -257,3 +279,76 @@ def test_a_full_redis_causes_no_failover(new_server, new_redis):
 
     state.put(client, b"key")
     assert (leadership(leader)["epoch"], leadership(standby)["role"]) == (epoch, "standby")
+
+
+@pytest.mark.slow
+def test_a_standby_that_restarts_beside_an_emptied_redis_wipes_nothing(heads, redis):
+    leader, standby = heads.start_pair()
+    state.put(leader.connect(), b"key")
+    time.sleep(0.3)
+    leader.kill(), standby.kill()
+    redis.client.flushall()
+
+    assert standby.try_start(as_restart=True)
+
+    assert state.get(await_promotion(standby), b"key") == b"value"
+    wait_until(lambda: redis.client.hget(KV, KEY), "Redis has it again")
+
+
+@pytest.mark.slow
+def test_a_redis_that_refuses_all_writes_causes_no_failover(heads, redis):
+    leader, standby = heads.start_pair()
+    redis.client.config_set("min-replicas-to-write", 1)
+    time.sleep(5)
+    redis.client.config_set("min-replicas-to-write", 0)
+
+    state.put(leader.connect(), b"key")
+
+    assert leader.process.poll() is None
+    assert leadership(standby)["role"] == "standby"
+
+
+@pytest.mark.slow
+def test_a_cut_off_leader_is_told_by_a_head_that_never_saw_it_write(heads, redis):
+    with closing(Link(redis.port)) as link:
+        leader = heads.start(through(link))
+        state.put(leader.connect(), b"key")
+        link.stall()
+
+        await_promotion(heads.start())
+
+        assert leader.process.wait(30) == 75
+
+
+@pytest.mark.slow
+def test_the_copy_beats_an_older_snapshot_from_before_the_leaders_restart(heads, redis):
+    leader, standby = heads.start_pair(lease="3s")
+    redis.client.save()
+    leader.kill()
+    assert leader.try_start(as_restart=True)
+    state.put(leader.connect(), b"key")
+    time.sleep(0.5)
+
+    leader.kill()
+    redis.close()
+    redis.start()
+
+    assert state.get(await_promotion(standby), b"key") == b"value"
+
+
+@pytest.mark.slow
+def test_a_copy_that_fell_behind_does_not_replace_a_partial_redis(heads, redis):
+    leader, standby = heads.start_pair()
+    standby.process.send_signal(signal.SIGSTOP)
+    client = leader.connect()
+    for number in range(250):
+        state.put(client, b"%d" % number)
+    leader.kill()
+    redis.client.hset(
+        MARK, mapping={"partial": 1, "refill_from": redis.client.hget(MARK, "position")}
+    )
+
+    standby.process.send_signal(signal.SIGCONT)
+
+    assert standby.process.wait(30) == 1
+    assert "only part of the cluster" in standby.errors

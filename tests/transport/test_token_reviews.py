@@ -1,10 +1,15 @@
 """Tokens that Kubernetes vouches for, against a stand-in for its API server."""
 
+import asyncio
+import threading
 import time
 
 import grpc
 import pytest
 
+from benchmarks.harness.bench import until
+from gcs.transport.kubernetes import NoVerdictError
+from gcs.transport.token_reviews import TokenReviews
 from tests.real_ray.harness import wait_until
 from tests.wire.api_server import FakeApiServer, variables
 from tests.wire.heads import ELECTION
@@ -119,3 +124,33 @@ def test_a_standby_reviews_tokens_too(start, redis):
     assert Client(standby.address, "secret-ann").status()["leadership"]["role"] == "standby"
     with pytest.raises(grpc.RpcError, match="InvalidAuthToken"):
         Client(standby.address, "secret-eve").status()
+
+
+def test_many_known_tokens_outlast_an_api_server_that_hangs():
+    now, hangs, release = [0.0], threading.Event(), threading.Semaphore(0)
+
+    def ask_kubernetes(token):
+        if hangs.is_set():
+            release.acquire(timeout=5)
+            raise NoVerdictError("it did not answer in time")
+        return True
+
+    async def run():
+        reviews, tokens, answers = TokenReviews(ask_kubernetes, lambda: now[0]), "abcdefghij", []
+        for token in tokens:
+            reviews.ask(token, b"host:1", answers.append)
+        await until(lambda: len(answers) == len(tokens), "all are known")
+        hangs.set()
+        now[0] = 1000
+        assert not any([reviews.allows(token) for token in tokens])  # noqa: C419
+        reviews.ask("j", b"host:1", answers.append)
+
+        release.release()  # One review times out.
+
+        await until(lambda: len(answers) > len(tokens), "the waiting call is let in")
+        assert (answers[-1], all(map(reviews.allows, tokens))) == (None, True)
+        now[0] = 4000
+        assert not any(map(reviews.allows, tokens))
+        release.release(100)
+
+    asyncio.run(run())

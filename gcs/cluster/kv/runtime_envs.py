@@ -98,8 +98,8 @@ class RuntimeEnvs:
             start = page[-1] + b"\0"
             for key in page:
                 is_known = key in self._unused or self.is_in_use(key) or len(key) > _LONGEST_URI
-                if not is_known and (size := store.size(Table.KV, key)) is not None:
-                    self._unused.add(key, size, was_held=False)
+                if not is_known:
+                    self._retire(key, was_held=False)
                 yield
 
     def pin(self, uri: str, seconds: int) -> None:
@@ -122,14 +122,15 @@ class RuntimeEnvs:
             if not self._unused.is_hidden(uri.encode()):  # Otherwise a new upload replaces it.
                 self._unused.discard(uri.encode())
 
-    def _retire(self, key: bytes) -> None:
+    def _retire(self, key: bytes, *, was_held: bool = True) -> None:
         if (size := self._env.store.size(Table.KV, key)) is None:
             return
         if size > self._env.settings.history_size:  # It would push out all else, and then go too.
             self.expire(key)
         else:
-            self._owners.disown(key)
-            self._unused.add(key, size, was_held=True)
+            if was_held:
+                self._owners.disown(key)
+            self._unused.add(key, size, was_held=was_held)
 
     def _add_pin(self, uri: str, expires_ms: int) -> None:
         if uri not in self._pins:

@@ -6,7 +6,8 @@ from gcs.base.ledger import Usage
 from gcs.cluster.jobs.jobs import Jobs
 from gcs.cluster.tasks import guesses
 from gcs.cluster.tasks.buffer import Rows, TaskEventBuffer, job_of_attempt
-from gcs.cluster.tasks.long_tasks import LongTasks
+from gcs.cluster.tasks.owners import OwnerLookup
+from gcs.cluster.tasks.packing import Pack
 from gcs.cluster.workers.record import describe_exit
 from gcs.cluster.workers.workers import Workers
 from gcs.ports.environment import Environment
@@ -51,13 +52,11 @@ class TaskEndings:
         self,
         env: Environment,
         buffer: TaskEventBuffer,
-        long_tasks: LongTasks,
         jobs: Jobs,
         workers: Workers,
     ) -> None:
         self._env = env
         self._buffer = buffer
-        self._long_tasks = long_tasks
         self._jobs = jobs
         self._workers = workers
         self._dead_workers = _DelayedBatch(
@@ -110,16 +109,17 @@ class TaskEndings:
 
     def _fail_in_jobs(self, ended: dict[bytes, int]) -> Steps:
         buffer = self._buffer
+        owners = OwnerLookup(self._env.store, buffer, self._workers)
         for key in _attempts_of(ended, (buffer.running, buffer.waiting)):
             if key and (held := buffer.running.get(key) or buffer.waiting.get(key)):
                 job_id = job_of_attempt(key)
-                outlives_job = job_id in self._jobs.live and (
-                    self._long_tasks.has_live_owner(key)
-                    or TaskEvents.FromString(buffer.unpack(key, held)).task_info.is_detached_actor
-                )
-                if not outlives_job:
+                if job_id not in self._jobs.live or not self._outlives_job(key, held, owners):
                     buffer.mark_failed(key, guesses.job_finished(ended[job_id], job_id))
             yield
+
+    def _outlives_job(self, key: bytes, held: bytes | Pack, owners: OwnerLookup) -> bool:
+        attempt = TaskEvents.FromString(self._buffer.unpack(key, held))
+        return attempt.task_info.is_detached_actor or owners.owner_of(attempt) in self._workers.live
 
     def _archive_defined(self, ended: dict[bytes, int]) -> Steps:
         """An undefined attempt waits for its owner's part for as long as unfinished ones do."""

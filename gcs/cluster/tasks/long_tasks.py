@@ -11,7 +11,7 @@ from gcs.cluster.jobs.jobs import Jobs
 from gcs.cluster.tasks import guesses
 from gcs.cluster.tasks.buffer import TaskEventBuffer, attempt_key
 from gcs.cluster.tasks.checkpoint import TaskCheckpoint
-from gcs.cluster.tasks.owners import OwnerLookup
+from gcs.cluster.tasks.owners import UNKNOWN, OwnerLookup
 from gcs.cluster.workers.record import describe_exit
 from gcs.cluster.workers.workers import Workers
 from gcs.ports.environment import Environment
@@ -20,6 +20,7 @@ from gcs.protos.tasks_pb2 import TaskEvents
 
 _ROUND_SECONDS = 1.5
 _WAITING_SAVED_PER_ROUND = 500
+_ROUNDS_BETWEEN_LOOKUPS = 8
 _PAGE_KEYS = 200
 _ENTRY_BYTES = 100
 
@@ -38,6 +39,7 @@ class LongTasks:
         self._checkpoint = checkpoint
         self._jobs = jobs
         self._workers = workers
+        self._rounds = 0
         self._owners: dict[bytes, bytes | None] = {}
         """For each attempt that had not ended at the last round. None until it is looked up."""
         env.ledger.open(
@@ -47,9 +49,6 @@ class LongTasks:
     def resume(self) -> None:
         self._buffer.attempts_dropped += self._checkpoint.losses()
         self._env.resumable.run(self._restore())
-
-    def has_live_owner(self, key: bytes) -> bool:
-        return self._owners.get(key) in self._workers.live
 
     def _restore(self) -> Steps:
         for key, row in self._checkpoint.rows():
@@ -72,7 +71,9 @@ class LongTasks:
         buffer, saved = self._buffer, self._checkpoint.saved
         before, owners = self._owners, dict[bytes, bytes | None]()
         lookup = OwnerLookup(self._env.store, buffer, self._workers)
-        deaths: dict[bytes, bytes] = {}
+        deaths = {UNKNOWN: b""}
+        self._rounds += 1
+        to_look_up = (None,) if self._rounds % _ROUNDS_BETWEEN_LOOKUPS else (None, UNKNOWN)
         for stage in (buffer.running, buffer.waiting):
             to_save = len(stage) if stage is buffer.running else _WAITING_SAVED_PER_ROUND
             for position, key in enumerate(list(stage)):
@@ -86,7 +87,7 @@ class LongTasks:
                 if to_save and key not in saved:
                     to_save -= 1
                     self._checkpoint.save(key, buffer.unpack(key, held))
-                if (owner := before[key]) is None and key not in buffer.undefined:
+                if (owner := before[key]) in to_look_up and key not in buffer.undefined:
                     owner = lookup.owner_of(TaskEvents.FromString(buffer.unpack(key, held)))
                 owners[key] = owner
                 if owner and owner not in deaths:

@@ -11,6 +11,7 @@ from gcs.protos import common_pb2
 from gcs.protos.actors_pb2 import ActorTableData
 from gcs.protos.tasks_pb2 import TaskEvents
 
+UNKNOWN = b"unknown"
 _FOREVER = 1 << 63
 
 _Spans = list[tuple[int, bytes]]
@@ -27,7 +28,8 @@ class OwnerLookup:
         self._by_parent: dict[bytes, _Spans] = {}
 
     def owner_of(self, attempt: TaskEvents) -> bytes:
-        """A worker's or driver's id. Empty where only the end of its own job can end it."""
+        """A worker's or driver's id. Empty where only the end of its own job can end it, and
+        `UNKNOWN` while the reports about its parent do not tell."""
         parent_id = attempt.task_info.parent_task_id
         if len(parent_id) != ids.TASK or ids.is_nil(parent_id):
             return b""
@@ -42,7 +44,8 @@ class OwnerLookup:
             spans = self._of_actor(actor_id) if is_actors else self._of_task(parent_id)
             self._by_parent[parent_id] = spans
         submitted = min(attempt.state_updates.state_ts_ns.values(), default=0)
-        return next((each for until, each in self._by_parent[parent_id] if submitted <= until), b"")
+        found = (each for until, each in self._by_parent[parent_id] if submitted <= until)
+        return next(found, b"") or UNKNOWN
 
     def _of_actor(self, actor_id: bytes) -> _Spans:
         if (row := rows.load(self._store, Table.ACTORS, actor_id, ActorTableData)) is None:

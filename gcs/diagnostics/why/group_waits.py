@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Generator, Iterator, Sequence
+from operator import attrgetter
 
 from gcs.cluster.groups.record import CREATED, REMOVED, Group
 from gcs.cluster.groups.scheduler import GroupScheduler
@@ -24,6 +25,7 @@ from gcs.placement.reasons import (
     list_some,
     why_infeasible,
 )
+from gcs.placement.search import Effort
 from gcs.placement.shapes import Need
 from gcs.placement.strategies import place
 from gcs.settings.definition import Settings
@@ -70,8 +72,12 @@ class GroupWaits:
             wanted = _usable(demand.bundles, nodes)
             kept, lacking = self._kept_from(group, wanted), _Wanted()
             yield from self._deadlock(group, demand, nodes)
-            if not place(demand, nodes, lambda node: node.free, obstacles=AS_THINGS_ARE):
-                lacking = yield from self._why_no_room(group, demand, nodes)
+            effort, free = Effort(), attrgetter("free")
+            if not place(demand, nodes, free, obstacles=AS_THINGS_ARE, effort=effort):
+                if effort.is_spent:
+                    yield "It may just fit, but the search for a placement gave up."
+                else:
+                    lacking = yield from self._why_no_room(group, demand, nodes)
             elif self._scheduler.waiting[group].is_backing_off:
                 yield "A raylet refused its bundles although they seem to fit. It will try again."
             else:

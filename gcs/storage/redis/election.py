@@ -23,6 +23,15 @@ class LeaderWatch:
         self.live_leader = ""
         """The address of the last leader that we have seen write."""
 
+    def recall(self, mark: Mark) -> None:
+        """What we saw last, at some time before our restart."""
+        self.note(mark, -math.inf)
+        self.live_leader = mark.leader
+
+    def note_outage(self, now: float) -> None:
+        """Redis may have been away from the leader too."""
+        self._lapses_at = now + _WAIT_AFTER_INTERRUPTION_IN_LEASES * self._lease_seconds
+
     def note(self, mark: Mark, now: float) -> None:
         """`now` is taken after the answer came."""
         is_first, is_interrupted = self._looked_at is None, self._is_interrupted(now)
@@ -40,8 +49,8 @@ class LeaderWatch:
             self._lapses_at = math.inf if self._has_seen_election else now
         elif is_current and not mark.lease_ms:
             self._lapses_at = now
-        elif is_interrupted:  # Redis may have been away from the leader too.
-            self._lapses_at = now + _WAIT_AFTER_INTERRUPTION_IN_LEASES * self._lease_seconds
+        elif is_interrupted:
+            self.note_outage(now)
         elif has_changed:
             self._lapses_at = now + self._lease_seconds
 

@@ -22,6 +22,8 @@ class Mark(NamedTuple):
     pid: int = 0
     partial: int = 0
     """1 while a Redis that had lost data has not been given all of it again."""
+    refill_from: int = 0
+    """The position at which it was last found to have lost data."""
     lease_epoch: int = 0
     """The epoch that the fields below belong to. A server that was not elected leaves them."""
     lease_ms: int = 0

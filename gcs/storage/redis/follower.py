@@ -4,13 +4,17 @@ Until then it only reads. It all runs on one thread, and others may read the pub
 """
 
 import contextlib
+import json
 import logging
 import sqlite3
 import struct
 import time
 from collections.abc import Iterator
 
+import redis
+
 from gcs.base.errors import StartupError
+from gcs.ports.keys import LOCAL_PREFIX
 from gcs.ports.store import Table
 from gcs.settings.ray_config import RayConfig
 from gcs.settings.ray_flags import RayFlags
@@ -29,6 +33,8 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.2
+_COPIED_KEY = LOCAL_PREFIX + b"copied_mark"
+_WRITES_A_FRESH_COPY_MAY_LACK = 200
 _FIRST_LEASE_FACTOR = 3  # It must last until the new leader has opened its store.
 
 
@@ -44,7 +50,7 @@ class Follower:
         self._copied: Mark | None = None
         """The file has every write up to this mark."""
         self._reading = Mark()
-        self._own_epoch = 0
+        self._own_epoch = self._tried_epoch = 0
         self._renewed_at = 0.0
         self.watch = LeaderWatch(lease_seconds)
         self.complete_at: float | None = None
@@ -62,10 +68,16 @@ class Follower:
         """Call once others rely on this process. From then on it sits out any trouble of Redis."""
         self._retries.never_give_up(_RETRY_SECONDS)
 
-    def follow_until_elected(self, database: sqlite3.Connection) -> None:
+    def follow_until_elected(self, database: sqlite3.Connection, *, is_restart: bool) -> None:
         """Then the file is that of a leader, under a new epoch."""
         self._database = database
         self._copy = Copy(self._link, self._layout, database, self._after_page)
+        if is_restart and (saved := self._copy.get(Table.META, _COPIED_KEY)):
+            # Or it would take a Redis that has lost its data for that of a new cluster.
+            fields = json.loads(saved)
+            self._copied = Mark(**{name: fields[name] for name in Mark._fields if name in fields})
+            self.watch.recall(self._copied)
+            self.complete_at = now() - self._lease_seconds
         with contextlib.closing(self._link):
             while True:
                 try:
@@ -75,32 +87,58 @@ class Follower:
                         time.sleep(_POLL_SECONDS)
                     return
                 except FAILURES as error:
+                    if self._own_epoch and self._is_refusal(error):
+                        self.watch.note_outage(now())
                     self._retries.pause_or_raise(error)
+
+    def _is_refusal(self, error: Exception) -> bool:
+        """Then Redis refuses the leader's writes too. A full one has its reserve to give first."""
+        is_newly_full = (
+            isinstance(error, redis.exceptions.OutOfMemoryError) and not self._retries.is_full
+        )
+        return isinstance(error, redis.ResponseError) and not is_newly_full
 
     def _step(self) -> bool:
         self._own_epoch = 0
         try:
             asked_at, mark = now(), self._look()
-            if self.watch.has_lapsed(now()):
+            if self._is_own(mark) or self.watch.has_lapsed(now()):
                 return self._take_over(mark)
             if mark.is_elected and mark.log_id and not self._has_lost_data(mark):
                 with self._transaction():
                     self._catch_up(mark)
+                    if mark != self._copied:
+                        saved = json.dumps(mark._asdict()).encode()
+                        self._copy.put(Table.META, [(_COPIED_KEY, saved)])
                 self._copied, self.complete_at = mark, asked_at
         except MarkChangedError:
             pass
         return False
 
     def _look(self) -> Mark:
-        self.watch.note(mark := self._fence.peek(), now())
+        if not self._is_own(mark := self._fence.peek()):
+            self.watch.note(mark, now())
         return mark
+
+    def _is_own(self, mark: Mark) -> bool:
+        """Our takeover was cut short."""
+        return mark.epoch == self._tried_epoch != 0 and mark.leader == self._address
 
     def _has_lost_data(self, mark: Mark) -> bool:
         """Then we hold on to our copy. The leader refills Redis, or else we do."""
         had = self._copied or mark
-        return bool(mark.partial) or (
-            mark.epoch < had.epoch or (mark.log_id == had.log_id and mark.log_end < had.log_done)
+        return (
+            bool(mark.partial)
+            or (mark.epoch, mark.position) < (had.epoch, had.position)
+            or (mark.log_id == had.log_id and mark.log_end < had.log_done)
         )
+
+    def _is_copy_newer(self, mark: Mark) -> bool:
+        """A copy that had fallen behind must not replace even a part of Redis."""
+        if (copied := self._copied) is None or not self._has_lost_data(mark):
+            return False
+        missed = mark.refill_from - copied.position if mark.epoch == copied.epoch else 0
+        return not mark.partial or missed <= _WRITES_A_FRESH_COPY_MAY_LACK
 
     def _catch_up(self, mark: Mark) -> None:
         self._reading = mark
@@ -141,11 +179,12 @@ class Follower:
         link, layout, copied = self._link, self._layout, self._copied
         if self._fence.read() != mark:
             return False
-        is_copy_newer = copied is not None and self._has_lost_data(mark)
+        is_copy_newer = self._is_copy_newer(mark)
         self._require_usable(mark._replace(partial=0) if is_copy_newer else mark)
         if self._retries.is_full:
             Capacity(link, layout.reserve).release_reserve()
-        self._own_epoch = epoch = loading.epoch_after(max(mark.epoch, (copied or mark).epoch))
+        epoch = loading.epoch_after(max(mark.epoch, (copied or mark).epoch))
+        self._own_epoch = self._tried_epoch = epoch
         # A partial Redis is refilled from the file before anything is acknowledged.
         self._write_mark(
             format=FORMAT_VERSION,

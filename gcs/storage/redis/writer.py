@@ -130,7 +130,8 @@ class Writer:
         with self._capacity.lending_reserve():
             if self._has_lost_data:
                 last = max(self.position, self._fence.mark.position)
-                self.write({}, partial=1, format=FORMAT_VERSION, epoch=self._epoch, position=last)
+                ours = {"format": FORMAT_VERSION, "epoch": self._epoch, "position": last}
+                self.write({}, partial=1, refill_from=last, **ours)
             self._delete_stale(snapshot, DELETED_FREELY)
         for table in MIRRORED:
             self._send_table(snapshot, table)

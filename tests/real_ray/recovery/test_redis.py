@@ -110,17 +110,18 @@ def check_what_was_left():
 
 
 @pytest.mark.slow
-def test_a_running_cluster_moves_from_rays_server_to_ours_and_back(sandbox, redis):
+@pytest.mark.parametrize("elected", ["0", "1"])
+def test_a_running_cluster_moves_from_rays_server_to_ours_and_back(sandbox, redis, elected):
     cluster = StartedCluster(sandbox)
     cluster.start_head("--num-cpus=2", ours=False)
     rays_server = psutil.Process(int(cluster.kv_get(b"gcs_pid")))
     rays_binary, *flags = rays_server.cmdline()
 
-    def replace(process, binary):
+    def replace(process, *command):
         pid = int(cluster.kv_get(b"gcs_pid"))
         process.kill()
         wait_until(lambda: not is_running(pid), "the old server is gone")
-        started = sandbox.start(binary, *flags)
+        started = sandbox.start(*command, *flags)
         wait_until(lambda: int(cluster.kv_get(b"gcs_pid")) != pid, "the new server is up")
         return started
 
@@ -134,7 +135,9 @@ def test_a_running_cluster_moves_from_rays_server_to_ours_and_back(sandbox, redi
     with cluster.driver() as driver:
         before = driver.call(steps.leave_detached_work)
         driver.call(leave_some_of_everything)
-        ours = replace(rays_server, "gcs_server")
+        ours = replace(
+            rays_server, "env", f"RAY_ENABLE_GCS_LEADER_ELECTION={elected}", "gcs_server"
+        )
         with cluster.serving("CreateActor", "CreatePlacementGroup"):
             before = check_and_add(before)
         assert "records_set_aside" not in cluster.status()["counters"]
