@@ -56,13 +56,13 @@ _CHANNELS_BEFORE_2_57 = (
 
 # Each is the one above it, and what differs.
 _2_61 = Profile(("2.61",))
-_2_57 = _2_61._replace(
-    series=("2.57", "2.58", "2.59", "2.60"),
+_2_58 = _2_61._replace(
+    series=("2.58", "2.59", "2.60"),
     default_auth_mode="disabled",
     refuses_unasked_token=False,
     has_passive_head=False,
-    has_worker_events=False,
 )
+_2_57 = _2_58._replace(series=("2.57",), has_worker_events=False)
 _2_56 = _2_57._replace(
     series=("2.56",),
     row_format="2.54",
@@ -94,7 +94,7 @@ _2_52 = _2_53._replace(series=("2.52",), batches_sync_messages=False)
 
 PROFILES = {
     series: profile
-    for profile in (_2_52, _2_53, _2_54, _2_56, _2_57, _2_61)
+    for profile in (_2_52, _2_53, _2_54, _2_56, _2_57, _2_58, _2_61)
     for series in profile.series
 }
 """By minor release, oldest first."""
