@@ -253,7 +253,8 @@ class Checks:
         world = self.world
         assert _ledger(world) == self.idle_ledger
         assert not (world.env.holdings.jobs or world.env.holdings.namespaces)
-        assert world.server_timers() == [world.cluster._sweeper.sweep]
+        periodic = [world.cluster._sweeper.sweep, world.cluster._long_tasks.start_round]
+        assert Counter(world.server_timers()) == Counter(periodic)
         assert not world.server.peer_calls
         assert not world.server.dispatcher.parked_by_method()
         assert not any(world.server.kept.values())

@@ -50,6 +50,9 @@ class LongTasks:
         self._buffer.attempts_dropped += self._checkpoint.losses()
         self._env.resumable.run(self._restore())
 
+    def start_round(self) -> None:
+        self._env.resumable.run(self._round())
+
     def _restore(self) -> Steps:
         for key, row in self._checkpoint.rows():
             try:
@@ -65,7 +68,7 @@ class LongTasks:
         self._plan_round()
 
     def _plan_round(self) -> None:
-        self._env.clock.call_later(_ROUND_SECONDS, lambda: self._env.resumable.run(self._round()))
+        self._env.clock.call_later(_ROUND_SECONDS, self.start_round)
 
     def _round(self) -> Steps:
         buffer, saved = self._buffer, self._checkpoint.saved
