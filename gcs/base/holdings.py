@@ -3,6 +3,7 @@
 Whoever adds or removes something charges it here in the same step, so reading costs nothing.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from gcs.base import ids
@@ -71,6 +72,11 @@ class Holdings:
         """The owners of KV entries that are no job's."""
         self.namespaces: dict[str, Holder] = {}
         self._accounts = 0
+        self._find_namespace: Callable[[bytes], str] = lambda job_id: ""
+
+    def find_namespaces_with(self, find: Callable[[bytes], str]) -> None:
+        """For a job that comes to hold something, which it may do again after its end."""
+        self._find_namespace = find
 
     def of_job(self, job_id: bytes) -> Holder:
         return self.jobs.get(job_id, _NOBODY)
@@ -85,6 +91,7 @@ class Holdings:
         holders = self.jobs if len(owner) == ids.JOB else self.clients
         if (holder := holders.get(owner)) is None:
             holder = holders[owner] = Holder()
+            holder.namespace = self._find_namespace(owner) if holders is self.jobs else ""
         self._add(holder, account, entries, size)
         if holder.namespace:
             self._add_to_namespace(holder.namespace, account, entries, size)

@@ -1,5 +1,7 @@
 """Builds the cluster's parts and connects them. The server and the simulation both start here."""
 
+from functools import partial
+
 from gcs.base import ids
 from gcs.base.json_types import Json
 from gcs.cluster.actors.actors import Actors
@@ -19,7 +21,7 @@ from gcs.cluster.history.retention import Retention
 from gcs.cluster.history.tombstones import Tombstones
 from gcs.cluster.inventory import Inventory
 from gcs.cluster.jobs.jobs import Jobs
-from gcs.cluster.jobs.namespaces import load_namespaces, sweep_namespaces
+from gcs.cluster.jobs.namespaces import stored_namespace, sweep_namespaces
 from gcs.cluster.kv.key_values import KeyValues
 from gcs.cluster.kv.owners import KvOwners
 from gcs.cluster.kv.runtime_envs import RuntimeEnvs
@@ -61,6 +63,7 @@ class Cluster:
         self._loader = RowLoader(env)
         self.id = b""
 
+        env.holdings.find_namespaces_with(partial(stored_namespace, env.store))
         self.quotas = quotas = Quotas(env)
         self.intake = intake = Intake(env, quotas)
         self.gate = gate = ResourceGate(env, quotas)
@@ -146,7 +149,6 @@ class Cluster:
         self.groups.load(self._loader)
         self.quotas.load(self._loader)
         self.kv_owners.load()
-        load_namespaces(self._env)
 
     def resume(self) -> None:
         """Act on what was loaded: repair it, and take up the work that it calls for."""

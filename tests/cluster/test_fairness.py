@@ -46,6 +46,7 @@ def test_priority_goes_before_arrival_and_outlives_its_job(stage):
 
 @pytest.mark.parametrize("text", ["high", "", "nan", "inf"])
 def test_a_priority_that_is_no_number_warns_that_job_and_counts_as_zero(stage, text):
+    stage.node(CPU=2)
     job = stage.job(text)
     group = stage.group(1, by=job)
     stage.group(1, by=job)

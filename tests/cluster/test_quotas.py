@@ -222,3 +222,13 @@ def test_an_eviction_spares_the_group_of_a_detached_actor_and_counts_other_jobs_
 
     assert (done["groups"], done["actors_of_other_jobs"]) == (1, 1)
     assert states(detached, home, lent) == ["ALIVE", "CREATED", "REMOVED"]
+
+
+def test_a_write_that_lands_after_its_jobs_end_counts_for_the_namespace(stage):
+    driver = stage.job(namespace="team")
+    driver.exit()
+    stage.run(30)
+
+    stage.cluster.kv.put(b"app", b"late", bytes(100), owner=driver.job_id)
+
+    assert stage.env.holdings.of_namespace("team").stored_bytes > 100

@@ -44,8 +44,7 @@ def test_what_only_older_releases_have_is_refused_only_there():
     with pytest.raises(StartupError, match="gcs_actor_scheduling_enabled"):
         load("2.53.0", gcs_actor_scheduling_enabled=True)
     assert not load("2.54.0", gcs_actor_scheduling_enabled=True).gcs_actor_scheduling_enabled
-    with pytest.raises(StartupError, match="Kubernetes"):
-        load("2.53.0", AUTH_MODE="k8s")
+    assert load("2.53.0", AUTH_MODE="k8s").reviews_tokens
 
 
 def test_no_other_module_names_a_release():

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from gcs.protos.own_pb2 import Document
 from tests.real_ray.harness import wait_until
 from tests.storage import state
 
@@ -81,7 +82,8 @@ def test_a_slow_start_and_a_long_profile_cause_no_restart(new_server):
     client = server.connect()
     pid = client.status()["pid"]
 
-    client.admin("ProfileMemory", seconds=25)
+    profile = Document(json='{"seconds": 25}').SerializeToString()
+    client.raw("/lean_gcs.Admin/ProfileMemory", profile, timeout_s=90)
 
     assert client.status()["pid"] == pid
     assert "restarting" not in server.log

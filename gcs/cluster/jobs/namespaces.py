@@ -8,20 +8,17 @@ from google.protobuf.message import DecodeError
 from gcs.cluster import rows
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
-from gcs.ports.store import Table
+from gcs.ports.store import Store, Table
 from gcs.protos.jobs_pb2 import JobTableData
 
 _PREFIX = b"namespace_of/"
 
 
-def load_namespaces(env: Environment) -> None:
-    """Call when everything else is loaded."""
-    for job_id in [key for key, holder in env.holdings.jobs.items() if not holder.namespace]:
-        with suppress(DecodeError):
-            job = rows.load(env.store, Table.JOBS, job_id, JobTableData)
-            kept = env.store.get(Table.META, _PREFIX + job_id) or b""
-            namespace = job.config.ray_namespace if job else kept.decode(errors="replace")
-            env.holdings.set_namespace(job_id, namespace)
+def stored_namespace(store: Store, job_id: bytes) -> str:
+    with suppress(DecodeError):
+        if job := rows.load(store, Table.JOBS, job_id, JobTableData):
+            return job.config.ray_namespace
+    return (store.get(Table.META, _PREFIX + job_id) or b"").decode(errors="replace")
 
 
 def keep_namespace(env: Environment, job_id: bytes) -> None:

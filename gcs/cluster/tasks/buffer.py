@@ -78,6 +78,8 @@ class TaskEventBuffer:
         """Keys in the order of finishing. Some may have left since."""
         self.unpack = Unpacker()
         self.reported = self.attempts_dropped = self.profile_events_dropped = 0
+        self.lost_by_earlier_servers = 0
+        """Listings leave it out, or Ray's `list_tasks` would raise from the first crash on."""
         self.first_attempts_by_type = [0] * 4
         env.ledger.open("task_events", self.usage, self.shed)
         env.ledger.keep_compact(*self.stages, self.worker_of, self.undefined)
@@ -95,7 +97,7 @@ class TaskEventBuffer:
 
     def drops(self) -> dict[str, int]:
         return {
-            "task_attempts": self.attempts_dropped,
+            "task_attempts": self.attempts_dropped + self.lost_by_earlier_servers,
             "profile_events": self.profile_events_dropped,
         }
 
@@ -116,7 +118,7 @@ class TaskEventBuffer:
 
     def note_losses(self) -> None:
         unsaved = sum(map(len, self.stages)) - len(self._checkpoint.saved)
-        self._checkpoint.note_losses(self.attempts_dropped + unsaved)
+        self._checkpoint.note_losses(self.drops()["task_attempts"] + unsaved)
 
     def _merge(self, events: Iterable[tuple[TaskEvents, bytes]]) -> None:
         running, waiting, failed, finished = self.stages

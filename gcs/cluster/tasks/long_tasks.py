@@ -47,7 +47,7 @@ class LongTasks:
         )
 
     def resume(self) -> None:
-        self._buffer.attempts_dropped += self._checkpoint.losses()
+        self._buffer.lost_by_earlier_servers = self._checkpoint.losses()
         self._env.resumable.run(self._restore())
 
     def start_round(self) -> None:
