@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 JOB_ID = b"\xee\0\0\0"
 
@@ -32,6 +33,7 @@ def stampede(server_process, clients):
         for client in clients
         for _ in range(600)
     ]
+    time.sleep(1)  # Or a busy machine sends some so late that they count as stalled.
     server_process.send_signal(signal.SIGCONT)
     return {call.code().name for call in calls}
 
