@@ -16,8 +16,10 @@ KUBERNETES := $(MATRIX)/kubernetes
 PROMTOOL ?= $(MATRIX)/prometheus/usr/bin/promtool
 ON_EACH_SET := tests/transport tests/services/test_kv.py tests/services/test_pubsub.py \
 	tests/services/test_syncer.py tests/real_ray/one_node/test_actor_names.py
-# An old grpcio keeps larger buffers when the machine is busy, so this one runs by itself.
-ALONE := tests/transport/test_bursts.py::test_connections_keep_little_of_the_large_requests_that_they_carried
+# These run by themselves. On a busy machine an old grpcio keeps larger buffers, and a client that
+# falls behind in the middle of its burst is told to call again.
+BURST := tests/transport/test_bursts.py::test_a_burst_is_served_whole_and_costs_what_the_docs_say
+BUFFERS := tests/transport/test_bursts.py::test_connections_keep_little_of_the_large_requests_that_they_carried
 
 # One patch of each supported release of Ray. The oldest runs on Python 3.10.
 ALL_RELEASES := 2.52.1 2.53.0 2.54.1 2.55.1 2.56.1 2.57.1 2.58.2 2.59.0 2.60.1 2.61.0
@@ -32,7 +34,8 @@ demo: $(READY)
 	$(IN_VENV) gcs run -- python examples/demo.py
 
 test: $(READY)
-	$(IN_VENV) python -m pytest $(or $(ARGS),-n 2 --dist loadgroup --durations 15)
+	$(IN_VENV) python -m pytest $(or $(ARGS),-n 2 --dist loadgroup --durations 15 --deselect $(BURST))
+	$(if $(ARGS),,$(IN_VENV) python -m pytest $(BURST))
 
 test-slow: $(READY) $(KUBERNETES)/bin/kube-apiserver
 	$(call INSTALL,$(VENV)) --constraint constraints.txt --editable '.[libraries]'
@@ -42,11 +45,12 @@ test-matrix: test-oldest test-newest test-install
 
 test-oldest: $(OLDEST)/ready
 	"$(OLDEST)/bin/python" protos/generate.py --check
-	"$(OLDEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET) --deselect $(ALONE))
-	$(if $(ARGS),,"$(OLDEST)/bin/python" -m pytest $(ALONE))
+	"$(OLDEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET) --deselect $(BURST) --deselect $(BUFFERS))
+	$(if $(ARGS),,"$(OLDEST)/bin/python" -m pytest $(BURST) $(BUFFERS))
 
 test-newest: $(NEWEST)/ready
-	"$(NEWEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET))
+	"$(NEWEST)/bin/python" -m pytest $(or $(ARGS),-n 2 $(ON_EACH_SET) --deselect $(BURST))
+	$(if $(ARGS),,"$(NEWEST)/bin/python" -m pytest $(BURST))
 
 test-install: $(MATRIX)/wheels/ready
 	$(IN_VENV) python -m pytest tests/install $(ARGS)

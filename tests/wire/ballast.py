@@ -35,7 +35,7 @@ def stampede(server_process, clients):
     ]
     time.sleep(1)  # Or a busy machine sends some so late that they count as stalled.
     server_process.send_signal(signal.SIGCONT)
-    return {call.code().name for call in calls}
+    return {f"{call.code().name} {call.details()}".strip() for call in calls}
 
 
 class Ballast:
