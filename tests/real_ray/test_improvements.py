@@ -192,3 +192,29 @@ def test_a_notebook_uses_its_runtime_env_again(cluster, tmp_path):
     cluster.add_node(num_cpus=0, resources={"fresh": 1})
 
     assert notebook.call(second_cell) == "still here"
+
+
+@pytest.mark.slow
+def test_an_actor_restarts_with_the_package_of_a_job_that_has_ended(cluster, driver, tmp_path):
+    (tmp_path / "note.txt").write_text("borrowed")
+    first = cluster.add_node(num_cpus=0, resources={"borrower": 1})
+
+    def start(uri):
+        options = {"num_cpus": 0, "resources": {"borrower": 1}, "runtime_env": {"working_dir": uri}}
+        kept().actor = Counter.options(max_restarts=1, max_task_retries=1, **options).remote()
+
+    def read():
+        return ray.get(kept().actor.call.remote(lambda: Path("note.txt").read_text()), timeout=60)
+
+    with cluster.driver(runtime_env={"working_dir": str(tmp_path)}) as uploader:
+        uri = uploader.call(lambda: ray.get_runtime_context().runtime_env["working_dir"])
+        driver.call(start, uri)
+        assert driver.call(read) == "borrowed"
+    unused = cluster.status()["accounts"]["unused_packages"]["entries"]
+    time.sleep(3)  # The uploader's temporary reference runs out.
+    assert cluster.status()["accounts"]["unused_packages"]["entries"] == unused
+
+    cluster.kill_node(first)
+    cluster.add_node(num_cpus=0, resources={"borrower": 1})
+
+    assert driver.call(read) == "borrowed"
