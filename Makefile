@@ -14,7 +14,8 @@ OLDEST := $(MATRIX)/oldest
 NEWEST := $(MATRIX)/newest
 KUBERNETES := $(MATRIX)/kubernetes
 PROMTOOL ?= $(MATRIX)/prometheus/usr/bin/promtool
-ON_EACH_SET := tests/transport tests/services/test_kv.py tests/services/test_pubsub.py \
+ON_EACH_SET := --ignore tests/transport/test_token_reviews.py tests/transport \
+	tests/services/test_kv.py tests/services/test_pubsub.py \
 	tests/services/test_syncer.py tests/real_ray/one_node/test_actor_names.py
 # These run by themselves. On a busy machine an old grpcio keeps larger buffers, and a client that
 # falls behind in the middle of its burst is told to call again.

@@ -70,11 +70,12 @@ def live_kinds():
 @pytest.mark.parametrize(
     ("version", "its_calls"),
     [
-        pytest.param("v1", [], marks=pytest.mark.slow),
+        ("v1", []),
         ("v2", ["ReportAutoscalingState", "GetClusterStatus"]),
     ],
     ids=["v1", "v2"],
 )
+@pytest.mark.slow
 def test_it_adds_nodes_for_demand_and_drains_only_idle_ones(sandbox, version, its_calls):
     cluster = start_head(sandbox, version)
     calls = ["GetClusterResourceState", "DrainNode", "UnregisterNode", *its_calls]

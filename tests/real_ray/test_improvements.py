@@ -22,6 +22,8 @@ from tests.real_ray.harness import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster(request):
@@ -149,7 +151,7 @@ class Fragile:
         time.sleep(60 * is_slow)
 
 
-@pytest.mark.parametrize("in_constructor", [pytest.param(False, marks=pytest.mark.slow), True])
+@pytest.mark.parametrize("in_constructor", [False, True])
 def test_a_preemption_costs_exactly_nothing(cluster, driver, tmp_path, in_constructor):
     node, runs = cluster.add_node(num_cpus=0, resources={"spot": 1}), tmp_path / "runs"
 
@@ -194,7 +196,6 @@ def test_a_notebook_uses_its_runtime_env_again(cluster, tmp_path):
     assert notebook.call(second_cell) == "still here"
 
 
-@pytest.mark.slow
 def test_an_actor_restarts_with_the_package_of_a_job_that_has_ended(cluster, driver, tmp_path):
     (tmp_path / "note.txt").write_text("borrowed")
     first = cluster.add_node(num_cpus=0, resources={"borrower": 1})

@@ -42,6 +42,7 @@ class TestWithDefaultSettings:
     def cluster(request):
         return RayCluster(sandbox_for(request), num_cpus=1)
 
+    @pytest.mark.slow
     def test_a_thousand_large_functions_cost_little_and_the_first_still_runs(self, cluster):
         def export():
             def make(number, ballast):

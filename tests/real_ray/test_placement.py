@@ -201,6 +201,7 @@ def progress(actor):
     return record["State"], record["NumRestarts"]
 
 
+@pytest.mark.slow
 def test_rebalance_spreads_actors_and_compacts_them_again(cluster):
     def start():
         options = {"num_cpus": 0, "resources": {"seat": 1}}

@@ -39,6 +39,7 @@ def error_of(action):
     return str(caught.value)
 
 
+@pytest.mark.slow
 def test_a_job_misbehaves(cluster):
     def hoard():
         store = ray.experimental.internal_kv._internal_kv_put
@@ -86,6 +87,7 @@ def test_a_job_misbehaves(cluster):
         assert "0 KV entries" in gcs(cluster, "list", "kv", "--job", job)
 
 
+@pytest.mark.slow
 def test_work_waits_for_a_resource_quota(cluster):
     def start_two():
         kept().actors = [Counter.options(num_gpus=1).remote() for _ in range(2)]

@@ -32,6 +32,7 @@ if "-m" in sys.orig_argv:
 """
 
 
+@pytest.mark.slow
 def test_a_frozen_server_is_replaced_and_its_stacks_are_saved_if_it_can_run(new_server):
     hung, stopped = new_server().inject(HANGS_ON_A_PUT), new_server()
     for server in (hung, stopped):

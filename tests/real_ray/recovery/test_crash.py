@@ -142,8 +142,9 @@ def test_under_ray_init_work_carries_on_through_a_crash(sandbox, store):
 
 @pytest.mark.parametrize(
     "options",
-    [pytest.param([], marks=pytest.mark.slow, id="daemon"), pytest.param(["--block"], id="block")],
+    [pytest.param([], id="daemon"), pytest.param(["--block"], id="block")],
 )
+@pytest.mark.slow
 def test_under_ray_start_a_killed_server_comes_back(sandbox, options):
     cluster = StartedCluster(sandbox)
     cluster.start_head("--num-cpus=1", *options)
@@ -157,6 +158,7 @@ def test_under_ray_start_a_killed_server_comes_back(sandbox, options):
     assert cluster.head.poll() == (None if options else 0)
 
 
+@pytest.mark.slow
 def test_a_server_on_a_copy_of_a_backup_harms_nothing_in_the_live_cluster(sandbox):
     cluster = RayCluster(sandbox, num_cpus=1)
     copy = sandbox.home / "backup"
