@@ -5,7 +5,7 @@ import time
 from _operator import _compare_digest  # `hmac` has the same, but loads OpenSSL's digests.
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import grpc
 
@@ -13,9 +13,6 @@ from gcs.base import ids
 from gcs.base.errors import CallError, StartupError
 from gcs.settings.ray_config import RayConfig
 from gcs.transport.listener import Metadata
-
-if TYPE_CHECKING:
-    from gcs.transport.token_reviews import TokenReviews
 
 NIL_CLUSTER_ID = ids.nil(ids.CLUSTER).hex()
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -77,12 +74,19 @@ class OwnToken:
         return self._metadata
 
 
+class Reviews(Protocol):
+    """Who vouches for tokens other than our own."""
+
+    def allows(self, token: str) -> bool: ...
+    def ask(self, token: str, peer: bytes, done: Callable[[CallError | None], object]) -> bool: ...
+
+
 class Authenticator:
     def __init__(
         self,
         token: OwnToken,
         cluster_id: bytes | None,
-        reviews: "TokenReviews | None" = None,
+        reviews: Reviews | None = None,
         *,
         refuses_unasked_token: bool = True,
     ) -> None:
