@@ -15,7 +15,7 @@ class Outbox(Protocol):
 
     @property
     def is_in_charge(self) -> bool:
-        """False while a standby may have taken over. Then only probes and reads go out."""
+        """False while a standby may be about to take over. Then only probes and reads go out."""
 
     def count_changes(self) -> int:
         """Of the open transaction."""

@@ -34,7 +34,7 @@ from gcs.services.leadership import Exits, Leadership, Succession, routes_withou
 from gcs.services.restart import RestartService
 from gcs.services.settings import SettingsService
 from gcs.storage.errors import ReplacedError
-from gcs.storage.lease import Lease
+from gcs.storage.lease import DELIVERY_SHARE, Lease
 from gcs.storage.storage import Storage
 from gcs.transport.connections import Connections
 from gcs.transport.dispatch import Dispatcher
@@ -88,10 +88,11 @@ def build_server(config: Configuration, heartbeat: Heartbeat, capture: "Capture 
     peers = GrpcPeers(
         storage.committer,
         ledger,
-        channel_options(ray, lease.seconds if lease else None),
+        channel_options(ray, DELIVERY_SHARE * lease.seconds if lease else None),
         tls.client,
         token.metadata,
         settings.memory_budget,
+        has_lease=lease is not None,
     )
     env = Environment(
         settings=settings,

@@ -53,7 +53,7 @@ class Committer:
 
     @property
     def is_in_charge(self) -> bool:
-        return self._lease is None or self._lease.is_held
+        return self._lease is None or self._lease.may_send
 
     def count_changes(self) -> int:
         return len(self._store.changes)
@@ -111,7 +111,7 @@ class Committer:
             return
         self._unleased += effects
         self.held += len(effects)
-        while self._unleased and lease.is_held:  # The process may freeze between any two.
+        while self._unleased and lease.may_send:  # The process may freeze between any two.
             self.held -= 1
             self._unleased.popleft()()
 

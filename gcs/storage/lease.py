@@ -10,6 +10,8 @@ from collections.abc import Callable
 
 RENEWALS_PER_LEASE = 6
 _USABLE_SHARE = 0.9  # A standby's clock may run faster than ours.
+DELIVERY_SHARE = 0.3
+"""The kernel gives up on a call that it cannot deliver in this part of a lease."""
 
 
 def now() -> float:
@@ -31,6 +33,11 @@ class Lease:
     @property
     def is_held(self) -> bool:
         return self._resigned_until < now() < self._held_until
+
+    @property
+    def may_send(self) -> bool:
+        """What leaves now arrives while the lease is held, or never."""
+        return self._resigned_until < now() < self._held_until - DELIVERY_SHARE * self.seconds
 
     @property
     def is_resigned(self) -> bool:
@@ -55,7 +62,7 @@ class Lease:
         """Standbys count from when they saw the write, which is after it was sent."""
         previous, self._held_until = self._held_until, sent_at + _USABLE_SHARE * self.seconds
         self._renewed_at, self.was_ever_held = sent_at, True
-        if now() >= previous:
+        if now() >= previous - DELIVERY_SHARE * self.seconds:
             self._gained()
 
     def end(self) -> None:

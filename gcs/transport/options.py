@@ -68,10 +68,11 @@ def _stream_window(settings: Settings) -> int:
     return max(_NARROWEST_WINDOW_BYTES, min(room, _WIDEST_WINDOW_BYTES))
 
 
-def channel_options(ray: RayConfig, lease_seconds: float | None = None) -> Options:
-    """gRPC has the kernel drop a connection whose data stays undelivered for the keepalive's
-    timeout. So with a lease, a call does not arrive when a longer partition heals."""
-    timeout_ms = round(1000 * lease_seconds) if lease_seconds else None
+def channel_options(ray: RayConfig, delivery_seconds: float | None = None) -> Options:
+    """While keepalive is on, gRPC has the kernel drop a connection whose data stays undelivered
+    for the keepalive's timeout. So a call arrives within `delivery_seconds`, or never."""
+    timeout_ms = round(1000 * delivery_seconds) if delivery_seconds else None
+    period_ms = max(0, ray.grpc_client_keepalive_time_ms) or _NEVER_MS
     return _LEAN | {
         "grpc.max_receive_message_length": ray.max_grpc_message_size,
         "grpc.max_send_message_length": ray.max_grpc_message_size,
@@ -84,7 +85,7 @@ def channel_options(ray: RayConfig, lease_seconds: float | None = None) -> Optio
         "grpc.use_local_subchannel_pool": 1,
         "grpc.initial_reconnect_backoff_ms": 100,
         "grpc.max_reconnect_backoff_ms": 1000,
-        "grpc.keepalive_time_ms": max(0, ray.grpc_client_keepalive_time_ms) or _NEVER_MS,
+        "grpc.keepalive_time_ms": min(period_ms, _NEVER_MS - 1) if timeout_ms else period_ms,
         "grpc.keepalive_timeout_ms": timeout_ms or ray.grpc_client_keepalive_timeout_ms,
         "grpc.http2.max_pings_without_data": 0,
     }

@@ -22,6 +22,7 @@ _CALL_BYTES = 24 << 10
 _WAITING_CALL_BYTES = 1 << 10
 _MAX_THROTTLED_CALLS = 512
 _THROTTLED = (CallKind.CLEANUP, CallKind.FORCED_KILL, CallKind.GRACEFUL_KILL)
+_NOT_YET_CONNECTED = (grpc.ChannelConnectivity.IDLE, grpc.ChannelConnectivity.CONNECTING)
 
 
 class _Connection:
@@ -87,9 +88,8 @@ class _OutgoingCall:
 
     async def _run(self) -> None:
         peers = self._peers
-        while not (self._is_probe or peers.outbox.is_in_charge):  # It may have waited for long.
-            peers.outbox.after_commit((released := asyncio.Event()).set)
-            await released.wait()
+        if peers.has_lease and not self._is_probe:
+            await self._until_it_can_leave_at_once()
         reply = await self._exchange() if self._done else None
         done = self._done
         self._rpc = self._done = None
@@ -105,6 +105,18 @@ class _OutgoingCall:
                 done(reply)
             except Exception as error:  # A task would keep it to itself, and the step go on.
                 peers.loop.call_exception_handler({"message": self.method, "exception": error})
+
+    async def _until_it_can_leave_at_once(self) -> None:
+        """gRPC would keep it while it connects, and send it whenever that succeeds."""
+        outbox, channel = self._peers.outbox, self._peers.channel(self.address)
+        while self._done:
+            if not outbox.is_in_charge:
+                outbox.after_commit((released := asyncio.Event()).set)
+                await released.wait()
+            elif (state := channel.get_state(try_to_connect=True)) in _NOT_YET_CONNECTED:
+                await channel.wait_for_state_change(state)
+            else:
+                return
 
     async def _exchange(self) -> PeerReply:
         peers = self._peers
@@ -130,7 +142,10 @@ class GrpcPeers:
         credentials: grpc.ChannelCredentials | None,
         metadata: Callable[[], Metadata],
         memory_budget: int,
+        *,
+        has_lease: bool = False,
     ) -> None:
+        self.has_lease = has_lease
         limit = min(_MAX_THROTTLED_CALLS, memory_budget // 64 // _CALL_BYTES)
         self.throttles = {kind: Throttle(limit) for kind in _THROTTLED}
         self.loop = asyncio.get_running_loop()

@@ -62,6 +62,10 @@ def test_a_lease_ends_before_a_standby_could_take_over(monkeypatch):
 
     clock[0] = 101
     lease.renewed(sent_at=100)
+    clock[0] = 101.7
+    assert lease.may_send
+    clock[0] = 101.9
+    assert not lease.may_send
     clock[0] = 102.6
     assert lease.is_held
     clock[0] = 102.8
@@ -70,8 +74,11 @@ def test_a_lease_ends_before_a_standby_could_take_over(monkeypatch):
     lease.renewed(sent_at=102.8)
     lease.renewed(sent_at=102.8)
     assert gained == [101, 102.8]
+    clock[0] = 104.7
+    lease.renewed(sent_at=104.7)
+    assert gained[2:] == [104.7], "what waited to be sent is let out"
     lease.resign()
-    assert not lease.is_held
+    assert (lease.is_held, lease.may_send) == (False, False)
 
 
 @settings(derandomize=True, max_examples=30, deadline=None, database=None)
