@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 
 from gcs.base.json_types import Json
+from gcs.base.sliced import Sliced
 
-Scan = Generator[None, None, Json]
-"""Work that yields wherever other calls may run, and returns its answer."""
+Scan = Sliced[Json]
 
 _SLICE_SECONDS = 0.001
 
@@ -28,13 +28,3 @@ def run_in_slices(
     else:
         # A call takes several turns of the loop, and with a pause they need not each wait a slice.
         asyncio.get_running_loop().call_later(_SLICE_SECONDS, run_in_slices, steps, done, failed)
-
-
-def run_to_end(steps: Scan) -> Json:
-    """Where nobody else is waiting."""
-    try:
-        while True:
-            next(steps)
-    except StopIteration as end:
-        answer: Json = end.value
-        return answer

@@ -1,15 +1,18 @@
 """One try at placing a group: what it asks for, and what its choices so far leave on each node."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import NamedTuple
 
+from gcs.base.sliced import Sliced
 from gcs.placement import devices, shapes
 from gcs.placement.labels import matches
 from gcs.placement.node_resources import BundleId, NodeResources
 from gcs.placement.shapes import Amounts, Need, Shape
+
+_NODES_PER_PAUSE = 32
 
 Assignment = dict[int, NodeResources]
 Capacity = Callable[[NodeResources], Amounts]
@@ -67,21 +70,19 @@ class Attempt:
         self.demand = demand
         self.nodes = nodes
         self.rank = rank
-        self._capacity = capacity
+        self.left = dict(zip(nodes, map(capacity, nodes), strict=True))
+        """Read once, so that reports which arrive during a pause do not change it."""
         self._obstacles = obstacles
         self._refusals = obstacles.refusals
-        self.touched: dict[NodeResources, Amounts] = {}
+        self.touched: set[NodeResources] = set()
         self.assignment: Assignment = {}
         self._taken: dict[NodeResources, Counter[Need]] = {}
         self._staying: dict[NodeResources, Counter[Shape]] = {}
         self._fractional: set[str] | None = None
 
-    def left(self, node: NodeResources) -> Amounts:
-        return self.touched[node] if node in self.touched else self._capacity(node)
-
     def fits(self, node: NodeResources, need: Need) -> bool:
         return (
-            shapes.fits(need.shape, self.left(node))
+            shapes.fits(need.shape, self.left[node])
             and matches(need.selector, node.labels)
             and self.accepts(node, {need: 1})
         )
@@ -113,31 +114,33 @@ class Attempt:
         parts = (node.devices, self._staying_on(node), +self._taken.get(node, Counter()))
         return tuple(frozenset(each.items()) for each in parts)
 
-    def ranked(self, need: Need) -> list[tuple[float, int, NodeResources]]:
+    def ranked(self, need: Need) -> Sliced[list[tuple[float, int, NodeResources]]]:
         """Obstacles are left to the caller, which needs few of these nodes."""
         shape, selector = need
         found = []
-        for position, node in enumerate(self.nodes):
-            left = self.left(node)
+        for position, (node, left) in enumerate(self.left.items()):
             if shapes.fits(shape, left) and (not selector or matches(selector, node.labels)):
                 found.append((self.rank(node, left, shape), position, node))
+            if not position % _NODES_PER_PAUSE:
+                yield
         found.sort()
         return found
 
-    def best_first(self, need: Need) -> Iterator[NodeResources]:
-        return (node for _, _, node in self.ranked(need))
+    def best_first(self, need: Need) -> Sliced[list[NodeResources]]:
+        return [node for _, _, node in (yield from self.ranked(need))]
 
     def take(self, index: int, need: Need, node: NodeResources) -> None:
         if node not in self.touched:
-            self.touched[node] = dict(self._capacity(node))
-        shapes.add(self.touched[node], need.shape, -1)
+            self.touched.add(node)
+            self.left[node] = dict(self.left[node])
+        shapes.add(self.left[node], need.shape, -1)
         if node.devices or self._refusals:
             self._taken.setdefault(node, Counter())[need] += 1
         self.assignment[index] = node
 
     def give_back(self, index: int, need: Need) -> None:
         node = self.assignment.pop(index)
-        shapes.add(self.touched[node], need.shape)
+        shapes.add(self.left[node], need.shape)
         if node in self._taken:
             self._taken[node][need] -= 1
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from gcs.base.sliced import Sliced
 from gcs.placement import shapes
 from gcs.placement.attempt import Demand, Obstacles
 from gcs.placement.feasibility import could_host, is_feasible
@@ -11,30 +12,33 @@ from gcs.placement.shapes import Amounts
 from gcs.placement.strategies import may_fit
 
 
-def deadlocked(waiting: Iterable[G], nodes: list[NodeResources]) -> list[G]:
+def deadlocked(waiting: Iterable[G], nodes: list[NodeResources]) -> Sliced[list[G]]:
     """Those that would still not fit if all other work ended, though each would fit alone."""
     partial = [group for group in waiting if any(group.node_ids)]
     if len(partial) < 2:
         return []
-    demands = {group: group.demand() for group in partial}
-    stuck = [group for group in partial if is_feasible(group, demands[group], nodes)]
-    while stuck:
-        still = _not_fitting_beside_each_other({group: demands[group] for group in stuck}, nodes)
-        if len(still) == len(stuck):
-            break
+    stuck: dict[G, Demand] = {}
+    for group in partial:
+        demand = group.demand()
+        if demand.bundles and (yield from is_feasible(group, demand, nodes)):
+            stuck[group] = demand
+    while len(still := (yield from _not_fitting_beside_each_other(stuck, nodes))) < len(stuck):
         stuck = still
-    return stuck
+    return list(stuck)
 
 
-def _not_fitting_beside_each_other(demands: dict[G, Demand], nodes: list[NodeResources]) -> list[G]:
-    group_ids = {group.id for group in demands}
-    capacity = {node: _capacity_beside(node, group_ids) for node in nodes}
+def _not_fitting_beside_each_other(
+    demands: dict[G, Demand], nodes: list[NodeResources]
+) -> Sliced[dict[G, Demand]]:
+    group_ids, capacity, stuck = {group.id for group in demands}, {}, {}
+    for node in nodes:
+        capacity[node] = _capacity_beside(node, group_ids)
+        yield
     theirs = Obstacles(lambda node, bundle_id: bundle_id[0] in group_ids)
-    return [
-        group
-        for group, demand in demands.items()
-        if not may_fit(demand, nodes, capacity.__getitem__, theirs)
-    ]
+    for group, demand in demands.items():
+        if not (yield from may_fit(demand, nodes, capacity.__getitem__, theirs)):
+            stuck[group] = demand
+    return stuck
 
 
 def rivals_on(node: NodeResources, demand: Demand) -> dict[bytes, None]:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gcs.base.sliced import Sliced
 from gcs.placement import shapes
 from gcs.placement.attempt import Demand, Obstacles
 from gcs.placement.group import PlacedGroup
@@ -24,7 +25,7 @@ class Feasibility(NamedTuple):
 FEASIBLE = Feasibility(is_feasible=True)
 
 
-def is_feasible(group: PlacedGroup, demand: Demand, nodes: list[NodeResources]) -> bool:
+def is_feasible(group: PlacedGroup, demand: Demand, nodes: list[NodeResources]) -> Sliced[bool]:
     """False only if that is proved."""
     its_own = Obstacles(lambda node, bundle_id: bundle_id[0] == group.id)
     return may_fit(demand, nodes, lambda node: capacity_for(group.id, demand, node), its_own)
@@ -36,11 +37,12 @@ def could_host(node: NodeResources, need: Need) -> bool:
 
 def check_feasibility(
     group: PlacedGroup, demand: Demand, nodes: list[NodeResources]
-) -> Feasibility:
+) -> Sliced[Feasibility]:
     for need, _ in demand.bundles:
         if not any(could_host(node, need) for node in nodes):
             return Feasibility(is_feasible=False, is_infeasible_to_ray=True, unhostable=need)
-    if is_feasible(group, demand, nodes):
+        yield
+    if (yield from is_feasible(group, demand, nodes)):
         return FEASIBLE
     lacks = all(_is_infeasible_to_ray(demand, domain) for domain in domains(demand, nodes))
     return Feasibility(is_feasible=False, is_infeasible_to_ray=lacks)

@@ -5,6 +5,7 @@ were already on them. A hold lasts while the room there grows. One that stalls m
 nodes a few times and then lapses, until something that had blocked it leaves.
 """
 
+from gcs.base.sliced import Sliced
 from gcs.placement import shapes
 from gcs.placement.attempt import Assignment, Demand
 from gcs.placement.node_resources import NodeResources
@@ -29,6 +30,13 @@ class Room:
         if not node.is_reconciled:  # It may be waited for, but takes nothing yet.
             return {}
         return self.less_claims(node, node.free) if node in self._claimed else node.free
+
+    def free_after_removals(self) -> Sliced[Claims]:
+        free = {}
+        for node in self.nodes:
+            free[node] = self.less_claims(node, node.free_after_removals())
+            yield
+        return free
 
     def less_claims(self, node: NodeResources, amounts: Amounts) -> Amounts:
         left = dict(amounts)
@@ -84,9 +92,7 @@ class Hold:
         self._stuck: dict[NodeResources, tuple[Amounts, float, int]] = {}
         """Where it stalled: what it needed there, how much was missing, and at which serial."""
 
-    def update(
-        self, group_id: bytes, demand: Demand, room: Room, now: float, serial: int, layout: int
-    ) -> None:
+    def review(self, room: Room, now: float, serial: int, layout: int) -> None:
         """Call when the group did not fit. `layout` is the serial of the nodes' last change."""
         if layout > self._layout_serial:
             self._layout_serial = layout
@@ -101,10 +107,12 @@ class Hold:
                 self._targets_left = max(self._targets_left, 1)
         if self.claims:
             self._check_progress(now, serial)
-        if not self.claims:
-            self._retry_nodes_with_more_room()
-            if self._targets_left:
-                self._choose(group_id, demand, room, now)
+
+    def renew(self, group_id: bytes, demand: Demand, room: Room, now: float) -> Sliced[None]:
+        """Call when a review has left it no claims."""
+        self._retry_nodes_with_more_room()
+        if self._targets_left:
+            yield from self._choose(group_id, demand, room, now)
 
     def _missing(self) -> float:
         return sum(shapes.shortfall(need.items(), node.free) for node, need in self.claims.items())
@@ -135,16 +143,18 @@ class Hold:
             self._timeout = min(2 * self._timeout, _MAX_TIMEOUT_FACTOR * self._base_timeout)
             self._targets_left = max(self._targets_left, 1)
 
-    def _choose(self, group_id: bytes, demand: Demand, room: Room, now: float) -> None:
+    def _choose(self, group_id: bytes, demand: Demand, room: Room, now: float) -> Sliced[None]:
         def nearest_to_free(node: NodeResources, left: Amounts, shape: Shape) -> float:
             free = room.free(node)
             return sum(
-                max(0, amount + node.total[name] - left[name] - free.get(name, 0)) / amount
+                max(0, amount + node.total.get(name, 0) - left[name] - free.get(name, 0)) / amount
                 for name, amount in shape
             )
 
         nodes = [node for node in room.nodes if node not in self._stuck]
-        target = place(demand, nodes, lambda n: capacity_for(group_id, demand, n), nearest_to_free)
+        target = yield from place(
+            demand, nodes, lambda n: capacity_for(group_id, demand, n), nearest_to_free
+        )
         self._targets_left = self._targets_left - 1 if target else 0
         if target:
             self.claims = claims_of(demand, target)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from gcs.base.quantities import format_size
+from gcs.base.sliced import Sliced
 from gcs.placement import shapes
-from gcs.placement.attempt import Demand
+from gcs.placement.attempt import Capacity, Demand
 from gcs.placement.feasibility import could_host
 from gcs.placement.labels import Selector, format_constraint, matches
 from gcs.placement.node_resources import NodeResources
@@ -13,6 +14,8 @@ from gcs.protos import common_pb2
 
 MAX_NAMED = 5
 
+Bundles = Sequence[tuple[Need, Sequence[int]]]
+
 
 def amount_of(name: str, amount: float) -> str:
     if name in ("memory", "object_store_memory"):
@@ -20,12 +23,24 @@ def amount_of(name: str, amount: float) -> str:
     return f"{f'{amount:.4f}'.rstrip('0').rstrip('.')} {name}"
 
 
-def why_infeasible(demand: Demand, nodes: list[NodeResources]) -> Iterator[str]:
-    unhostable = [
-        (need, indexes)
-        for need, indexes in demand.bundles
-        if not any(could_host(node, need) for node in nodes)
-    ]
+def why_infeasible(demand: Demand, nodes: list[NodeResources]) -> Sliced[list[str]]:
+    unhostable = yield from without_host(demand, nodes, lambda node: node.total)
+    return list(_describe_infeasible(demand, nodes, unhostable))
+
+
+def without_host(demand: Demand, nodes: list[NodeResources], room: Capacity) -> Sliced[Bundles]:
+    """The bundles for which no node has that room."""
+    found = []
+    for need, indexes in demand.bundles:
+        if not any(could_host(n, need) and shapes.fits(need.shape, room(n)) for n in nodes):
+            found.append((need, indexes))
+        yield
+    return found
+
+
+def _describe_infeasible(
+    demand: Demand, nodes: list[NodeResources], unhostable: Bundles
+) -> Iterator[str]:
     for need, indexes in unhostable[:MAX_NAMED]:
         labelled = [node for node in nodes if matches(need.selector, node.labels)]
         if need.selector and not labelled:

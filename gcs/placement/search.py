@@ -1,10 +1,10 @@
 """Looks through every placement of a group, for when the first choices lead nowhere."""
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import NamedTuple
 
+from gcs.base.sliced import Sliced, first_true
 from gcs.placement import shapes
 from gcs.placement.attempt import Assignment, Attempt
 from gcs.placement.labels import matches
@@ -37,6 +37,9 @@ class _Cursor(NamedTuple):
     """Of the kind that is being placed, on the nodes before this one."""
 
 
+_NO_CHOICE_LEFT = _Cursor(-1)
+
+
 class Search:
     """Depth first, a bundle at a time. It turns back as soon as some kind of bundle has fewer
     slots than it needs, where a slot is room for one such bundle if no other kind came."""
@@ -51,8 +54,8 @@ class Search:
         self._nodes: list[NodeResources] = []
         self._spare_slots = [-len(indexes) for indexes in self._indexes.values()]
 
-    def run(self) -> Assignment | None:
-        if not self._has_enough_in_all() or not self._choose_nodes():
+    def run(self) -> Sliced[Assignment | None]:
+        if not (yield from self._has_enough_in_all()) or not (yield from self._choose_nodes()):
             return None
         tightest_first = sorted(zip(self._spare_slots, enumerate(self._indexes), strict=True))
         order = [
@@ -62,7 +65,9 @@ class Search:
         ]
         stack = [self._choices(*order[0], _Cursor())]
         while stack and not self._effort.is_spent:
-            if (cursor := next(stack[-1], None)) is None:
+            if (cursor := next(stack[-1], _NO_CHOICE_LEFT)) is None:
+                yield
+            elif cursor is _NO_CHOICE_LEFT:
                 stack.pop()
             elif (depth := len(stack)) == len(order):
                 return self._attempt.assignment
@@ -71,42 +76,46 @@ class Search:
                 stack.append(self._choices(*order[depth], cursor if is_same_kind else _Cursor()))
         return None
 
-    def _has_enough_in_all(self) -> bool:
+    def _has_enough_in_all(self) -> Sliced[bool]:
         missing: Amounts = {}
         for need, indexes in self._indexes.items():
             shapes.add(missing, need.shape, len(indexes))
-        left = list(map(self._attempt.left, self._attempt.nodes))
-        return all(
-            sum(max(0, each.get(name, 0)) for each in left) >= amount
-            for name, amount in missing.items()
-        )
+        for name, amount in missing.items():
+            yield
+            if sum(max(0, each.get(name, 0)) for each in self._attempt.left.values()) < amount:
+                return False
+        return True
 
-    def _choose_nodes(self) -> bool:
+    def _choose_nodes(self) -> Sliced[bool]:
         """Of nodes that are alike, no more than there are bundles. False if they cannot do."""
         bundles, alike = sum(map(len, self._indexes.values())), Counter[object]()
         for node in self._attempt.nodes:
+            yield
             alike[state := self._state(node)] += 1
-            if alike[state] <= bundles and any(slots := self._slots(node)):
+            if alike[state] <= bundles and any(slots := (yield from self._slots(node))):
                 self._nodes.append(node)
                 self._add_slots(slots, 1)
             if self._effort.is_spent:
                 return False
         return min(self._spare_slots) >= 0
 
-    def _choices(self, kind: int, need: Need, index: int, start: _Cursor) -> Iterator[_Cursor]:
-        """Each place at which the bundle now is, until the next is asked for."""
+    def _choices(
+        self, kind: int, need: Need, index: int, start: _Cursor
+    ) -> Generator[_Cursor | None, None, None]:
+        """Each place at which the bundle now is, until the next is asked for. None is a pause."""
         attempt, tried, passed = self._attempt, set(), start.slots_passed
         for position in range(start.position, len(self._nodes)):
             node, cursor = self._nodes[position], _Cursor(position, passed)
             if not self._effort.spend(2) or passed > self._spare_slots[kind]:
                 return
-            before = self._slots(node)
+            before = yield from self._slots(node)
             passed += before[kind]
             if not before[kind] or (state := self._state(node)) in tried:
                 continue
             tried.add(state)
             attempt.take(index, need, node)
-            lost = [old - new for old, new in zip(before, self._slots(node), strict=True)]
+            after = yield from self._slots(node)
+            lost = [old - new for old, new in zip(before, after, strict=True)]
             lost[kind] -= 1
             self._add_slots(lost, -1)
             if self._effort.spend(5 + len(lost) // 4) and min(self._spare_slots) >= 0:
@@ -115,29 +124,37 @@ class Search:
             attempt.give_back(index, need)
 
     def _state(self, node: NodeResources) -> object:
-        left = self._attempt.left(node)
+        left = self._attempt.left[node]
         return (
             *(left.get(name, 0) for name in self._names),
             *(matches(selector, node.labels) for selector in self._selectors),
             self._attempt.likeness(node),
         )
 
-    def _slots(self, node: NodeResources) -> list[int]:
+    def _slots(self, node: NodeResources) -> Sliced[list[int]]:
+        yield
         if (slots := self._slots_by_state.get(state := self._state(node))) is None:
             self._effort.spend(len(self._indexes))
-            slots = [self._count_slots(node, need) for need in self._indexes]
+            slots = []
+            for need in self._indexes:
+                slots.append((yield from self._count_slots(node, need)))
             self._slots_by_state[state] = slots
         return slots
 
-    def _count_slots(self, node: NodeResources, need: Need) -> int:
+    def _count_slots(self, node: NodeResources, need: Need) -> Sliced[int]:
+        def is_one_more_refused(count: int) -> Sliced[bool]:
+            yield
+            return not attempt.accepts(node, {need: count + 1})
+
         attempt = self._attempt
+        yield
         if not matches(need.selector, node.labels):
             return 0
-        most = min(_times_in(attempt.left(node), need.shape), len(self._indexes[need]))
+        most = min(_times_in(attempt.left[node], need.shape), len(self._indexes[need]))
         if not most or attempt.accepts(node, {need: most}):
             return most
         self._effort.spend(most.bit_length())
-        return bisect_left(range(1, most), True, key=lambda n: not attempt.accepts(node, {need: n}))
+        return (yield from first_true(most - 1, is_one_more_refused))
 
     def _add_slots(self, slots: list[int], sign: int) -> None:
         pairs = zip(self._spare_slots, slots, strict=True)

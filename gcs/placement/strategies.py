@@ -1,11 +1,15 @@
-"""Choosing nodes for bundles. Pure: it changes neither the view nor the group."""
+"""Choosing nodes for bundles. Pure: it changes neither the view nor the group.
+
+The work grows with the kinds of bundle times the nodes, so it pauses often. A node that was chosen
+may be gone by the end.
+"""
 
 import heapq
 from collections import Counter, deque
 from collections.abc import Callable
-from functools import partial
 
-from gcs.placement import shapes
+from gcs.base.sliced import Sliced
+from gcs.placement import devices, shapes
 from gcs.placement.attempt import (
     NO_OBSTACLES,
     Assignment,
@@ -29,32 +33,53 @@ def place(
     rank: Rank = emptiest,
     obstacles: Obstacles = NO_OBSTACLES,
     effort: Effort | None = None,
-) -> Assignment | None:
+) -> Sliced[Assignment | None]:
     """None if there is no placement, or if `effort` was spent before one was found."""
-    attempt_in = partial(Attempt, demand, capacity=capacity, rank=rank, obstacles=obstacles)
+
+    def attempt_in(domain: list[NodeResources]) -> Attempt:
+        return Attempt(demand, domain, capacity, rank, obstacles)
+
     for domain in (candidates := domains(demand, nodes)):
-        if assignment := _STRATEGIES[demand.strategy](attempt_in(domain)):
+        if assignment := (yield from _STRATEGIES[demand.strategy](attempt_in(domain))):
             return assignment
     # The strict strategies miss nothing, and nor do the others with bundles that are all alike.
     if len(demand.bundles) > 1 and demand.strategy in (common_pb2.PACK, common_pb2.SPREAD):
         effort, is_spread = effort or Effort(), demand.strategy == common_pb2.SPREAD
         for domain in candidates:
-            assignment = Search(attempt := attempt_in(domain), effort).run()
+            assignment = yield from Search(attempt := attempt_in(domain), effort).run()
             if not assignment and effort.is_spent:  # The other's choices may be luckier.
-                assignment = (_pack if is_spread else _spread)(attempt := attempt_in(domain))
+                assignment = yield from (_pack if is_spread else _spread)(
+                    attempt := attempt_in(domain)
+                )
             if assignment:
                 if is_spread:
-                    _move_to_unused_nodes(attempt)
+                    yield from _move_to_unused_nodes(attempt)
                 return assignment
     return None
 
 
+def in_order_of_reserving(demand: Demand, assignment: Assignment) -> Sliced[Assignment]:
+    """By index, but on a node with devices in an order in which its raylet can fit them."""
+    ordered = dict(sorted(assignment.items()))
+    asked: dict[NodeResources, dict[int, Shape]] = {}
+    for need, indexes in demand.bundles:
+        for index in indexes:
+            if assignment[index].devices:
+                asked.setdefault(assignment[index], {})[index] = need.shape
+    for node, bundles in asked.items():
+        for index in devices.in_order_of_reserving(node.devices, dict(sorted(bundles.items()))):
+            ordered[index] = ordered.pop(index)
+        yield
+    return ordered
+
+
 def may_fit(
     demand: Demand, nodes: list[NodeResources], capacity: Capacity, obstacles: Obstacles
-) -> bool:
+) -> Sliced[bool]:
     """False only if it is proved that there is no placement."""
     effort = Effort()
-    return bool(place(demand, nodes, capacity, emptiest, obstacles, effort)) or effort.is_spent
+    assignment = yield from place(demand, nodes, capacity, emptiest, obstacles, effort)
+    return bool(assignment) or effort.is_spent
 
 
 def domains(demand: Demand, nodes: list[NodeResources]) -> list[list[NodeResources]]:
@@ -68,12 +93,12 @@ def domains(demand: Demand, nodes: list[NodeResources]) -> list[list[NodeResourc
     return list(by_value.values())
 
 
-def _pack(attempt: Attempt) -> Assignment | None:
+def _pack(attempt: Attempt) -> Sliced[Assignment | None]:
     """Fill the best node for the scarcest bundle with all that fits, and go on to the next."""
     unplaced = {need: deque(indexes) for need, indexes in attempt.demand.bundles}
-    smallest = _smallest_shape([need for need, _ in attempt.demand.bundles])
+    smallest = _smallest_shape(list(unplaced)) if len(unplaced) > 1 else ()
     for first in list(unplaced):
-        candidates = attempt.best_first(first) if first in unplaced else iter(())
+        candidates = iter((yield from attempt.best_first(first)) if first in unplaced else ())
         while first in unplaced:
             if (node := next(candidates, None)) is None:
                 return None
@@ -81,9 +106,11 @@ def _pack(attempt: Attempt) -> Assignment | None:
             for need, indexes in unplaced.items():
                 while indexes and attempt.fits(node, need):
                     attempt.take(indexes.popleft(), need, node)
+                    yield
+                yield
                 if not indexes:
                     finished.append(need)
-                if not shapes.fits(smallest, attempt.left(node)):
+                if not shapes.fits(smallest, attempt.left[node]):
                     break
             for need in finished:
                 del unplaced[need]
@@ -93,81 +120,89 @@ def _pack(attempt: Attempt) -> Assignment | None:
 def _smallest_shape(needs: list[Need]) -> Shape:
     """What every one of them asks for at least. A node with less left is full."""
     asked = [dict(need.shape) for need in needs]
-    if not asked:
-        return ()
     return tuple((name, min(each.get(name, 0) for each in asked)) for name in asked[0])
 
 
-def _spread(attempt: Attempt) -> Assignment | None:
+def _spread(attempt: Attempt) -> Sliced[Assignment | None]:
     """Give each bundle the best node that the group does not use yet, or else one that it does."""
     used = attempt.demand.used_node_ids
     for need, indexes in attempt.demand.bundles:
+        ranked = yield from attempt.ranked(need)
         heap = [
             (node in attempt.touched or node.id in used, rank, position, node)
-            for rank, position, node in attempt.ranked(need)
+            for rank, position, node in ranked
         ]
         heapq.heapify(heap)
         for index in indexes:
             while heap and not attempt.accepts(heap[0][-1], {need: 1}):
                 heapq.heappop(heap)
+                yield
+            yield
             if not heap:
                 return None
             _, _, position, node = heapq.heappop(heap)
             attempt.take(index, need, node)
-            if shapes.fits(need.shape, left := attempt.left(node)):
+            if shapes.fits(need.shape, left := attempt.left[node]):
                 heapq.heappush(heap, (True, attempt.rank(node, left, need.shape), position, node))
     return attempt.assignment
 
 
-def _move_to_unused_nodes(attempt: Attempt) -> None:
+def _move_to_unused_nodes(attempt: Attempt) -> Sliced[None]:
     counts = Counter(attempt.assignment.values())
     unused = [
         n for n in attempt.nodes if n not in counts and n.id not in attempt.demand.used_node_ids
     ]
     for need, indexes in attempt.demand.bundles:
-        hosts = (node for node in unused if node not in counts and attempt.fits(node, need))
+        hosts = (node for node in unused if node not in counts)
         for index in indexes:
-            if counts[attempt.assignment[index]] > 1 and (node := next(hosts, None)):
-                counts.update({attempt.assignment[index]: -1, node: 1})
-                attempt.give_back(index, need)
-                attempt.take(index, need, node)
+            for node in hosts if counts[attempt.assignment[index]] > 1 else ():
+                yield
+                if attempt.fits(node, need):
+                    counts.update({attempt.assignment[index]: -1, node: 1})
+                    attempt.give_back(index, need)
+                    attempt.take(index, need, node)
+                    break
 
 
-def _strict_pack(attempt: Attempt) -> Assignment | None:
+def _strict_pack(attempt: Attempt) -> Sliced[Assignment | None]:
     demand = attempt.demand
     total: Amounts = {}
     for need, indexes in demand.bundles:
         shapes.add(total, need.shape, len(indexes))
     selector = tuple({each for need, _ in demand.bundles for each in need.selector})
-    candidates = [
-        node
-        for node in attempt.best_first(Need(tuple(total.items()), selector))
-        if not demand.used_node_ids or node.id in demand.used_node_ids
-    ]
+    candidates = yield from attempt.best_first(Need(tuple(total.items()), selector))
+    if demand.used_node_ids:
+        candidates = [node for node in candidates if node.id in demand.used_node_ids]
     candidates.sort(key=lambda node: node.id != demand.preferred_node_id)
     counts = {need: len(indexes) for need, indexes in demand.bundles}
-    node = next((each for each in candidates if attempt.accepts(each, counts)), None)
-    return {index: node for _, indexes in demand.bundles for index in indexes} if node else None
+    for node in candidates:
+        if attempt.accepts(node, counts):
+            return {index: node for _, indexes in demand.bundles for index in indexes}
+        yield
+    return None
 
 
-def _strict_spread(attempt: Attempt) -> Assignment | None:
+def _strict_spread(attempt: Attempt) -> Sliced[Assignment | None]:
     """A matching of bundles to nodes, so an early choice never hides a placement that exists."""
     used = attempt.demand.used_node_ids
-    options = {
-        need: [
-            node
-            for node in attempt.best_first(need)
-            if node.id not in used and attempt.accepts(node, {need: 1})
-        ]
-        for need, _ in attempt.demand.bundles
-    }
+    if sum(len(indexes) for _, indexes in attempt.demand.bundles) > len(attempt.nodes):
+        return None
+    options: dict[Need, list[NodeResources]] = {}
+    for need, _ in attempt.demand.bundles:
+        hosts = options[need] = []
+        for node in (yield from attempt.best_first(need)):
+            if node.id not in used and attempt.accepts(node, {need: 1}):
+                hosts.append(node)
+            if node.devices:
+                yield
     untried = {need: iter(nodes) for need, nodes in options.items()}
     taken: dict[NodeResources, Need] = {}
 
-    def augment(newcomer: Need) -> bool:
+    def augment(newcomer: Need) -> Sliced[bool]:
         displaced_by: dict[Need, tuple[Need, NodeResources] | None] = {newcomer: None}
         queue = deque([newcomer])
         while queue:
+            yield
             need = queue.popleft()
             if vacant := next((node for node in untried[need] if node not in taken), None):
                 taken[vacant] = need
@@ -181,13 +216,15 @@ def _strict_spread(attempt: Attempt) -> Assignment | None:
                     queue.append(taken[node])
         return False
 
-    if not all(augment(need) for need, indexes in attempt.demand.bundles for _ in indexes):
-        return None
+    for need, indexes in attempt.demand.bundles:
+        for _ in indexes:
+            if not (yield from augment(need)):
+                return None
     remaining = {need: iter(indexes) for need, indexes in attempt.demand.bundles}
     return {next(remaining[need]): node for node, need in taken.items()}
 
 
-_STRATEGIES: dict[int, Callable[[Attempt], Assignment | None]] = {
+_STRATEGIES: dict[int, Callable[[Attempt], Sliced[Assignment | None]]] = {
     common_pb2.PACK: _pack,
     common_pb2.SPREAD: _spread,
     common_pb2.STRICT_PACK: _strict_pack,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from gcs.base.errors import StartupError
 from gcs.base.json_types import Json
+from gcs.base.sliced import run_to_end
 from gcs.releases.schemas import use_schemas_of
 from gcs.settings.loading import load_settings
 from gcs.settings.ray_config import load_ray_config
@@ -57,7 +58,6 @@ def inspect_store(folder: Path, top: int) -> Json:
 
 def explain_from_store(folder: Path, subject: str) -> Json:
     with _load_copy(folder) as (env, cluster, _):
-        from gcs.diagnostics.scans import run_to_end
         from gcs.server.explaining import build_explainer
 
         for node in cluster.nodes.alive.values():

@@ -2,7 +2,11 @@
 
 from collections import Counter
 
+import pytest
+
+from gcs.cluster.groups.queue import QueueEntry
 from gcs.placement.shapes import IMPLICIT_PREFIX
+from tests.simulation.server import pause_passes
 from tests.simulation.stage import states
 
 ONCE_A_NODE = IMPLICIT_PREFIX + "replica"
@@ -32,6 +36,9 @@ def test_a_refusal_teaches_how_much_a_node_takes(stage):
 
     group = stage.group(*[{"GPU": 0.3}] * 4)
 
+    entry = stage.cluster.group_scheduler.waiting[group.record]
+    counted = stage.env.ledger.usage()["waiting_groups"].bytes
+    assert counted == entry.memory_bytes > QueueEntry(group.record, 0).memory_bytes
     assert stage.run_until(lambda: group.state == "CREATED", 10)
     assert spread_of(group) == [2, 2]
 
@@ -45,6 +52,34 @@ def test_a_share_evicts_one_that_blocks_its_device(new_stage):
 
     assert stage.run_until(lambda: urgent.state == "CREATED")
     assert states(*low) == ["CREATED", "RESCHEDULING"]
+
+
+@pytest.mark.parametrize("pauses", range(1, 9))
+def test_a_node_that_dies_during_the_choice_gets_no_bundle(stage, monkeypatch, pauses):
+    doomed, *others = (stage.node(CPU=cpus) for cpus in (8, 2, 2))
+    pause_passes(monkeypatch, 0.1)
+    group = stage.group(1, 2, strategy="SPREAD")
+    stage.run(0.1 * pauses)
+
+    stage.lose(doomed)
+
+    assert stage.run_until(lambda: group.state == "CREATED")
+    assert set(group.record.node_ids) == {each.id for each in others}
+
+
+def test_nobody_is_evicted_for_a_group_that_is_removed_during_the_search(new_stage, monkeypatch):
+    stage = new_stage(preemption=True)
+    stage.node(CPU=2)
+    low = stage.group(2)
+    pause_passes(monkeypatch, 0.1)
+    urgent = stage.group(2, by=stage.job(priority=1))
+    stage.run(1)
+    assert states(low, urgent) == ["CREATED", "PENDING"]
+
+    urgent.remove()
+    stage.run(10)
+
+    assert (low.state, low.record.evictions) == ("CREATED", 0)
 
 
 def test_every_node_has_one_of_each_implicit_resource(stage):

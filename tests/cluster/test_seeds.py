@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.simulation.scenario import Scenario
+from tests.simulation.server import pause_passes
 
 _REPLAY = os.environ.get("SIMULATION_SEED")
 _CI_SEEDS = 40
@@ -36,6 +37,12 @@ def test_invariants_hold_and_all_work_settles(seed):
 def test_many_more_seeds(first):
     for seed in range(first, first + _CI_SEEDS):
         simulate(seed)
+
+
+@pytest.mark.parametrize("seed", range(1000, 1000 + int(os.environ.get("PAUSED_SEEDS", "8"))))
+def test_they_hold_when_the_cluster_changes_in_the_middle_of_a_choice(monkeypatch, seed):
+    pause_passes(monkeypatch, 0.005)
+    simulate(seed)
 
 
 def test_a_seed_repeats_its_run():

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gcs.base.sliced import run_to_end
 from gcs.cluster.groups.record import Group
 from gcs.cluster.nodes.record import Node
 from gcs.placement import shapes
@@ -51,7 +52,7 @@ def new_group(strategy, cpus, zones="", placed=None, **fields):
 
 def choose(nodes, group):
     """The position of each unplaced bundle's node."""
-    assignment = place(group.demand(), nodes, lambda node: node.free)
+    assignment = run_to_end(place(group.demand(), nodes, lambda node: node.free))
     return assignment and [nodes.index(assignment[index]) for index in sorted(assignment)]
 
 
@@ -174,7 +175,7 @@ def count_calls(nodes, group):
 
     sys.setprofile(count)
     try:
-        assignment = place(group.demand(), nodes, lambda node: node.total)
+        assignment = run_to_end(place(group.demand(), nodes, lambda node: node.total))
     finally:
         sys.setprofile(None)
     assert assignment

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from gcs.base import ids
+from gcs.base.sliced import run_to_end
 from gcs.cluster import rows
 from gcs.cluster.actors import record as actors
 from gcs.cluster.actors.specs import fill_lease
@@ -246,7 +247,9 @@ class Checks:
             return shapes.to_amounts(self.world.raylets[node.id].free.items())
 
         nodes = list(cluster.view.by_node.values())
-        assert not place(group.demand(), nodes, really_free), "A group that fits is starved"
+        assert not run_to_end(place(group.demand(), nodes, really_free)), (
+            "A group that fits is starved"
+        )
 
     def nothing_leaked(self):
         """Call when every job and node has ended."""

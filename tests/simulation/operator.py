@@ -2,6 +2,7 @@
 
 import json
 
+from gcs.base.sliced import run_to_end
 from gcs.protos.own_pb2 import Document
 from gcs.server.explaining import build_group_waits
 from gcs.services.catalog import rebalance_service
@@ -26,7 +27,7 @@ def move(world, planned):
 
 
 def explain_wait(world, group):
-    return build_group_waits(world.env, world.cluster).explain(group)
+    return run_to_end(build_group_waits(world.env, world.cluster).explain(group))
 
 
 def command(sender, method, **arguments):

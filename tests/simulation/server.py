@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 from gcs.base.ledger import Ledger
 from gcs.cluster.cluster import Cluster
+from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.memory.governor import Governor
 from gcs.ports.environment import Environment
 from gcs.server.admission import AdmissionControl
@@ -157,3 +158,14 @@ class Listener:
         attempt.call.refused(attempt, code, details)
 
     cancel = end
+
+
+def pause_passes(monkeypatch, seconds):
+    """A scheduler's pass then pauses wherever it can, and others run for that long."""
+    resume = GroupScheduler._continue_pass
+
+    def later(scheduler, walk):
+        scheduler._env.clock.call_later(seconds, lambda: resume(scheduler, walk))
+
+    monkeypatch.setattr("gcs.cluster.groups.scheduler._SECONDS_PER_PASS", -1)
+    monkeypatch.setattr(GroupScheduler, "_continue_pass", later)

@@ -2,7 +2,7 @@
 
 import json
 
-from gcs.diagnostics.scans import run_to_end
+from gcs.base.sliced import run_to_end
 from gcs.protos.own_pb2 import Document
 from gcs.protos.pubsub_pb2 import RAY_ERROR_INFO_CHANNEL, ErrorTableData
 from gcs.server.explaining import build_explainer

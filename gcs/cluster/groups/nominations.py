@@ -15,6 +15,7 @@ from gcs.placement.node_resources import NodeResources
 from gcs.placement.shapes import Amounts
 from gcs.placement.strategies import place
 from gcs.ports.environment import Environment
+from gcs.ports.resumable import Steps
 
 _NOMINATION_BYTES = 600
 _BUNDLE_BYTES = 300
@@ -77,11 +78,11 @@ class Nominations:
             )
         )
 
-    def end_if_unplaceable(self, group: Group, demand: Demand, room: Room) -> None:
+    def end_if_unplaceable(self, group: Group, demand: Demand, room: Room) -> Steps:
         """The rest of a stale nomination would otherwise stand idle for ever."""
         if self.is_stale(group):
-            free = {node: room.less_claims(node, node.free_after_removals()) for node in room.nodes}
-            if not place(demand, room.nodes, free.__getitem__):
+            free = yield from room.free_after_removals()
+            if not (yield from place(demand, list(free), free.__getitem__)):
                 self.end(group)
 
     def end_if_refused(self, group: Group, node_ids: Container[bytes]) -> None:

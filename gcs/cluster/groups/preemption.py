@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Container
 from typing import Protocol
 
 from gcs.base import ids
+from gcs.base.sliced import Sliced
 from gcs.cluster.groups.nominations import Nominations
 from gcs.cluster.groups.record import REMOVED, Group
 from gcs.cluster.groups.table import GroupTable
@@ -49,13 +50,17 @@ class Preemptor:
         self._deadlocked: list[Group] | None = None
         self._evict_actors = evict_actors
 
-    def make_room(self, group: Group, demand: Demand, room: Room) -> None:
+    def make_room(self, group: Group, demand: Demand, room: Room) -> Steps:
         """Call when the group did not fit in `room`, which must not count its own nomination."""
         nomination = self._nominations.by_group.get(group)
         if nomination and self._env.clock.monotonic() < nomination.grace_until:
             return
-        eviction = self._choose(group, demand, room)
-        if eviction is None or self._is_view_incomplete(demand, eviction):
+        eviction = yield from self._choose(group, demand, room)
+        if (
+            not eviction
+            or self._is_outdated(eviction)
+            or self._is_view_incomplete(demand, eviction)
+        ):
             return
         self._nominations.nominate(group, eviction.assignment)
         self._env.counters["preemptions"] += 1
@@ -68,12 +73,14 @@ class Preemptor:
     def begin_pass(self) -> None:
         self._deadlocked = None
 
-    def _choose(self, group: Group, demand: Demand, room: Room) -> Eviction[Group] | None:
-        rivals = self._younger_in_deadlock(group, room)
+    def _choose(self, group: Group, demand: Demand, room: Room) -> Sliced[Eviction[Group] | None]:
+        rivals = yield from self._younger_in_deadlock(group, room)
         if not rivals and min(self._table.priorities) >= group.priority:
             return None
         holdings: dict[Group, Claims] = {}
-        for node in room.nodes:
+        free = yield from room.free_after_removals()
+        for node in free:
+            yield
             useful = rivals_on(node, demand)
             for bundle_id, (shape, _) in node.bundles.items():
                 other = self._table.by_id.get(bundle_id[0])
@@ -87,17 +94,22 @@ class Preemptor:
                     shapes.add(holdings.setdefault(other, {}).setdefault(node, {}), shape)
         if not holdings:
             return None
-        free = {node: room.less_claims(node, node.free_after_removals()) for node in room.nodes}
-        return VictimSearch(demand, free, holdings).cheapest()
+        return (yield from VictimSearch(demand, free, holdings).cheapest())
 
-    def _younger_in_deadlock(self, group: Group, room: Room) -> set[Group]:
+    def _younger_in_deadlock(self, group: Group, room: Room) -> Sliced[set[Group]]:
         if not any(group.node_ids):
             return set()
         if self._deadlocked is None:
-            self._deadlocked = deadlocked(self._queue.waiting, room.nodes)
+            self._deadlocked = yield from deadlocked(self._queue.waiting, room.nodes)
         if group not in (stuck := self._deadlocked):
             return set()
         return {g for g in stuck if g.priority == group.priority and g.arrival > group.arrival}
+
+    def _is_outdated(self, eviction: Eviction[Group]) -> bool:
+        """The search pauses. Whatever changed meanwhile also brings another try."""
+        return not self._view.are_usable(eviction.assignment.values()) or any(
+            victim.state == REMOVED or not victim.takes_actors for victim in eviction.victims
+        )
 
     def _is_view_incomplete(self, demand: Demand, eviction: Eviction[Group]) -> bool:
         """An eviction cannot be undone, so it waits until we know the nodes' true state."""

@@ -1,6 +1,5 @@
 """The placement groups that wait. Infeasible ones are kept apart, and cost a pass nothing."""
 
-from collections import Counter
 from collections.abc import Callable
 
 from gcs.base.ledger import Usage
@@ -8,14 +7,16 @@ from gcs.cluster.groups.record import RESCHEDULING, Group
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.groups.warnings import InfeasibleWarnings
 from gcs.cluster.nodes.resource_view import ResourceView
+from gcs.placement.attempt import Refusals
 from gcs.placement.feasibility import FEASIBLE, Feasibility, check_feasibility, could_host
 from gcs.placement.holds import Hold
-from gcs.placement.shapes import Need
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
 from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
 
 _WAIT_BYTES = 1700
+_REFUSAL_BYTES = 300
+_REFUSED_NEED_BYTES = 50
 _REFUSALS_KEPT = 16
 
 
@@ -50,11 +51,15 @@ class QueueEntry:
         self.feasibility = FEASIBLE
         self.is_backing_off = False
         """A raylet refused it, and it is backing off."""
-        self.refusals: dict[bytes, list[Counter[Need]]] = {}
+        self.refusals: Refusals = {}
         """By node id, the latest last. An empty one stands for any bundles at all."""
 
-    def learn(self, node_id: bytes, refused: Counter[Need]) -> None:
-        self.refusals[node_id] = [*self.refusals.get(node_id, ()), refused][-_REFUSALS_KEPT:]
+    @property
+    def memory_bytes(self) -> int:
+        size = _WAIT_BYTES
+        for refusals in self.refusals.values():
+            size += sum(_REFUSAL_BYTES + _REFUSED_NEED_BYTES * len(each) for each in refusals)
+        return size
 
 
 class GroupQueue:
@@ -77,18 +82,25 @@ class GroupQueue:
         self._warnings = InfeasibleWarnings(env, table, view, self._infeasible, warn_driver)
         self._rechecked_at = -1
         self._is_rechecking = False
-        env.ledger.open(
-            "waiting_groups", lambda: Usage(len(self.waiting), len(self.waiting) * _WAIT_BYTES)
-        )
+        self._bytes = 0
+        env.ledger.open("waiting_groups", lambda: Usage(len(self.waiting), self._bytes))
         env.ledger.keep_compact(self.waiting, self.active, self._infeasible)
 
     def add(self, group: Group) -> None:
         self.waiting[group] = self.active[group] = QueueEntry(group, self._env.settings.group_hold)
+        self._bytes += self.waiting[group].memory_bytes
 
     def remove(self, group: Group) -> QueueEntry | None:
         self.active.pop(group, None)
         self._infeasible.pop(group, None)
-        return self.waiting.pop(group, None)
+        if wait := self.waiting.pop(group, None):
+            self._bytes -= wait.memory_bytes
+        return wait
+
+    def set_refusals(self, wait: QueueEntry, refusals: Refusals) -> None:
+        self._bytes -= wait.memory_bytes
+        wait.refusals = {node_id: each[-_REFUSALS_KEPT:] for node_id, each in refusals.items()}
+        self._bytes += wait.memory_bytes
 
     def note_waiting(self, group: Group, wait: QueueEntry) -> None:
         """It was tried, and did not fit."""
@@ -122,8 +134,9 @@ class GroupQueue:
                     need is None or any(could_host(node, need) for node in changed)
                 ):
                     if wait.kind not in by_kind:
-                        by_kind[wait.kind] = check_feasibility(group, wait.demand, nodes)
-                    self._apply(group, wait, by_kind[wait.kind], serial)
+                        by_kind[wait.kind] = yield from check_feasibility(group, wait.demand, nodes)
+                    if self._infeasible.get(group) is wait:
+                        self._apply(group, wait, by_kind[wait.kind], serial)
                 yield
         self._is_rechecking = False
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
+from gcs.base.sliced import Sliced, for_as_long_as
 from gcs.cluster.groups.nominations import Nominations
 from gcs.cluster.groups.preemption import Preemptor
 from gcs.cluster.groups.queue import GroupQueue, QueueEntry
@@ -15,13 +16,13 @@ from gcs.placement import shapes
 from gcs.placement.attempt import AS_THINGS_ARE, Assignment
 from gcs.placement.feasibility import check_feasibility
 from gcs.placement.holds import Claims, Hold, Room
-from gcs.placement.strategies import place
+from gcs.placement.strategies import in_order_of_reserving, place
 from gcs.ports.clock import Cancellable
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
 from gcs.ports.work_queue import Work, WorkQueue
 
-_SECONDS_PER_PASS = 0.01
+_SECONDS_PER_PASS = 0.005
 _PAUSE_PER_SECOND_OF_WORK = 3
 
 
@@ -166,8 +167,9 @@ class GroupScheduler:
         clock, view = self._env.clock, self._view
         if walk.last_serial not in (None, view.serial):
             walk.stale_since = walk.last_serial if walk.stale_since is None else walk.stale_since
-            nodes = (each for each in walk.room.nodes if view.by_node.get(each.id) is each)
-            walk.room.nodes = [each for each in nodes if not each.is_draining]
+            if view.layout_serial > walk.last_serial:
+                nodes = (each for each in walk.room.nodes if view.by_node.get(each.id) is each)
+                walk.room.nodes = [each for each in nodes if not each.is_draining]
         self._preemptor.begin_pass()
         started = clock.monotonic()
         for _ in walk.steps:
@@ -199,9 +201,9 @@ class GroupScheduler:
                 self._drop_hold(wait)
             elif self._is_worth_trying(group, wait, walk.started):
                 room.claim(self._nominated_room(group), -1)
-                self._try(group, wait, room, walk.started)
+                yield from self._try_while_it_waits(group, wait, room, walk.started)
                 room.claim(self._nominated_room(group))
-                if group not in active:
+                if active.get(group) is not wait:
                     continue
                 wait.tried_at = self._view.serial if walk.stale_since is None else walk.stale_since
                 wait.tried_when = walk.started
@@ -225,26 +227,34 @@ class GroupScheduler:
             is_expiring = bool(wait.hold.claims) and now >= wait.hold.deadline
         return is_expiring or self._view.gained_since(wait.tried_at, wait.names)
 
-    def _try(self, group: Group, wait: QueueEntry, room: Room, now: float) -> None:
+    def _try_while_it_waits(self, group: Group, wait: QueueEntry, room: Room, now: float) -> Steps:
+        active = self._groups.active
+        return for_as_long_as(lambda: active.get(group) is wait, self._try(group, wait, room, now))
+
+    def _try(self, group: Group, wait: QueueEntry, room: Room, now: float) -> Steps:
         view, demand = self._view, wait.demand
-        if not wait.is_backing_off and (assignment := self._choose(group, wait, room)):
-            self._leave_queue(group)
-            self._start(group, assignment, wait)
+        if not wait.is_backing_off and (assignment := (yield from self._choose(group, wait, room))):
+            assignment = yield from in_order_of_reserving(demand, assignment)
+            if view.are_usable(assignment.values()):  # Or else their change brings another try.
+                self._leave_queue(group)
+                self._start(group, assignment, wait)
             return
         if view.layout_serial > wait.tried_at:
-            wait.feasibility = check_feasibility(group, demand, room.nodes)
+            wait.feasibility = yield from check_feasibility(group, demand, room.nodes)
         if (
             self._env.settings.preemption
             and wait.feasibility.is_feasible
             and not wait.is_backing_off
         ):
-            self._preemptor.make_room(group, demand, room)
-        self._nominations.end_if_unplaceable(group, demand, room)
+            yield from self._preemptor.make_room(group, demand, room)
+        yield from self._nominations.end_if_unplaceable(group, demand, room)
         if wait.feasibility.is_feasible and not group.nominated:
-            before = wait.hold.claims
-            wait.hold.update(group.id, demand, room, now, view.serial, view.layout_serial)
-            if before and before is not wait.hold.claims:
-                view.gained(wait.names)
+            had_claims = bool(wait.hold.claims)
+            wait.hold.review(room, now, view.serial, view.layout_serial)
+            if not wait.hold.claims:
+                if had_claims:
+                    view.gained(wait.names)
+                yield from wait.hold.renew(group.id, demand, room, now)
         else:
             self._drop_hold(wait)
 
@@ -253,7 +263,7 @@ class GroupScheduler:
             wait.hold = Hold(self._env.settings.group_hold)
             self._view.gained(wait.names)
 
-    def _choose(self, group: Group, wait: QueueEntry, room: Room) -> Assignment | None:
+    def _choose(self, group: Group, wait: QueueEntry, room: Room) -> Sliced[Assignment | None]:
         nomination = self._nominations.by_group.get(group)
         if (
             nomination
@@ -271,10 +281,10 @@ class GroupScheduler:
             others = [each for each in room.nodes if each.id not in wait.refusals]
             obstacles = AS_THINGS_ARE._replace(refusals=wait.refusals)
             for nodes in (others, room.nodes):
-                if assignment := place(wait.demand, nodes, room.free, obstacles=obstacles):
-                    return assignment
-            wait.refusals = {}
-        return place(wait.demand, room.nodes, room.free, obstacles=AS_THINGS_ARE)
+                if found := (yield from place(wait.demand, nodes, room.free, obstacles=obstacles)):
+                    return found
+            self._groups.set_refusals(wait, {})
+        return (yield from place(wait.demand, room.nodes, room.free, obstacles=AS_THINGS_ARE))
 
     def _leave_queue(self, group: Group) -> None:
         if wait := self._groups.remove(group):
@@ -319,9 +329,11 @@ class GroupScheduler:
                 again.hold = wait.hold
             if placement.refused_by:
                 again.is_backing_off = True
-                again.refusals = wait.refusals if wait else {}
+                refusals = dict(wait.refusals) if wait else {}
                 for node_id in placement.refused_by:
-                    again.learn(node_id, placement.lacked_room.get(node_id, Counter()))
+                    refused = placement.lacked_room.get(node_id, Counter())
+                    refusals[node_id] = [*refusals.get(node_id, ()), refused]
+                self._groups.set_refusals(again, refusals)
                 work.retry()
             else:
                 work.finish()

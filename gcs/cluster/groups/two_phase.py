@@ -18,7 +18,6 @@ from gcs.cluster.nodes.requests import (
     parse_reply,
 )
 from gcs.cluster.nodes.resource_view import ResourceView
-from gcs.placement import devices
 from gcs.placement.attempt import Assignment
 from gcs.placement.shapes import Need
 from gcs.ports.environment import Environment
@@ -94,6 +93,7 @@ class Placement:
         group: Group,
         assignment: Assignment,
     ) -> None:
+        """Raylets are asked in the order of `assignment`."""
         self._env = env
         self._table = table
         self._nodes = nodes
@@ -108,13 +108,10 @@ class Placement:
         self._outcome_unknown: set[bytes] = set()
         self._topology_value: str | None = None
         self._has_changed = False
-        for index, resources in sorted(assignment.items()):
+        for index, resources in assignment.items():
             self._bundles.setdefault(resources.id, []).append(index)
             self._topology_value = resources.labels.get(group.topology_label)
             view.hold(resources.id, (group.id, index), group.needs[index].shape)
-        for resources in {each for each in assignment.values() if each.devices}:
-            asked = {index: group.needs[index].shape for index in self._bundles[resources.id]}
-            self._bundles[resources.id] = devices.in_order_of_reserving(resources.devices, asked)
 
     def run(self, done: Callable[[], object]) -> None:
         self.started, self._done = True, done

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Container
 
 from gcs.base import ids
+from gcs.base.ledger import Usage
 from gcs.cluster.groups.record import Group
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.resource_view import ResourceView
@@ -14,6 +15,7 @@ from gcs.ports.resumable import Steps
 _KIND = "infeasible_placement_group"
 _SECONDS_FOR_NODES_TO_JOIN = 2.0
 _EXPLAINED_AT_ONCE = 5
+_ID_BYTES = 100
 
 
 class InfeasibleWarnings:
@@ -30,29 +32,36 @@ class InfeasibleWarnings:
         self._view = view
         self._infeasible = infeasible
         self._warn_driver = warn_driver
-        self._newest: dict[Group, None] = {}
+        self._newest: dict[bytes, None] = {}
+        """Ids, so that a group which is removed meanwhile is not kept in memory."""
+        self._count = 0
+        env.ledger.open("group_warnings", lambda: Usage(self._count, self._count * _ID_BYTES))
 
     def warn_soon(self, group: Group) -> None:
-        if not group.has_warned:
+        if not group.has_warned and group.id not in self._newest:
             if not self._newest:
                 self._env.clock.call_later(_SECONDS_FOR_NODES_TO_JOIN / 2, self._close_batch)
-            self._newest[group] = None
+            self._newest[group.id] = None
+            self._count += 1
 
     def _close_batch(self) -> None:
-        groups, self._newest = list(self._newest), {}
+        group_ids, self._newest = list(self._newest), {}
         self._env.clock.call_later(
-            _SECONDS_FOR_NODES_TO_JOIN, lambda: self._env.resumable.run(self._warn(groups))
+            _SECONDS_FOR_NODES_TO_JOIN, lambda: self._env.resumable.run(self._warn(group_ids))
         )
 
-    def _warn(self, groups: list[Group]) -> Steps:
+    def _warn(self, group_ids: list[bytes]) -> Steps:
         by_job: Counter[bytes] = Counter()
-        for group in groups:
-            if group in self._infeasible and not group.has_warned:
+        for group_id in group_ids:
+            self._count -= 1
+            group = self._table.by_id.get(group_id)
+            if group and group in self._infeasible and not group.has_warned:
                 group.has_warned = True
                 self._table.save(group, self._table.row(group))
                 by_job[job_id := ids.job_of(group.id)] += 1
                 if by_job[job_id] <= _EXPLAINED_AT_ONCE:
-                    why = why_infeasible(group.demand(), self._view.not_draining_as_last_read())
+                    nodes = self._view.not_draining_as_last_read()
+                    why = yield from why_infeasible(group.demand(), nodes)
                     text = f"Placement group {group.title} does not fit this cluster."
                     self._warn_driver(_KIND, " ".join([text, *why]), job_id)
             yield

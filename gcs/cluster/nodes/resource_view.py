@@ -70,6 +70,10 @@ class ResourceView:
     def not_draining_as_last_read(self) -> list[NodeResources]:
         return [each for each in self.by_node.values() if not each.is_draining]
 
+    def are_usable(self, nodes: Iterable[NodeResources]) -> bool:
+        """Of those that were chosen some steps ago."""
+        return all(self.by_node.get(each.id) is each and not each.is_draining for each in nodes)
+
     def offer_implicit(self, names: frozenset[str]) -> None:
         if names != self.implicit_names:
             self.implicit_names = names

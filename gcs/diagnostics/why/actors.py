@@ -1,6 +1,7 @@
 """Why an actor waits, or died."""
 
 from gcs.base import ids
+from gcs.base.sliced import Sliced
 from gcs.cluster.actors import causes, specs
 from gcs.cluster.actors.record import ALIVE, DEAD, RESTARTING, STATE_NAMES, UNREADY, Actor
 from gcs.cluster.actors.table import ActorTable
@@ -22,7 +23,6 @@ from gcs.diagnostics.why.group_waits import GroupWaits
 from gcs.diagnostics.why.node_labels import hard_rules
 from gcs.diagnostics.why.resource_holders import ResourceHolders
 from gcs.placement import labels, shapes
-from gcs.placement.node_resources import NodeResources
 from gcs.ports.store import Store, Table
 from gcs.protos.actors_pb2 import ActorTableData, TaskSpec
 
@@ -50,7 +50,7 @@ class ActorExplainer:
         self._groups = groups
         self._group_waits = group_waits
 
-    def explain(self, actor_id: bytes) -> Explanation:
+    def explain(self, actor_id: bytes) -> Sliced[Explanation]:
         row = ActorTableData.FromString(self._store.get(Table.ACTORS, actor_id) or b"")
         actor = self._actors.by_id.get(actor_id)
         if actor is None or actor.state == DEAD:
@@ -60,7 +60,7 @@ class ActorExplainer:
                 f"It is running as process {row.pid} on {name_node(self._nodes, actor.node_id)}."
             ]
         else:
-            why = self._why_waiting(actor, row)
+            why = yield from self._why_waiting(actor, row)
         limit = "any number" if row.max_restarts < 0 else row.max_restarts
         facts = {
             "class": row.class_name,
@@ -75,7 +75,7 @@ class ActorExplainer:
         dates = [(row.start_time, "ALIVE"), (row.end_time if row.state == DEAD else 0, "DEAD")]
         return Explanation(STATE_NAMES[row.state], facts, why, dates)
 
-    def _why_waiting(self, actor: Actor, row: ActorTableData) -> list[str]:
+    def _why_waiting(self, actor: Actor, row: ActorTableData) -> Sliced[list[str]]:
         if actor.state == UNREADY:
             return [
                 (
@@ -90,7 +90,10 @@ class ActorExplainer:
             return [*lines, f"It has a worker, {where}, and waits for its constructor to return."]
         if shortage := self._gate.why_waiting(actor):
             return lines + quota_wait(shortage)
-        lines += self._obstacle(row, self._actors.spec(actor))
+        if ids.is_nil(row.placement_group_id):
+            lines += self._obstacle(row, self._actors.spec(actor))
+        else:
+            lines += yield from self._obstacle_in_group(row)
         if actor.launch and actor.launch.node:
             lines.append(
                 f"Its request is with the raylet of {name_node(self._nodes, actor.launch.node.id)}."
@@ -107,8 +110,6 @@ class ActorExplainer:
     def _obstacle(self, row: ActorTableData, spec: TaskSpec) -> list[str]:
         """Raylets place actors, so this is what their latest reports imply."""
         nodes = self._view.schedulable()
-        if not ids.is_nil(row.placement_group_id):
-            return self._obstacle_in_group(row, nodes)
         if not nodes:
             return [
                 "No node takes new work: all are gone, draining or catching up with our restart."
@@ -146,7 +147,7 @@ class ActorExplainer:
             ]
         return [f"There is room for it. {_STARTING}"]
 
-    def _obstacle_in_group(self, row: ActorTableData, nodes: list[NodeResources]) -> list[str]:
+    def _obstacle_in_group(self, row: ActorTableData) -> Sliced[list[str]]:
         group_id = row.placement_group_id
         group = self._groups.by_id.get(group_id)
         if group is None:
@@ -154,11 +155,11 @@ class ActorExplainer:
         if group.state != CREATED:
             return [
                 f"It waits for its placement group {group_id.hex()}.",
-                *self._group_waits.explain(group),
+                *(yield from self._group_waits.explain(group)),
             ]
         shape = shapes.to_shape(row.required_resources)
         hosts = set(group.node_ids)
-        for each in nodes:
+        for each in self._view.schedulable():
             if each.id in hosts and shapes.fits(
                 shape, shapes.to_amounts(each.latest().resources_available.items())
             ):

@@ -1,9 +1,10 @@
 """Why a placement group is not placed, in plain words. It changes nothing."""
 
 import functools
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Iterator
 from operator import attrgetter
 
+from gcs.base.sliced import Sliced, for_as_long_as
 from gcs.cluster.groups.record import CREATED, REMOVED, Group
 from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GroupTable
@@ -11,7 +12,6 @@ from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.cluster.quotas.gate import ResourceGate
 from gcs.diagnostics.why.explanation import quota_wait
 from gcs.diagnostics.why.resource_holders import ResourceHolders
-from gcs.placement import shapes
 from gcs.placement.attempt import AS_THINGS_ARE, Demand
 from gcs.placement.deadlock import deadlocked, rivals_on
 from gcs.placement.feasibility import could_host, is_feasible
@@ -19,18 +19,19 @@ from gcs.placement.holds import Claims, Room
 from gcs.placement.node_resources import NodeResources
 from gcs.placement.reasons import (
     MAX_NAMED,
+    Bundles,
     describe_bundles,
     describe_lack,
     describe_rule,
     list_some,
     why_infeasible,
+    without_host,
 )
 from gcs.placement.search import Effort
 from gcs.placement.shapes import Need
 from gcs.placement.strategies import place
 from gcs.settings.definition import Settings
 
-_Bundles = Sequence[tuple[Need, Sequence[int]]]
 _Wanted = dict[NodeResources, set[str]]
 """The names of resources, on each node."""
 
@@ -52,7 +53,7 @@ class GroupWaits:
         self._groups = groups
         self._scheduler = scheduler
 
-    def explain(self, group: Group) -> list[str]:
+    def explain(self, group: Group) -> Sliced[list[str]]:
         """Whole sentences, the main reason first. Empty for a group that is placed or removed."""
         if group.state in (CREATED, REMOVED):
             return []
@@ -60,43 +61,57 @@ class GroupWaits:
             return quota_wait(shortage)
         if group.id in self._scheduler.placing:
             return ["Its nodes are chosen, and it waits for their raylets to answer."]
-        if group not in self._scheduler.waiting:
+        waiting, lines = self._scheduler.waiting, list[str]()
+        if (wait := waiting.get(group)) is None:
             return ["It was evicted, and queues again once its raylets have let go of its bundles."]
-        return list(self._reasons(group))
+        reasons = self._add_reasons(group, lines)
+        if (yield from for_as_long_as(lambda: waiting.get(group) is wait, reasons)):
+            return lines
+        return ["It moved on while this was being worked out. Ask again."]
 
-    def _reasons(self, group: Group) -> Iterator[str]:
+    def _add_reasons(self, group: Group, lines: list[str]) -> Sliced[None]:
         nodes, demand = self._view.schedulable(), group.demand()
-        if not is_feasible(group, demand, nodes):
-            yield from why_infeasible(demand, nodes)
+        unusable = len(self._view.by_node) - len(nodes)
+        if not (yield from is_feasible(group, demand, nodes)):
+            lines += yield from why_infeasible(demand, nodes)
         else:
-            wanted = _usable(demand.bundles, nodes)
+            wanted = yield from _usable(demand.bundles, nodes)
             kept, lacking = self._kept_from(group, wanted), _Wanted()
-            yield from self._deadlock(group, demand, nodes)
+            if any(group.node_ids):
+                stuck = yield from deadlocked(self._scheduler.waiting, nodes)
+                lines += self._deadlock(group, demand, nodes, stuck)
             effort, free = Effort(), attrgetter("free")
-            if not place(demand, nodes, free, obstacles=AS_THINGS_ARE, effort=effort):
+            if not (yield from place(demand, nodes, free, obstacles=AS_THINGS_ARE, effort=effort)):
                 if effort.is_spent:
-                    yield "It may just fit, but the search for a placement gave up."
+                    lines.append("It may just fit, but the search for a placement gave up.")
                 else:
-                    lacking = yield from self._why_no_room(group, demand, nodes)
+                    short = yield from without_host(demand, nodes, free)
+                    lacking = (yield from _missing(short, nodes)) if short else wanted
+                    lines += self._why_no_room(group, demand, nodes, short, lacking)
             elif self._scheduler.waiting[group].is_backing_off:
-                yield "A raylet refused its bundles although they seem to fit. It will try again."
+                lines.append(
+                    "A raylet refused its bundles although they seem to fit. It will try again."
+                )
             else:
-                yield from _why_not_given(demand, nodes, kept)
-            yield from self._queue(group, wanted, kept)
-            yield from self._holders.describe(lacking)
-        yield from self._priority_and_evictions(group)
+                lines += yield from _why_not_given(demand, nodes, kept)
+            lines += _describe_queue((yield from self._rivals_ahead(group, wanted)), kept)
+            lines += self._holders.describe(lacking)
+        lines += self._priority_and_evictions(group)
         if any(group.node_ids):
-            yield f"It lost bundles, and keeps its other {sum(map(bool, group.node_ids))}."
-        if unusable := len(self._view.by_node) - len(nodes):
-            yield (
+            lines.append(f"It lost bundles, and keeps its other {sum(map(bool, group.node_ids))}.")
+        if unusable:
+            lines.append(
                 f"Nodes left out, as they drain or have not answered since our restart: {unusable}."
             )
 
     def _why_no_room(
-        self, group: Group, demand: Demand, nodes: list[NodeResources]
-    ) -> Generator[str, None, _Wanted]:
-        """Returns what it lacks."""
-        short = _short(demand, nodes, lambda node: node.free)
+        self,
+        group: Group,
+        demand: Demand,
+        nodes: list[NodeResources],
+        short: Bundles,
+        wanted: _Wanted,
+    ) -> Iterator[str]:
         for need, indexes in short[:MAX_NAMED]:
             free = [node.free for node in nodes if could_host(node, need)]
             yield f"{describe_bundles(need, indexes)}, but {describe_lack(need, free, 'free')}."
@@ -104,7 +119,6 @@ class GroupWaits:
             rule = describe_rule(demand)
             yield f"Each bundle fits somewhere now, but there is no room for {rule}."
             yield from (f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED])
-        wanted = _missing(short, nodes) if short else _usable(demand.bundles, nodes)
         holder_ids = {
             holder_id: None
             for node, names in wanted.items()
@@ -117,12 +131,10 @@ class GroupWaits:
             yield "Tasks or actors outside any group use what it needs."
         elif not holders:
             yield "What it needs was let go just now, and the raylets have yet to report that."
-        return wanted
 
-    def _deadlock(self, group: Group, demand: Demand, nodes: list[NodeResources]) -> Iterator[str]:
-        if not any(group.node_ids):
-            return
-        stuck = deadlocked(self._scheduler.waiting, nodes)
+    def _deadlock(
+        self, group: Group, demand: Demand, nodes: list[NodeResources], stuck: list[Group]
+    ) -> Iterator[str]:
         if group not in stuck:
             return
         rival_ids = {each for node in nodes for each in rivals_on(node, demand)}
@@ -155,7 +167,7 @@ class GroupWaits:
                     kept.setdefault(each, {})[node] = {name: amounts[name] for name in names}
         return kept
 
-    def _queue(self, group: Group, wanted: _Wanted, kept: dict[Group, Claims]) -> Iterator[str]:
+    def _rivals_ahead(self, group: Group, wanted: _Wanted) -> Sliced[list[Group]]:
         @functools.cache  # A long queue has few kinds of bundle.
         def competes(need: Need) -> bool:
             return any(
@@ -163,21 +175,15 @@ class GroupWaits:
                 for node, names in wanted.items()
             )
 
-        waiting = self._scheduler.waiting
-        ahead = [
-            each
-            for each in self._before(group)
-            if waiting[each].feasibility.is_feasible
-            and any(competes(n) for n, _ in waiting[each].demand.bundles)
-        ]
-        if ahead:
-            yield f"Ahead of it in the queue for the same resources: {_names(ahead)}."
-        else:
-            yield "No group is ahead of it in the queue for the same resources."
-        if holding := [each for each in kept if not each.nominated]:
-            yield f"Room is being kept for {_names(holding)}."
-        if nominees := [each for each in kept if each.nominated]:
-            yield f"Room that evictions freed is kept for {_names(nominees)}."
+        ahead = []
+        for each in self._before(group):
+            wait = self._scheduler.waiting.get(each)
+            for need, _ in wait.demand.bundles if wait and wait.feasibility.is_feasible else ():
+                yield
+                if competes(need):
+                    ahead.append(each)
+                    break
+        return ahead
 
     def _priority_and_evictions(self, group: Group) -> Iterator[str]:
         settings = self._settings
@@ -197,57 +203,59 @@ class GroupWaits:
             yield f"Times evicted: {group.evictions} of at most {settings.max_evictions}."
 
 
+def _describe_queue(ahead: list[Group], kept: dict[Group, Claims]) -> Iterator[str]:
+    if ahead:
+        yield f"Ahead of it in the queue for the same resources: {_names(ahead)}."
+    else:
+        yield "No group is ahead of it in the queue for the same resources."
+    if holding := [each for each in kept if not each.nominated]:
+        yield f"Room is being kept for {_names(holding)}."
+    if nominees := [each for each in kept if each.nominated]:
+        yield f"Room that evictions freed is kept for {_names(nominees)}."
+
+
 def _why_not_given(
     demand: Demand, nodes: list[NodeResources], kept: dict[Group, Claims]
-) -> Iterator[str]:
+) -> Sliced[list[str]]:
     room = Room(nodes)
     for claims in kept.values():
         room.claim(claims)
-    if place(demand, nodes, room.free, obstacles=AS_THINGS_ARE):
-        yield "There is room for it, which was freed just now."
-    elif short := _short(demand, nodes, room.free):
-        for need, indexes in short[:MAX_NAMED]:
-            yield f"{describe_bundles(need, indexes)}, and what is free is kept for others."
-    else:
-        yield f"Beside what is kept for others, there is no room for {describe_rule(demand)}."
-        yield from (f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED])
-
-
-def _short(
-    demand: Demand, nodes: list[NodeResources], free: Callable[[NodeResources], shapes.Amounts]
-) -> _Bundles:
+    if (yield from place(demand, nodes, room.free, obstacles=AS_THINGS_ARE)):
+        return ["There is room for it, which was freed just now."]
+    if short := (yield from without_host(demand, nodes, room.free)):
+        ending = ", and what is free is kept for others."
+        return [describe_bundles(*each) + ending for each in short[:MAX_NAMED]]
     return [
-        (need, indexes)
-        for need, indexes in demand.bundles
-        if not any(could_host(n, need) and shapes.fits(need.shape, free(n)) for n in nodes)
+        f"Beside what is kept for others, there is no room for {describe_rule(demand)}.",
+        *(f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED]),
     ]
 
 
-def _usable(bundles: _Bundles, nodes: list[NodeResources]) -> _Wanted:
-    return {
-        node: {name for need, _ in bundles if could_host(node, need) for name, _ in need.shape}
-        for node in nodes
-    }
+def _usable(bundles: Bundles, nodes: list[NodeResources]) -> Sliced[_Wanted]:
+    wanted = {}
+    for node in nodes:
+        usable = (need for need, _ in bundles if could_host(node, need))
+        wanted[node] = {name for need in usable for name, _ in need.shape}
+        yield
+    return wanted
 
 
-def _missing(bundles: _Bundles, nodes: list[NodeResources]) -> _Wanted:
-    return {
-        node: {
-            name
-            for need, _ in bundles
-            if could_host(node, need)
-            for name, amount in need.shape
-            if node.free.get(name, 0) < amount
-        }
-        for node in nodes
-    }
+def _missing(bundles: Bundles, nodes: list[NodeResources]) -> Sliced[_Wanted]:
+    wanted = {}
+    for node in nodes:
+        asked = (each for need, _ in bundles if could_host(node, need) for each in need.shape)
+        wanted[node] = {name for name, amount in asked if node.free.get(name, 0) < amount}
+        yield
+    return wanted
 
 
 def _is_used_outside_groups(node: NodeResources, names: set[str]) -> bool:
     if not names:
         return False
     free = node.free_after_removals()
-    return any(free.get(name, 0) + node.held.get(name, 0) < node.total[name] for name in names)
+    return any(
+        free.get(name, 0) + node.held.get(name, 0) < node.total.get(name, 0) for name in names
+    )
 
 
 def _names(groups: list[Group]) -> str:

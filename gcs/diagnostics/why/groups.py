@@ -3,6 +3,7 @@
 from collections import Counter
 
 from gcs.base.journal import Journal
+from gcs.base.sliced import Sliced
 from gcs.cluster.groups.record import CREATED, STATE_NAMES
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.nodes import Nodes
@@ -31,7 +32,7 @@ class GroupExplainer:
         self._groups = groups
         self._group_waits = group_waits
 
-    def explain(self, group_id: bytes) -> Explanation:
+    def explain(self, group_id: bytes) -> Sliced[Explanation]:
         row = PlacementGroupTableData.FromString(self._store.get(Table.GROUPS, group_id) or b"")
         group = self._groups.by_id.get(group_id)
         if group is None:
@@ -40,7 +41,7 @@ class GroupExplainer:
             places = Counter(name_node(self._nodes, node_id) for node_id in group.node_ids)
             why = [f"Every bundle is placed: {_counted(places, 'on')}."]
         else:
-            why = self._group_waits.explain(group)
+            why = yield from self._group_waits.explain(group)
         bundles = Counter(f"({amounts(bundle.unit_resources)})" for bundle in row.bundles)
         facts = {
             "name": row.name,

@@ -1,11 +1,12 @@
 """From what an operator typed to the answer."""
 
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 
 from gcs.base import ids
 from gcs.base.errors import BadRequestError, CallError, GrpcCode
 from gcs.base.journal import Journal
+from gcs.base.sliced import Sliced
 from gcs.cluster.actors.table import ActorTable
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.nodes import Nodes
@@ -22,7 +23,7 @@ _LONGEST_LINE = 2000
 
 Subjects = list[tuple[str, bytes]]
 """The kind and the id of each."""
-Explain = Callable[[bytes], Explanation | Generator[None, None, Explanation]]
+Explain = Callable[[bytes], Explanation | Sliced[Explanation]]
 
 
 class Finder:
@@ -42,7 +43,7 @@ class Finder:
         self._jobs = jobs
         self._tasks = tasks
 
-    def find(self, subject: str) -> Generator[None, None, Subjects]:
+    def find(self, subject: str) -> Sliced[Subjects]:
         """The searches that read much come last."""
         if (job_id := ids.parse_job(subject)) and self._jobs.knows(job_id):
             return [("job", job_id)]
