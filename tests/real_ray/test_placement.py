@@ -1,6 +1,7 @@
 """Fair queueing, preemption and rebalancing on real raylets. Tests bring their own resources."""
 
 import json
+import os
 import time
 from pathlib import Path
 
@@ -194,6 +195,57 @@ def test_a_higher_priority_evicts_and_the_victim_returns_with_its_actors(cluster
         victim.call(check_returned)
         for words in ("'low', which is not a number", "priority 5 against its 0"):
             wait_until(lambda words=words: words in victim.output, f"the driver is told {words}")
+
+
+@ray.remote(max_restarts=2, num_cpus=0, resources={"seat": 1})
+class Fragile:
+    """Only its first constructor does not crash."""
+
+    def __init__(self, runs):
+        with runs.open("a") as file:
+            file.write("run\n")
+        if len(runs.read_text().split()) > 1:
+            os._exit(1)
+
+
+def runs_until_dead(actor, runs):
+    wait_for_actor_state(actor._actor_id.hex(), "DEAD")
+    return len(runs.read_text().split())
+
+
+@pytest.mark.slow
+def test_an_eviction_gives_a_crashing_constructor_one_run_more(cluster, tmp_path):
+    def start_victim():
+        kept().group = group = placement_group([{"seat": 4}])
+        kept().actor = Fragile.options(scheduling_strategy=in_bundle(group, 0)).remote(runs)
+        ray.get(kept().actor.__ray_ready__.remote())
+
+    runs = tmp_path / "runs"
+    with job(cluster) as victim:
+        victim.call(start_victim)
+        with job(cluster, priority="5") as urgent:
+            assert urgent.call(lambda: placement_group([{"seat": 1}]).wait(30))
+        assert victim.call(lambda: runs_until_dead(kept().actor, runs)) == 4
+
+
+@pytest.mark.slow
+def test_a_move_gives_a_crashing_constructor_one_run_more(cluster, tmp_path):
+    def start():
+        kept().actor = Fragile.remote(runs)
+        fixed = [Counter.options(num_cpus=0, resources={"seat": 1}).remote() for _ in range(3)]
+        ray.get([each.__ray_ready__.remote() for each in (kept().actor, *fixed)])
+        kept().fixed = fixed
+
+    runs = tmp_path / "runs"
+    with job(cluster, rebalance="true") as driver:
+        driver.call(start)
+        node = cluster.add_node(num_cpus=0, resources={"seat": 4})
+        wait_until(lambda: "by spread: 1" in gcs(cluster, "rebalance"), "a move is planned")
+        cluster.sandbox.run(
+            "gcs", "rebalance", "--apply", "--address", cluster.address, check=False
+        )
+        assert driver.call(lambda: runs_until_dead(kept().actor, runs)) == 4
+        cluster.kill_node(node)
 
 
 def progress(actor):

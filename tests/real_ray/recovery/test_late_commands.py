@@ -1,7 +1,6 @@
 """A leader's call that a partition holds up must not reach a raylet after the lease."""
 
 import asyncio
-import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -62,8 +61,9 @@ async def lead(host, address, is_connected):
     await asyncio.sleep(0.95 * lease.seconds - (now() - renewed_at))
     host.heal()
     await asyncio.sleep(5)
-    give_up_at = time.monotonic() + 30
-    while not (await call(b"probe", CallKind.PROBE)).ok and time.monotonic() < give_up_at:
+    for _ in range(300):
+        if (await call(b"probe", CallKind.PROBE)).ok:
+            return
         await asyncio.sleep(0.1)
 
 
