@@ -20,7 +20,7 @@ import uvloop
 
 from benchmarks.fleet.cluster import Cluster
 from benchmarks.fleet.gcs_client import ServerAccess
-from benchmarks.harness import real_cluster
+from benchmarks.harness import loop_watch, real_cluster
 from benchmarks.harness.bench import Bench, CheckFailedError, check
 from benchmarks.harness.meter import TreeMeter, disk_bytes
 from benchmarks.harness.redis_server import RedisServer
@@ -59,6 +59,8 @@ async def _run(spec: RunSpec, scratch: Path) -> Figures:
     for name, value in scenario.settings.items():
         os.environ.setdefault(f"GCS_SERVER_{name}", value)
     os.environ["PYTHONPATH"] = str(spec.source_tree)
+    if scenario.watches_loop and not spec.profiler:
+        loop_watch.watch_later_servers(scratch)
     make_ray_launch(spec, scratch)
 
     async with AsyncExitStack() as stack:

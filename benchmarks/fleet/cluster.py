@@ -42,8 +42,8 @@ class Cluster:
         await agents.start_head_services(self.host)
         self.head = await self._join(Raylet(self, node_id, cpus=0, is_head=True))
 
-    async def add_node(self, cpus: int) -> Raylet:
-        return await self._join(Raylet(self, records.new_id(), cpus, is_head=False))
+    async def add_node(self, cpus: int, gpus: int = 0) -> Raylet:
+        return await self._join(Raylet(self, records.new_id(), cpus, is_head=False, gpus=gpus))
 
     async def add_quiet_node(self, cpus: int) -> Raylet:
         """It only answers calls. Among thousands, views and agents would overwhelm the fleet."""

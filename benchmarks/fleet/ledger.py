@@ -45,7 +45,7 @@ class Ledger:
         needed: dict[str, float] = {}
         for demand in new.values():
             for name, amount in demand.items():
-                needed[name] = needed.get(name, 0) + amount
+                needed[name] = round(needed.get(name, 0) + amount, 4)
         if not self.fits(needed):
             return False
         self.acquire(needed)

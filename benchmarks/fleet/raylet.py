@@ -22,7 +22,9 @@ _GIB = 1 << 30
 
 
 class Raylet:
-    def __init__(self, cluster: Neighbours, node_id: bytes, cpus: int, is_head: bool) -> None:
+    def __init__(
+        self, cluster: Neighbours, node_id: bytes, cpus: int, is_head: bool, gpus: int = 0
+    ) -> None:
         self.cluster = cluster
         self.id = node_id
         self.process = Process(cluster.host)
@@ -51,7 +53,7 @@ class Raylet:
         self.address: Message = protos.common.Address(
             node_id=node_id, ip_address=endpoint.ip, port=endpoint.port
         )
-        resources = {"CPU": cpus} if cpus else {}
+        resources = {name: count for name, count in (("CPU", cpus), ("GPU", gpus)) if count}
         resources |= {"memory": 64 * _GIB, "object_store_memory": 28 * _GIB}
         resources |= {f"node:{endpoint.ip}": 1}
         if is_head:

@@ -12,6 +12,7 @@ from benchmarks.scenarios.group_scaling import group_scaling
 from benchmarks.scenarios.idle import idle
 from benchmarks.scenarios.infeasible_groups import infeasible_groups
 from benchmarks.scenarios.kv import kv, prefix_delete
+from benchmarks.scenarios.large_groups import large_groups
 from benchmarks.scenarios.list_storm import list_storm
 from benchmarks.scenarios.lost_nodes import lost_nodes
 from benchmarks.scenarios.many_actors import many_actors
@@ -40,6 +41,7 @@ class Scenario:
     restarts: bool = False  # Ray's server then runs on Redis.
     has_standby: bool = False  # Both run on Redis, and ours with leader election.
     is_ours_only: bool = False  # It checks what Ray's server does not promise.
+    watches_loop: bool = False  # It reports how long our loop is held, which costs a little CPU.
     overloads: bool = False  # Even at a small scale, calls are told to come back.
 
 
@@ -60,11 +62,12 @@ SCENARIOS = {
         Scenario(mid_cluster),
         Scenario(mid_cluster_shared),
         Scenario(endings),
-        Scenario(prefix_delete, {"MEMORY_BUDGET": "128MiB"}),
-        Scenario(job_end, ray_config=JOB_END_RAY_CONFIG),
-        Scenario(node_death),
-        Scenario(lost_nodes, {"MEMORY_BUDGET": "256MiB"}),
-        Scenario(infeasible_groups),
+        Scenario(prefix_delete, {"MEMORY_BUDGET": "128MiB"}, watches_loop=True),
+        Scenario(job_end, ray_config=JOB_END_RAY_CONFIG, watches_loop=True),
+        Scenario(node_death, watches_loop=True),
+        Scenario(lost_nodes, {"MEMORY_BUDGET": "256MiB"}, watches_loop=True),
+        Scenario(infeasible_groups, watches_loop=True),
+        Scenario(large_groups, is_ours_only=True, watches_loop=True),
         Scenario(slow_loads),
         Scenario(churn, CHURN_SETTINGS, CHURN_RAY_CONFIG, is_ours_only=True),
         Scenario(over_budget, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),

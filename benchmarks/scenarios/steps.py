@@ -12,6 +12,7 @@ from benchmarks.fleet.driver import Driver
 from benchmarks.fleet.kv_probe import timing_gets
 from benchmarks.fleet.raylet import Raylet
 from benchmarks.harness.bench import Bench, Tally, check, check_count, percentile_ms, until
+from benchmarks.harness.loop_watch import longest_hold_s
 
 ACTORS_AT_ONCE = 64
 _JOINS_AT_ONCE = 8
@@ -53,7 +54,7 @@ async def until_server_is_idle(bench: Bench) -> None:
 
 @asynccontextmanager
 async def probed_phase(bench: Bench, name: str, expected: int = 0) -> AsyncIterator[Tally]:
-    """A phase with its own peak RSS. The slowest KV get meanwhile shows the longest pause."""
+    """A phase with its own peak RSS. KV gets meanwhile show what it costs other clients."""
     async with timing_gets(bench.cluster.host.access) as gets:
         bench.meter.reset_high_water()
         async with bench.phase(name, expected) as tally:
@@ -62,8 +63,11 @@ async def probed_phase(bench: Bench, name: str, expected: int = 0) -> AsyncItera
             ended = time.perf_counter()
             bench.meter.rss_bytes()
             bench.facts[f"{name}: peak RSS (MiB)"] = bench.meter.high_water_bytes / (1 << 20)
+    if (hold_s := longest_hold_s(began, ended)) is not None:
+        bench.facts[f"{name}: longest hold of the loop (ms)"] = 1000 * hold_s
     if during := [seconds for start, seconds in gets if start < ended and start + seconds > began]:
         bench.facts[f"{name}: KV get p50 (ms)"] = percentile_ms(during, 0.5)
+        bench.facts[f"{name}: KV get p99 (ms)"] = percentile_ms(during, 0.99)
         bench.facts[f"{name}: slowest KV get (ms)"] = percentile_ms(during, 1)
 
 

@@ -24,6 +24,7 @@ LONG = {
     "group_scaling",
     "mid_cluster",
     "slow_loads",
+    "large_groups",
 }
 
 

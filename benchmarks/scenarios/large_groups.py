@@ -1,0 +1,44 @@
+import random
+
+from benchmarks.fleet import records
+from benchmarks.fleet.driver import Driver
+from benchmarks.harness.bench import Bench, check_count, until
+from benchmarks.scenarios.steps import probed_phase
+
+_CPUS_PER_NODE, _GPUS_PER_NODE = 256, 8
+
+
+async def large_groups(bench: Bench) -> None:
+    """On 100 nodes with 8 GPUs each, a group of 2,000 unequal shares of GPUs is packed and then
+    spread, and one of 20,000 equal bundles is placed. Each is removed again."""
+    count = bench.scaled(100, at_least=2)
+
+    nodes = await bench.measure(
+        "nodes join", lambda _: bench.cluster.add_node(_CPUS_PER_NODE, _GPUS_PER_NODE), count, 8
+    )
+    driver, draws = await bench.cluster.start_driver(), random.Random(1)
+    shares = [
+        {"GPU": draws.randint(2, 8) / 16, "CPU": draws.randint(1, 128) / 16}
+        for _ in range(20 * count)
+    ]
+    for name, strategy, bundles in (
+        ("shares packed", "PACK", shares),
+        ("shares spread", "SPREAD", shares),
+        ("equal bundles", "SPREAD", [{"CPU": 1.0}] * (200 * count)),
+    ):
+        async with probed_phase(bench, name, 1) as tally:
+            group_id = await tally.timed(_place(driver, strategy, bundles))
+            committed = sum(node.ledger.committed_bundle_count for node in nodes)
+            check_count("committed bundles", committed, len(bundles))
+            await driver.remove_group(group_id)
+            await until(lambda: all(node.ledger.is_idle for node in nodes), "every bundle is freed")
+
+
+async def _place(driver: Driver, strategy: str, bundles: list[dict[str, float]]) -> bytes:
+    spec = records.group_spec(driver.job.job_id, len(bundles), strategy)
+    for bundle, resources in zip(spec.bundles, bundles, strict=True):
+        bundle.unit_resources.update(resources)
+    group_id: bytes = spec.placement_group_id
+    await driver.gcs.call("CreatePlacementGroup", placement_group_spec=spec)
+    await driver.gcs.call("WaitPlacementGroupUntilReady", placement_group_id=group_id)
+    return group_id
