@@ -23,18 +23,21 @@ def read_needs(bundles: Iterable[Bundle]) -> tuple[list[Need], dict[Need, bytes]
     needs: list[Need] = []
     templates: dict[Need, bytes] = {}
     shared: dict[Need, Need] = {}
-    bare = Bundle()
+    bare, last = Bundle(), None
     for index, bundle in enumerate(bundles):
         bare.CopyFrom(bundle)
         bare.ClearField("bundle_id")
         bare.ClearField("node_id")
-        template = bare.SerializeToString()
+        if (template := bare.SerializeToString()) == last:
+            needs.append(needs[-1])
+            continue
+        last = template
         read = _read_small_need if len(template) <= _LARGEST_CACHED_BYTES else _read_need
         if (need := read(template)) is None:
             raise BadRequestError(f"bundle {index} must ask for more than 0 of each resource")
-        if need not in templates:
-            templates[need] = _for_raylet(template)
         needs.append(shared.setdefault(need, need))
+        if len(shared) > len(templates):
+            templates[need] = _for_raylet(template)
     return needs, templates
 
 
@@ -57,11 +60,13 @@ def _for_raylet(template: bytes) -> bytes:
 
 def _read_need(template: bytes) -> Need | None:
     bundle = Bundle.FromString(template)
-    shapes.require_amounts(bundle.unit_resources)
+    asked = {name: bundle.unit_resources[name] for name in bundle.unit_resources}
+    shapes.require_amounts(asked)
     # A raylet aborts on a bundle without resources, or with none of one that it names.
-    if not bundle.unit_resources or not all(bundle.unit_resources.values()):
+    if not asked or not all(asked.values()):
         return None
-    return Need(shapes.to_shape(bundle.unit_resources), parse_selector(bundle.label_selector))
+    selector = parse_selector(bundle.label_selector) if bundle.label_selector else ()
+    return Need(shapes.to_shape(asked), selector)
 
 
 _read_small_need = lru_cache(_CACHED_NEEDS)(_read_need)

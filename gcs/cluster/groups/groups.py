@@ -176,9 +176,10 @@ class Groups:
             row.topology_strategy.update(spec.topology_strategy)
         add_implied_topology(self._env.ray.profile, row)
         row.stats.creation_request_received_ns = self._last_arrival
+        group_id = spec.placement_group_id
         for index, bundle in enumerate(row.bundles):
-            bundle.bundle_id.placement_group_id = spec.placement_group_id
-            bundle.bundle_id.bundle_index = index
+            bundle_id = bundle.bundle_id
+            bundle_id.placement_group_id, bundle_id.bundle_index = group_id, index
             bundle.node_id = b""
         return row
 
@@ -199,8 +200,8 @@ class Groups:
             if node_id not in self._nodes.alive or group.state == PENDING:
                 group.vacate(node_id)
                 continue
+            self._view.hold(node_id, group, indexes)
             for index in indexes:
-                self._view.hold(node_id, (key, index), group.needs[index].shape)
                 self._view.committed(node_id, (key, index))
 
     def _has_ended(self, creator_id: bytes) -> bool:

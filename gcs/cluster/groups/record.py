@@ -1,8 +1,8 @@
 """What we keep in memory of a placement group that is not removed, and the moves it may make."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from gcs.base import ids
 from gcs.base.errors import BadRequestError, IllegalMoveError
@@ -92,11 +92,13 @@ class Group:
         self.attempts = row.stats.scheduling_attempt
         self.scheduling_state = row.stats.scheduling_state
         self.waiters: tuple[Reply, ...] = ()
-        self.node_ids = [b"" if ids.is_nil(each.node_id) else each.node_id for each in row.bundles]
+        self.node_ids = [each.node_id for each in row.bundles]
+        if any(self.node_ids):
+            self.node_ids = [b"" if ids.is_nil(each) else each for each in self.node_ids]
         self.needs, self._templates = bundles.read_needs(row.bundles)
         in_all: shapes.Amounts = {}
-        for need, count in Counter(self.needs).items():
-            shapes.add(in_all, need.shape, count)
+        for need, alike in groupby(self.needs):
+            shapes.add(in_all, need.shape, len(list(alike)))
         self.shape = shapes.shared(tuple(sorted(in_all.items())))
         self.holds_quota = False
 
@@ -161,9 +163,9 @@ class Group:
 
     def demand(self) -> Demand:
         by_need: dict[Need, list[int]] = {}
-        for index, node_id in enumerate(self.node_ids):
-            if not node_id:
-                by_need.setdefault(self.needs[index], []).append(index)
+        unplaced = [index for index, node_id in enumerate(self.node_ids) if not node_id]
+        for need, alike in groupby(unplaced, key=self.needs.__getitem__):
+            by_need.setdefault(need, []).extend(alike)
         return Demand(
             self.strategy,
             tuple((need, tuple(by_need[need])) for need in sorted(by_need, key=shapes.scarcity)),

@@ -124,8 +124,8 @@ class GroupScheduler:
         self._leave_queue(group)
         self._nominations.end(group)
         group.is_being_evicted = True
-        for index, node_id in enumerate(group.node_ids):
-            self._view.start_return(node_id, (group.id, index))
+        for node_id, indexes in group.placed().items():
+            self._view.start_return(node_id, group.id, indexes)
         yield from ending_actors
         group.is_being_evicted = False
         if group.state == REMOVED:  # An evicted actor may have created it.
@@ -235,7 +235,9 @@ class GroupScheduler:
         view, demand = self._view, wait.demand
         if not wait.is_backing_off and (assignment := (yield from self._choose(group, wait, room))):
             assignment = yield from in_order_of_reserving(demand, assignment)
-            if view.are_usable(assignment.values()):  # Or else their change brings another try.
+            if view.are_usable(
+                set(assignment.values())
+            ):  # Or else their change brings another try.
                 self._leave_queue(group)
                 self._start(group, assignment, wait)
             return

@@ -22,6 +22,7 @@ from gcs.placement.attempt import Assignment
 from gcs.placement.shapes import Need
 from gcs.ports.environment import Environment
 from gcs.ports.peers import CallKind, PeerReply
+from gcs.ports.resumable import Steps
 from gcs.protos import peers_pb2 as pb
 from gcs.releases import adapters
 
@@ -48,10 +49,15 @@ def remove_bundles(
         for batch in adapters.removal_batches(env.ray.profile, indexes)
     ]
     countdown = Countdown(len(batches), done)
-    for node_id, indexes in batches:
-        for index in indexes:
-            view.start_return(node_id, (group.id, index))
-        _remove_from_node(env, nodes, view, group, node_id, indexes, countdown)
+    for node_id, indexes in bundles.items():
+        view.start_return(node_id, group.id, indexes)
+
+    def ask_each() -> Steps:
+        for node_id, indexes in batches:
+            _remove_from_node(env, nodes, view, group, node_id, indexes, countdown)
+            yield
+
+    env.resumable.run(ask_each())
 
 
 def _remove_from_node(
@@ -110,8 +116,9 @@ class Placement:
         self._has_changed = False
         for index, resources in assignment.items():
             self._bundles.setdefault(resources.id, []).append(index)
-            self._topology_value = resources.labels.get(group.topology_label)
-            view.hold(resources.id, (group.id, index), group.needs[index].shape)
+        for node_id, indexes in self._bundles.items():
+            self._topology_value = view.by_node[node_id].labels.get(group.topology_label)
+            view.hold(node_id, group, indexes)
 
     def run(self, done: Callable[[], object]) -> None:
         self.started, self._done = True, done
@@ -136,14 +143,17 @@ class Placement:
             note(node_id, reply)
             countdown.tick()
 
-        for node_id, indexes in bundles.items():
-            if (node := self._nodes.alive.get(node_id)) is None:
-                answered(node_id, NODE_IS_GONE)
-            else:
-                specs = self.group.bundle_specs(indexes, node_id if method == _COMMIT else b"")
-                self._ask(
-                    node, method, _BUNDLES_OF[method].repeated(specs), partial(answered, node_id)
-                )
+        def ask_each() -> Steps:
+            for node_id, indexes in bundles.items():
+                if (node := self._nodes.alive.get(node_id)) is None:
+                    answered(node_id, NODE_IS_GONE)
+                else:
+                    specs = self.group.bundle_specs(indexes, node_id if method == _COMMIT else b"")
+                    request = _BUNDLES_OF[method].repeated(specs)
+                    self._ask(node, method, request, partial(answered, node_id))
+                yield
+
+        self._env.resumable.run(ask_each())
 
     def _ask(
         self, node: Node, method: str, payload: bytes, done: Callable[[PeerReply], None]

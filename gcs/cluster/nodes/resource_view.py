@@ -1,12 +1,14 @@
 """Every node's resources and our bundles on it, with serials that tell what has changed."""
 
+import math
 from collections.abc import Callable, Iterable
+from itertools import groupby
 
 from gcs.base.ledger import Usage
 from gcs.cluster.nodes.record import Node
 from gcs.placement import shapes
+from gcs.placement.group import PlacedGroup
 from gcs.placement.node_resources import BundleId, NodeResources, plain_amounts
-from gcs.placement.shapes import Shape
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
 
@@ -79,14 +81,16 @@ class ResourceView:
             self.implicit_names = names
             self._unread.update(dict.fromkeys(self.by_node.values()))
 
-    def hold(self, node_id: bytes, bundle_id: BundleId, shape: Shape) -> None:
+    def hold(self, node_id: bytes, group: PlacedGroup, indexes: list[int]) -> None:
         resources = self.by_node[node_id]
         self.serial += 1
-        resources.bundles[bundle_id] = (shape, self.serial)
-        resources.unreported[bundle_id] = float("inf")
-        shapes.add(resources.held, shape)
+        for need, alike in groupby(indexes, key=group.needs.__getitem__):
+            bundle_ids = [(group.id, index) for index in alike]
+            resources.bundles.update(dict.fromkeys(bundle_ids, (need.shape, self.serial)))
+            resources.unreported.update(dict.fromkeys(bundle_ids, math.inf))
+            shapes.add(resources.held, need.shape, len(bundle_ids))
         resources.changed()
-        self._bundle_count += 1
+        self._bundle_count += len(indexes)
 
     def committed(self, node_id: bytes, bundle_id: BundleId) -> None:
         resources = self.by_node.get(node_id)
@@ -94,9 +98,9 @@ class ResourceView:
             timeout = self._env.ray.ray_syncer_message_refresh_interval_ms / 1000
             resources.unreported[bundle_id] = self._env.clock.monotonic() + timeout
 
-    def start_return(self, node_id: bytes, bundle_id: BundleId) -> None:
-        if (resources := self.by_node.get(node_id)) and bundle_id in resources.bundles:
-            resources.returning.add(bundle_id)
+    def start_return(self, node_id: bytes, group_id: bytes, indexes: list[int]) -> None:
+        if resources := self.by_node.get(node_id):
+            resources.returning |= resources.bundles.keys() & {(group_id, i) for i in indexes}
 
     def release(self, node_id: bytes, bundle_id: BundleId) -> None:
         resources = self.by_node.get(node_id)
