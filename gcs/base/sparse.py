@@ -1,7 +1,9 @@
 """A dict or set that has lost its entries keeps the table that they needed, until it next grows."""
 
 import sys
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 Index = dict[Any, Any] | set[Any]
 
@@ -16,3 +18,11 @@ def rebuild_if_sparse(index: Index) -> None:
     entries = list(index.items() if isinstance(index, dict) else index)
     index.clear()
     index.update(entries)
+
+
+def remove_member(index: dict[bytes, dict[T, None]], key: bytes, member: T) -> None:
+    """A key goes with its last member."""
+    if members := index.get(key):
+        members.pop(member, None)
+        if not members:
+            del index[key]

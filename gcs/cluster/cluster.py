@@ -91,7 +91,7 @@ class Cluster:
         self.actor_table = actors = ActorTable(
             env, publishers.control, jobs, runtime_envs, tombstones
         )
-        leases, kills = LeaseQueue[Launch](env.ledger), Kills(env, nodes)
+        leases, kills = LeaseQueue[Launch](env.ledger, self.syncer.note_work_on), Kills(env, nodes)
         self._lifecycle = lifecycle = Lifecycle(
             env, actors, groups, nodes, workers, leases, kills, gate, self._actor_process_ended
         )
@@ -105,7 +105,7 @@ class Cluster:
             env, groups, scheduler, nodes, view, jobs, intake, gate, actors.is_dead
         )
 
-        self.loads = Loads(env, nodes, leases.unsent_demand)
+        self.loads = Loads(env, nodes, leases.unsent_demand, self.syncer.note_work_on)
         self.group_demand = GroupDemand(
             groups, scheduler, env.ray.max_placement_group_load_report_size
         )

@@ -103,6 +103,8 @@ class Membership:
         for job in list(self._jobs.live.values()):
             if self._nodes.is_dead(job.node_id) or self._workers.is_dead(job.driver_id):
                 self.job_finished(job.id)
+            elif not job.finished:
+                self._syncer.note_work_on(job.node_id)  # A driver's tasks go to its own raylet.
             yield
 
     def is_alive(self, member_id: bytes) -> bool | None:
@@ -136,7 +138,7 @@ class Membership:
 
     def _end_workers_on(self, node_id: bytes) -> Steps:
         # Nothing is published: the node's own death tells every client about its workers.
-        for worker in [each for each in self._workers.live.values() if each.node_id == node_id]:
+        for worker in self._workers.on(node_id):
             if worker.id in self._workers.live:
                 self._workers.end_with_node(worker)
                 self._worker_ended(worker.id)

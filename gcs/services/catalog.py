@@ -32,7 +32,13 @@ def cluster_routes(env: Environment, cluster: Cluster, budget: Budget, session_n
         health_routes()
         | syncer_routes(cluster.syncer, env.ray.profile)
         | pubsub_routes(
-            publishers, cluster.actor_table, membership, budget, env.clients, env.ray.profile
+            publishers,
+            cluster.actor_table,
+            membership,
+            budget,
+            env.clients,
+            env.resumable,
+            env.ray.profile,
         )
         | KvService(
             env, cluster.kv, cluster.kv_owners, cluster.runtime_envs, cluster.intake

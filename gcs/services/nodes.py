@@ -8,7 +8,7 @@ from gcs.base.ledger import Usage
 from gcs.base.wire import Field
 from gcs.cluster.listing import Listing
 from gcs.cluster.membership import Membership
-from gcs.cluster.nodes.nodes import Nodes
+from gcs.cluster.nodes.nodes import ADDRESSES, Nodes
 from gcs.cluster.nodes.record import Node, liveness_row
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.cluster.nodes.shutdown import shut_down
@@ -20,7 +20,6 @@ from gcs.protos.nodes_pb2 import GcsNodeInfo, NodeSnapshot
 from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
 
 _INFOS = Field(pb.GetAllNodeInfoReply, "node_info_list")
-_ADDRESSES = Field(pb.GetAllNodeAddressAndLivenessReply, "node_info_list")
 _PAGE_ROWS = 64
 _NodeQuery = pb.GetAllNodeInfoRequest | pb.GetAllNodeAddressAndLivenessRequest
 _Selector = pb.GetAllNodeInfoRequest.NodeSelector
@@ -107,18 +106,18 @@ class NodeService:
             return self._all_addresses(request)
         if not request.node_ids:
             return self._list(
-                request, Listing(_ADDRESSES, _limit(request)), _live_address, _dead_address
+                request, Listing(ADDRESSES, _limit(request)), _live_address, _dead_address
             )
         found = self._by_id(request, list(request.node_ids), _live_address, _dead_address)
-        return _ADDRESSES.repeated(islice(found, _limit(request)))
+        return ADDRESSES.repeated(islice(found, _limit(request)))
 
     def _all_addresses(self, request: _NodeQuery) -> Iterator[bytes]:
         """Every starting driver asks this, and must not start slower as dead nodes add up."""
         if self._dead_addresses[0] != (version := self._history_version()):
             rows = (row for page in self._env.store.history(Table.NODES) for row in page)
-            self._dead_addresses = version, _ADDRESSES.repeated(map(_dead_address, rows))
+            self._dead_addresses = version, ADDRESSES.repeated(map(_dead_address, rows))
         if wants_state(request, GcsNodeInfo.ALIVE):
-            yield _ADDRESSES.repeated(map(_live_address, self._nodes.alive.values()))
+            yield self._nodes.addresses()
         if wants_state(request, GcsNodeInfo.DEAD):
             yield self._dead_addresses[1]
 

@@ -5,7 +5,8 @@ from functools import partial
 
 from gcs.base import ids
 from gcs.base.clients import Clients
-from gcs.base.errors import RayCode, RayStatusError
+from gcs.base.errors import CallError, RayCode, RayStatusError
+from gcs.base.sliced import Sliced, run_to_end
 from gcs.cluster.actors.table import ActorTable
 from gcs.cluster.membership import Membership
 from gcs.cluster.pubsub.publisher import PAYLOAD_FIELDS, Publisher
@@ -13,6 +14,7 @@ from gcs.cluster.pubsub.publishers import Publishers
 from gcs.cluster.pubsub.subscribers import SUBSCRIPTION_BYTES, topic
 from gcs.ports.admission import Budget
 from gcs.ports.replies import Reply
+from gcs.ports.resumable import ResumableWork, Steps
 from gcs.protos import pubsub_pb2 as pb
 from gcs.releases.profiles import Profile
 from gcs.transport.methods import Access, Method, Routes, ray_routes
@@ -22,6 +24,7 @@ _OBSERVABILITY_CHANNELS = frozenset(
 )
 _CONTROL_CHANNELS = frozenset(PAYLOAD_FIELDS) - _OBSERVABILITY_CHANNELS
 _LONGEST_KEY = 256
+_COMMANDS_AT_ONCE = 250
 
 
 def pubsub_routes(
@@ -30,6 +33,7 @@ def pubsub_routes(
     membership: Membership,
     budget: Budget,
     clients: Clients,
+    resumable: ResumableWork,
     profile: Profile,
 ) -> Routes:
     def has_ended(channel: int, key: bytes) -> bool:
@@ -50,9 +54,8 @@ def pubsub_routes(
     )
     routes = ray_routes(profile.job_error_service, ReportJobError=report)
     for name, by_channel in by_service.items():
-        routes |= ray_routes(
-            name, **_PubSubService(by_channel, has_ended, membership, budget, clients).methods()
-        )
+        service = _PubSubService(by_channel, has_ended, membership, budget, clients, resumable)
+        routes |= ray_routes(name, **service.methods())
     return routes
 
 
@@ -73,7 +76,9 @@ class _PubSubService:
         membership: Membership,
         budget: Budget,
         clients: Clients,
+        resumable: ResumableWork,
     ) -> None:
+        self._resumable = resumable
         self._clients = clients
         self._by_channel = by_channel
         self._first, *self._others = dict.fromkeys(by_channel.values())
@@ -122,28 +127,50 @@ class _PubSubService:
         known = (each for each in self._others if each.is_subscriber(request.subscriber_id))
         next(known, self._first).poll(request, call)
 
-    def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: Reply) -> bytes:
-        changes = []
-        for command in request.commands:
+    def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: Reply) -> bytes | None:
+        def apply_and_answer() -> Steps:
+            try:
+                yield from self._apply(request, peer)
+            except (CallError, RayStatusError) as error:
+                call.fail(error)
+            else:
+                call.send()
+
+        peer = call.peer()
+        if len(request.commands) <= _COMMANDS_AT_ONCE:
+            run_to_end(self._apply(request, peer))
+            return b""
+        call.park()  # After our restart, a driver names each of its actors in one request.
+        self._resumable.run(apply_and_answer())
+        return None
+
+    def _apply(self, request: pb.GcsSubscriberCommandBatchRequest, peer: bytes) -> Sliced[None]:
+        commands, publishers = request.commands, set()
+        for command in commands:
             self._require_ours(command.channel_type, command.key_id)
-            if (kind := command.WhichOneof("command_message_one_of")) is None:
+            if command.WhichOneof("command_message_one_of") is None:
                 raise _invalid("A command must subscribe or unsubscribe.")
-            channel, key = command.channel_type, command.key_id
-            wanted = kind == "subscribe_message" and not self._has_ended(channel, key)
-            changes.append((topic(channel, key), wanted))
-        sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
-        subscriber_id, peer = request.subscriber_id, call.peer()
-        self._clients.identify(peer, ids.job_of_driver(sender_id))  # As after our restart.
-        size, job_id = len(changes) * SUBSCRIPTION_BYTES, self._clients.job_of(peer)
-        has_room = self._budget.delay(size, job_id) is None
-        publishers = {self._by_channel[command.channel_type] for command in request.commands}
+            publishers.add(self._by_channel[command.channel_type])
+            yield
         if len(publishers) > 1:
             raise _invalid("A subscriber listens to logs and errors, or to changes of state.")
+        publisher, subscriber_id = next(iter(publishers), self._first), request.subscriber_id
+        sender_id = ids.allow_empty(request.sender_id, ids.WORKER, "sender_id")
+        self._clients.identify(peer, ids.job_of_driver(sender_id))  # As after our restart.
+        size, job_id = len(commands) * SUBSCRIPTION_BYTES, self._clients.job_of(peer)
+        has_room = self._budget.delay(size, job_id) is None
         allowance = partial(self._membership.subscriber_allowance, sender_id or subscriber_id, peer)
-        next(iter(publishers), self._first).command(
-            subscriber_id, sender_id, changes, peer, has_room=has_room, allowance=allowance
-        )
-        return b""
+        for start in range(0, len(commands) or 1, _COMMANDS_AT_ONCE):
+            changes = list(map(self._change, commands[start : start + _COMMANDS_AT_ONCE]))
+            publisher.command(
+                subscriber_id, sender_id, changes, peer, has_room=has_room, allowance=allowance
+            )
+            yield
+
+    def _change(self, command: pb.Command) -> tuple[bytes, bool]:
+        channel, key = command.channel_type, command.key_id
+        wanted = command.HasField("subscribe_message") and not self._has_ended(channel, key)
+        return topic(channel, key), wanted
 
     def _require_ours(self, channel: int, key: bytes) -> None:
         if channel not in self._by_channel:

@@ -135,6 +135,12 @@ class Settings:
         least="64KiB",
         budget_divisor=16,
     )
+    view_bandwidth: int = _setting(
+        "size",
+        "128MiB",
+        "Bytes a second for telling raylets how busy the others are. Above it, they take turns.",
+        least="64KiB",
+    )
     log_buffer: int = _setting(
         "size",
         "32MiB",

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +21,7 @@ _CHANNEL_BYTES = 40 << 10
 _CALL_BYTES = 24 << 10
 _WAITING_CALL_BYTES = 1 << 10
 _MAX_THROTTLED_CALLS = 512
+_STARTS_PER_TURN = 16
 _THROTTLED = (CallKind.CLEANUP, CallKind.FORCED_KILL, CallKind.GRACEFUL_KILL)
 _NOT_YET_CONNECTED = (grpc.ChannelConnectivity.IDLE, grpc.ChannelConnectivity.CONNECTING)
 
@@ -81,12 +82,13 @@ class _OutgoingCall:
         if self._done is None:
             return False
         peers = self._peers
-        peers.open_calls[self] = peers.loop.create_task(self._run())
+        peers.open_calls[self] = None
+        peers.start_soon(self)
         peers.keep(self.address)
         peers.request_bytes += len(self._request)
         return True
 
-    async def _run(self) -> None:
+    async def run(self) -> None:
         peers = self._peers
         if peers.has_lease and not self._is_probe:
             await self._until_it_can_leave_at_once()
@@ -152,7 +154,9 @@ class GrpcPeers:
         self.metadata = metadata
         self.failures: Counter[str] = Counter()
         """By method."""
-        self.open_calls: dict[_OutgoingCall, asyncio.Task[None]] = {}
+        self.open_calls: dict[_OutgoingCall, asyncio.Task[None] | None] = {}
+        self._unstarted: deque[_OutgoingCall] = deque()
+        self._started_this_turn = 0
         self.request_bytes = 0
         self.outbox = outbox
         self._options = options
@@ -174,6 +178,26 @@ class GrpcPeers:
         call = _OutgoingCall(self, address, method, request, done, kind, timeout)
         self.outbox.hold_call(kind, call.start)
         return call
+
+    def start_soon(self, call: _OutgoingCall) -> None:
+        """A few in each turn of the loop, since thousands at once would hold it for a second."""
+        self._unstarted.append(call)
+        if not self._started_this_turn:
+            self._start_some()
+        elif self._started_this_turn < _STARTS_PER_TURN:
+            self._start_next()
+
+    def _start_some(self) -> None:
+        self._started_this_turn = 0
+        while self._unstarted and self._started_this_turn < _STARTS_PER_TURN:
+            self._start_next()
+        if self._started_this_turn:
+            self.loop.call_soon(self._start_some)
+
+    def _start_next(self) -> None:
+        self._started_this_turn += 1
+        call = self._unstarted.popleft()
+        self.open_calls[call] = self.loop.create_task(call.run())
 
     def keep(self, address: str) -> None:
         if (connection := self._connections.get(address)) is None:
@@ -214,7 +238,7 @@ def open_channel(
 def carries_outgoing_call(task: "asyncio.Task[Any]") -> bool:
     """Each open call has two tasks: ours, and grpcio's."""
     name = getattr(task.get_coro(), "__qualname__", "")
-    return name in ("_OutgoingCall._run", "UnaryUnaryCall._invoke")
+    return name in ("_OutgoingCall.run", "UnaryUnaryCall._invoke")
 
 
 def _target(address: str) -> str:

@@ -40,13 +40,13 @@ class Checks:
     def _watch(self, cluster):
         hold = cluster.view.hold
 
-        def checked_hold(node_id, bundle_id, shape):
-            hold(node_id, bundle_id, shape)
-            group = cluster.group_table.by_id[bundle_id[0]]
-            if not group.node_ids[bundle_id[1]]:  # Otherwise it is only being reloaded.
-                self.world.observe(
-                    self._check_nothing_stolen, group, cluster.view.by_node[node_id], shape
-                )
+        def checked_hold(node_id, group, indexes):
+            hold(node_id, group, indexes)
+            node = cluster.view.by_node[node_id]
+            for index in indexes:
+                if not group.node_ids[index]:  # Otherwise it is only being reloaded.
+                    shape = group.needs[index].shape
+                    self.world.observe(self._check_nothing_stolen, group, node, shape)
 
         cluster.view.hold = checked_hold
         preemptor = cluster.group_scheduler._preemptor

@@ -345,9 +345,8 @@ class Actors:
             )
 
     def node_died(self, node: Node, death: NodeDeathInfo) -> Steps:
-        for owner_id, owned in list(self._table.by_owner.items()):
-            if owned and next(reversed(owned)).owner.node_id == node.id:
-                self._destroy_if_orphaned(owner_id)
+        for owner_id in list(self._table.owners_by_node.get(node.id, ())):
+            self._destroy_if_orphaned(owner_id)
             yield
         # One that has no process on a preempted node loses nothing: its request goes elsewhere.
         is_preempted = node.drain or death.reason == NodeDeathInfo.AUTOSCALER_DRAIN_PREEMPTED

@@ -149,7 +149,9 @@ class Launcher:
         # which costs least in one line with its like.
         is_waiting_kind = spec.required_resources or spec.label_selector.label_constraints
         draw = shape if is_waiting_kind else int.from_bytes(self._env.random_bytes(4))
-        nodes = [each for each in alive.values() if each.reconciled] or list(alive.values())
+        nodes = self._nodes.in_order()
+        if nodes and not nodes[draw % len(nodes)].reconciled:
+            nodes = [each for each in nodes if each.reconciled] or nodes
         return nodes[draw % len(nodes)] if nodes else None
 
     def _leave_line(self, launch: Launch) -> None:

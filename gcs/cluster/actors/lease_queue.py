@@ -7,7 +7,7 @@ the autoscalers are told of the rest from here.
 
 import zlib
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from gcs.base.ledger import Ledger, Usage
@@ -52,13 +52,16 @@ class LeaseLine(Generic[T]):
 
 
 class LeaseQueue(Generic[T]):
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, asked: Callable[[bytes], object]) -> None:
+        """`asked` is told of each node whose raylet is to find a place for an actor."""
+        self._asked = asked
         self._by_node: dict[bytes, dict[int, LeaseLine[T]]] = {}
         self._lines = self._waiting = 0
         ledger.open("waiting_leases", self._usage)
 
     def line(self, node_id: bytes, shape: int) -> LeaseLine[T]:
         """The caller must open a request in it, or wait in it."""
+        self._asked(node_id)
         lines = self._by_node.setdefault(node_id, {})
         if shape not in lines:
             lines[shape] = LeaseLine(node_id, shape)

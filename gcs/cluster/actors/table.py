@@ -5,6 +5,7 @@ from collections import Counter
 from gcs.base import ids
 from gcs.base.holdings import ACTOR_SPECS, LIVE_ACTORS, RAM, Account
 from gcs.base.ledger import ALLOCATOR_ROUNDING, Usage
+from gcs.base.sparse import remove_member
 from gcs.cluster.actors.record import DEAD, PENDING, RESTARTING, STATE_NAMES, UNREADY, Actor, State
 from gcs.cluster.history.tombstones import Tombstones
 from gcs.cluster.jobs.jobs import Jobs
@@ -41,6 +42,7 @@ class ActorTable:
         self.by_worker: dict[bytes, Actor] = {}
         self.by_node: dict[bytes, dict[Actor, None]] = {}
         self.by_owner: dict[bytes, dict[Actor, None]] = {}
+        self.owners_by_node: dict[bytes, dict[bytes, None]] = {}
         self.by_group: dict[bytes, dict[Actor, None]] = {}
         self.destroyed_by_class: Counter[str] = Counter()
         self._name_bytes = 0
@@ -88,7 +90,7 @@ class ActorTable:
             del self.by_name[actor.name]
             self._name_bytes -= _name_size(actor)
         self._disown(actor)
-        _unindex(self.by_group, actor.group_id, actor)
+        remove_member(self.by_group, actor.group_id, actor)
         self._runtime_envs.release(actor.uris)
         self._jobs.actor_removed(ids.job_of(actor.id))
         # Class names are the user's, so they get a cap before they become metric labels.
@@ -106,7 +108,7 @@ class ActorTable:
     def unassign_worker(self, actor: Actor) -> None:
         if self.by_worker.get(actor.worker_id) is actor:
             del self.by_worker[actor.worker_id]
-        _unindex(self.by_node, actor.node_id, actor)
+        remove_member(self.by_node, actor.node_id, actor)
         actor.node_id = actor.worker_id = b""
 
     def row(self, actor: Actor) -> ActorTableData:
@@ -178,13 +180,17 @@ class ActorTable:
             self.by_name[actor.name] = actor
             self._name_bytes += _name_size(actor)
         if actor.depends_on_owner:
+            if actor.owner.id not in self.by_owner:
+                self.owners_by_node.setdefault(actor.owner.node_id, {})[actor.owner.id] = None
             self.by_owner.setdefault(actor.owner.id, {})[actor] = None
         if actor.group_id:
             self.by_group.setdefault(actor.group_id, {})[actor] = None
         self._runtime_envs.hold(actor.uris)
 
     def _disown(self, actor: Actor) -> None:
-        _unindex(self.by_owner, actor.owner.id, actor)
+        remove_member(self.by_owner, actor.owner.id, actor)
+        if actor.owner.id not in self.by_owner:
+            remove_member(self.owners_by_node, actor.owner.node_id, actor.owner.id)
 
     def _usage(self) -> Usage:
         return Usage(len(self.by_id), len(self.by_id) * _ACTOR_BYTES + self._name_bytes)
@@ -203,13 +209,6 @@ def _kind_of_move(actor: Actor, target: State, before: ActorTableData) -> Move:
     if actor.preemptions > before.num_restarts_due_to_node_preemption:
         return Move.RESTART_AFTER_PREEMPTION
     return Move.RESTART_FOR_LINEAGE if actor.state == DEAD else Move.ORDINARY
-
-
-def _unindex(index: dict[bytes, dict[Actor, None]], key: bytes, actor: Actor) -> None:
-    if siblings := index.get(key):
-        siblings.pop(actor, None)
-        if not siblings:
-            del index[key]
 
 
 def _name_size(actor: Actor) -> int:

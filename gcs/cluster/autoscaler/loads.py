@@ -17,14 +17,26 @@ from gcs.protos.resources_pb2 import ResourceDemand, ResourcesData
 _LONGEST_WAIT_SECONDS = 1.0
 _CALL_TIMEOUT_SECONDS = 30.0
 _CALLS_AT_ONCE = 256
+_CALLS_PER_SECOND = 500
+_SAVED_SECONDS = 1.0
+_PAUSE_SECONDS = 0.02
 _ENTRY_BYTES = 200
 
 
 class Loads:
     def __init__(
-        self, env: Environment, nodes: Nodes, unsent: Callable[[bytes], Iterable[ResourceDemand]]
+        self,
+        env: Environment,
+        nodes: Nodes,
+        unsent: Callable[[bytes], Iterable[ResourceDemand]],
+        has_demand: Callable[[bytes], object],
     ) -> None:
-        """`unsent` gives the demand that we hold back from a node."""
+        """`unsent` gives the demand that we hold back from a node. `has_demand` is told of each
+        node that reports some."""
+        self._has_demand = has_demand
+        self._asked_until = float("-inf")
+        """When the calls made so far would have been made, at the highest rate."""
+        self._next_calls: Cancellable | None = None
         self._unsent = unsent
         self._env = env
         self._nodes = nodes
@@ -39,7 +51,7 @@ class Loads:
         env.ledger.open("loads", lambda: Usage(len(self._latest), self._bytes))
 
     def when_fresh(self, reader: Callable[[], object]) -> None:
-        """Call `reader` once the loads are no older than Ray's polling period."""
+        """Call `reader` once the loads are no older than Ray's polling period, or in 1 s."""
         clock = self._env.clock
         if not self._readers and clock.monotonic() < self._fresh_until:
             reader()
@@ -67,7 +79,12 @@ class Loads:
             yield ResourcesData.FromString(row)
 
     def _ask_more(self) -> None:
-        while self._unasked and len(self._awaited) < _CALLS_AT_ONCE:
+        now = self._env.clock.monotonic()
+        while self._unasked and len(self._awaited) < _CALLS_AT_ONCE and not self._next_calls:
+            if self._asked_until > now:
+                self._next_calls = self._env.clock.call_later(_PAUSE_SECONDS, self._pause_ended)
+                break
+            self._asked_until = max(self._asked_until, now - _SAVED_SECONDS) + 1 / _CALLS_PER_SECOND
             node = self._nodes.alive.get(self._unasked.popitem(last=False)[0])
             if node and node.id not in self._asking:
                 self._awaited.add(node.id)
@@ -79,13 +96,21 @@ class Loads:
                     CallKind.PROBE,
                     _CALL_TIMEOUT_SECONDS,
                 )
-        if not self._awaited:
+        if not self._awaited and not self._unasked:
             self._serve_readers()
+
+    def _pause_ended(self) -> None:
+        self._next_calls = None
+        self._ask_more()
 
     def _answered(self, node_id: bytes, reply: PeerReply) -> None:
         del self._asking[node_id]
         if answer := parse_reply(reply, GetResourceLoadReply):
             self._forget(node_id)
+            if answer.resources.node_id == node_id:  # Or another raylet has taken its port.
+                self._nodes.alive[node_id].last_heard = self._env.clock.monotonic()
+            if answer.resources.resource_load_by_shape.resource_demands:
+                self._has_demand(node_id)
             answer.resources.node_id = node_id
             row = answer.resources.SerializeToString()
             self._latest[node_id] = row, self._env.clock.monotonic()

@@ -1,5 +1,6 @@
 """Finds nodes that have stopped answering."""
 
+import zlib
 from collections.abc import Callable
 
 from gcs.cluster.nodes.record import Node
@@ -27,7 +28,11 @@ class _Probe:
         self._node = node
         self._failures = 0
         self._sent_at = 0.0
-        delay = env.ray.health_check_initial_delay_ms / 1000
+        # Nodes that join together, or are loaded together, are probed at different moments.
+        share = zlib.crc32(node.id) / (1 << 32)
+        delay = (
+            env.ray.health_check_initial_delay_ms + share * env.ray.health_check_period_ms
+        ) / 1000
         self._pending: Cancellable = env.clock.call_later(delay, self._due)
 
     def owner_ended(self) -> None:
@@ -35,7 +40,7 @@ class _Probe:
 
     def _due(self) -> None:
         env, now = self._env, self._env.clock.monotonic()
-        # A syncer message is proof of life.
+        # A syncer message, or a report of its load, is proof of life.
         wait = self._node.last_heard + env.ray.health_check_period_ms / 1000 - now
         if wait > 0.001:
             self._failures = 0

@@ -5,6 +5,7 @@ import logging
 from google.protobuf.message import DecodeError
 
 from gcs.base.ledger import Usage
+from gcs.base.wire import Field
 from gcs.cluster import rows
 from gcs.cluster.nodes.record import Node, liveness_row
 from gcs.cluster.pubsub.publishers import Publishers
@@ -14,11 +15,12 @@ from gcs.ports.store import Table
 from gcs.ports.transitions import Move
 from gcs.protos import autoscaler_pb2, pubsub_pb2
 from gcs.protos.common_pb2 import NodeDeathInfo
-from gcs.protos.nodes_pb2 import GcsNodeInfo
+from gcs.protos.nodes_pb2 import GcsNodeInfo, GetAllNodeAddressAndLivenessReply
 
 log = logging.getLogger(__name__)
 
-_NODE_BYTES = 1800
+ADDRESSES = Field(GetAllNodeAddressAndLivenessReply, "node_info_list")
+_NODE_BYTES = 1900
 _DRAIN_PREFIX = b"drain/"
 _LONGEST_DRAIN_MESSAGE = 4000
 _MISSED_HEARTBEATS = "health check failed due to missing too many heartbeats"
@@ -30,6 +32,8 @@ class Nodes:
         self._publishers = publishers
         self.alive: dict[bytes, Node] = {}
         self._row_bytes = 0
+        self._in_order: list[Node] | None = None
+        self._addresses: bytes | None = None
         env.ledger.open(
             "nodes", lambda: Usage(len(self.alive), len(self.alive) * _NODE_BYTES + self._row_bytes)
         )
@@ -58,6 +62,18 @@ class Nodes:
         for node in self.alive.values():
             self._env.peers.keep(node.address)
 
+    def in_order(self) -> list[Node]:
+        """The live ones. The list never changes."""
+        if self._in_order is None:
+            self._in_order = list(self.alive.values())
+        return self._in_order
+
+    def addresses(self) -> bytes:
+        """The listing of the live ones that every raylet and driver fetches as it starts."""
+        if self._addresses is None:
+            self._addresses = ADDRESSES.repeated(each.liveness_row for each in self.alive.values())
+        return self._addresses
+
     def is_dead(self, node_id: bytes) -> bool:
         """Known to be dead. A node that we never heard of is neither alive nor dead."""
         return node_id not in self.alive and self._env.store.size(Table.NODES, node_id) is not None
@@ -72,9 +88,13 @@ class Nodes:
             self._remove_description(node)
             node.describe(info)
             self._add_description(node)
+            self._addresses = None
         else:
             node = self.alive[info.node_id] = Node(info, reconciled=True)
             self._add_description(node)
+            self._in_order = None
+            if self._addresses is not None:
+                self._addresses += ADDRESSES.frame(node.liveness_row)
             log.info("Node %s at %s joined.", node.id.hex(), node.address)
             self._env.journal.note(node.id, "joined the cluster")
             if self._env.observe:
@@ -110,6 +130,7 @@ class Nodes:
     def remove(self, node_id: bytes, death: NodeDeathInfo) -> Node | None:
         if (node := self.alive.pop(node_id, None)) is None:
             return None
+        self._in_order = self._addresses = None
         now = self._env.clock.now_ms()
         delta = GcsNodeInfo(
             node_id=node_id, state=GcsNodeInfo.DEAD, end_time_ms=now, death_info=death

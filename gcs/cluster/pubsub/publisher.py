@@ -89,7 +89,8 @@ class Publisher:
         return topic(channel) in by_topic or topic(channel, key) in by_topic
 
     def has_subscriber_on(self, peer: bytes, channel: int) -> bool:
-        return any(each.peer == peer for each in self._subscribers.by_topic.get(topic(channel), ()))
+        newest_first = reversed(self._subscribers.by_topic.get(topic(channel), {}))
+        return any(each.peer == peer for each in newest_first)
 
     def publish(self, channel: int, key: bytes, payload: bytes) -> None:
         if self._hold is None:
@@ -243,11 +244,14 @@ class Publisher:
 
     def _answer_polls(self, answerable: Collection[Subscriber]) -> None:
         now = self._env.clock.monotonic()
-        replies: dict[tuple[bytes, ...], bytes] = {}  # Most subscribers get the very same one.
+        last_queue, reply = None, b""
         for subscriber in answerable:
-            if subscriber.poll is not None and (frames := self._next_frames(subscriber)):
-                if (reply := replies.get(key := tuple(frames))) is None:
-                    reply = replies[key] = b"".join([*frames, self._signature])
+            if subscriber.poll is None:
+                continue
+            if subscriber.queue != last_queue:  # Most subscribers get the very same reply.
+                last_queue, frames = subscriber.queue, self._next_frames(subscriber)
+                reply = b"".join([*frames, self._signature]) if frames else b""
+            if reply:
                 call, subscriber.poll = subscriber.poll, None
                 subscriber.last_seen = now
                 call.send(reply)

@@ -6,14 +6,14 @@ reply carries many messages, and a few subscribers at a time, so that other call
 """
 
 from collections.abc import Callable, Collection
-from itertools import islice
 
 from gcs.cluster.pubsub.subscribers import Subscriber
 from gcs.ports.clock import Clock
 
 BROADCAST_THRESHOLD = 32
 _PAUSE_SECONDS_PER_SUBSCRIBER = 0.002
-_LONGEST_PAUSE_SECONDS = 1.0
+_USUAL_LONGEST_PAUSE_SECONDS = 1.0
+_MOST_REPLIES_PER_SECOND = 1500
 _SLICE_SECONDS = 0.002
 
 
@@ -23,7 +23,8 @@ class Rounds:
         self._answer = answer
         self._due: dict[Subscriber, None] = {}
         self._next_round: dict[Subscriber, None] = {}
-        self._this_round: dict[Subscriber, None] = {}
+        self._this_round: list[Subscriber] = []
+        """The first comes last."""
         self._is_round_planned = False
         self._earliest_round = 0.0
 
@@ -50,15 +51,17 @@ class Rounds:
             self._clock.call_later(max(0.0, wait), self._begin_round)
 
     def _begin_round(self) -> None:
-        self._this_round, self._next_round = self._next_round, {}
-        pause = min(_LONGEST_PAUSE_SECONDS, len(self._this_round) * _PAUSE_SECONDS_PER_SUBSCRIBER)
+        self._this_round, self._next_round = list(reversed(self._next_round)), {}
+        count = len(self._this_round)
+        pause = min(_USUAL_LONGEST_PAUSE_SECONDS, count * _PAUSE_SECONDS_PER_SUBSCRIBER)
+        pause = max(pause, count / _MOST_REPLIES_PER_SECOND)
         self._earliest_round = self._clock.monotonic() + pause
         self._answer_slice()
 
     def _answer_slice(self) -> None:
-        subscribers = list(islice(self._this_round, BROADCAST_THRESHOLD))
+        subscribers = self._this_round[-BROADCAST_THRESHOLD:]
+        del self._this_round[-BROADCAST_THRESHOLD:]
         for subscriber in subscribers:
-            del self._this_round[subscriber]
             subscriber.mark_due()
         if self._this_round:
             self._clock.call_later(_SLICE_SECONDS, self._answer_slice)

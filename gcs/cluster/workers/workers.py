@@ -7,6 +7,7 @@ from itertools import chain, islice
 from google.protobuf.message import DecodeError
 
 from gcs.base.ledger import Usage
+from gcs.base.sparse import remove_member
 from gcs.cluster import rows
 from gcs.cluster.limits import require_room
 from gcs.cluster.nodes.nodes import Nodes
@@ -37,6 +38,7 @@ class Workers:
         self._publishers = publishers
         self._nodes = nodes
         self.live: dict[bytes, Worker] = {}
+        self._by_node: dict[bytes, dict[Worker, None]] = {}
         self.suspects: dict[bytes, Worker] = {}
         """Those that may have died unreported."""
         env.ledger.open("workers", lambda: Usage(len(self.live), len(self.live) * _WORKER_BYTES))
@@ -47,7 +49,7 @@ class Workers:
             worker = _worker_of(data)
             rows.require_key(key, worker.id)
             if data.is_alive:
-                self.live[worker.id] = worker
+                self._add_live(worker)
             else:
                 loader.note_ended(Table.WORKERS, key, data.end_time_ms)
 
@@ -80,7 +82,7 @@ class Workers:
             data.is_alive = True
             if self._env.observe and worker.id not in self.live:
                 self._env.observe(data, Move.FIRST)
-            self.live[worker.id] = worker
+            self._add_live(worker)
         self._save(data)
 
     def update(self, worker_id: bytes, change: Callable[[WorkerTableData], object]) -> None:
@@ -109,7 +111,10 @@ class Workers:
 
     def dead_hosts(self) -> list[bytes]:
         """The dead nodes that still have live workers."""
-        return sorted(filter(self._nodes.is_dead, {each.node_id for each in self.live.values()}))
+        return sorted(filter(self._nodes.is_dead, self._by_node))
+
+    def on(self, node_id: bytes) -> list[Worker]:
+        return list(self._by_node.get(node_id, ()))
 
     def publish_death(self, address: Address) -> None:
         delta = WorkerDeltaData(worker_id=address.worker_id, node_id=address.node_id)
@@ -138,10 +143,22 @@ class Workers:
         data.is_alive = False
         if self._env.observe and is_news:
             self._env.observe(data, Move.ORDINARY)
-        if worker := self.live.pop(worker_id, None):
+        if worker := self._remove_live(worker_id):
             self._env.clients.forget(worker.peer)
         self._save(data)
         return data
+
+    def _add_live(self, worker: Worker) -> None:
+        self._remove_live(worker.id)
+        if node := self._nodes.alive.get(worker.node_id):
+            worker.node_id = node.id  # One copy serves all its workers.
+        self.live[worker.id] = worker
+        self._by_node.setdefault(worker.node_id, {})[worker] = None
+
+    def _remove_live(self, worker_id: bytes) -> Worker | None:
+        if worker := self.live.pop(worker_id, None):
+            remove_member(self._by_node, worker.node_id, worker)
+        return worker
 
     def _save(self, data: WorkerTableData) -> None:
         worker_id = data.worker_address.worker_id
