@@ -4,6 +4,7 @@ import json
 import random
 
 from benchmarks.fleet import protos, records
+from benchmarks.fleet.gcs_client import GcsClient
 from benchmarks.fleet.process import Host, Process
 from benchmarks.fleet.protos import pubsub
 from benchmarks.fleet.subscriber import CONTROL_PLANE, OBSERVABILITY, Subscriber
@@ -11,9 +12,9 @@ from benchmarks.fleet.subscriber import CONTROL_PLANE, OBSERVABILITY, Subscriber
 _PERIOD_S = 5
 
 
-async def start_node_agents(host: Host, node_id: bytes) -> list[Process]:
+async def start_node_agents(host: Host, node_id: bytes, shared: GcsClient | None) -> list[Process]:
     """The log monitor only holds a connection. The dashboard agent reports the node's usage."""
-    log_monitor, agent = Process(host), Process(host)
+    log_monitor, agent = Process(host, shared), Process(host, shared)
     await log_monitor.gcs.identify()
     await log_monitor.gcs.get(b"__autoscaler", b"__autoscaler_v2_enabled")
 

@@ -1,6 +1,5 @@
-"""The simulated cluster: its members, and the choices that span nodes."""
+"""The simulated cluster: its members."""
 
-import asyncio
 import resource
 
 from benchmarks.fleet import agents, records
@@ -30,8 +29,9 @@ class Cluster:
         self.worker_connections_max: int | None = None
         self.seconds_to_stop_a_worker = 0.0
         self.seconds_to_report_load = 0.0
-        self._last_chosen: Raylet | None = None
-        self._room_made = asyncio.Event()
+        self.spills = 0
+        self.agents_share_connections = False
+        self._placing: list[Raylet] = []
 
     async def connect(self) -> None:
         await self.host.listener.start()
@@ -42,8 +42,12 @@ class Cluster:
         await agents.start_head_services(self.host)
         self.head = await self._join(Raylet(self, node_id, cpus=0, is_head=True))
 
-    async def add_node(self, cpus: int, gpus: int = 0) -> Raylet:
-        return await self._join(Raylet(self, records.new_id(), cpus, is_head=False, gpus=gpus))
+    async def add_node(self, cpus: int, gpus: int = 0, *, spills: bool = False) -> Raylet:
+        """Only the head, and a node that `spills`, read the others' views and pass leases on."""
+        raylet = Raylet(self, records.new_id(), cpus, is_head=False, gpus=gpus)
+        if spills:
+            raylet.follow_views()
+        return await self._join(raylet)
 
     async def add_quiet_node(self, cpus: int) -> Raylet:
         """It only answers calls. Among thousands, views and agents would overwhelm the fleet."""
@@ -84,7 +88,6 @@ class Cluster:
         worker.process.kill()
         del self.workers[worker.id]
         self.worker_connections -= worker.process.owns_connection
-        self.wake_queued_leases()
 
     def has_node(self, node_id: bytes) -> bool:
         return node_id in self.raylets
@@ -92,26 +95,14 @@ class Cluster:
     def remove_node(self, node_id: bytes) -> None:
         self.raylets.pop(node_id, None)
 
-    def spill(self, actor_id: bytes, demand: dict[str, float]) -> Message | None:
-        """Fill one node after another. The true state stands in for a raylet's synced view."""
-        last = self._last_chosen
-        if not (last and last.id in self.raylets and last.leases.has_room(demand)):
-            roomy = (node for node in self.raylets.values() if node.leases.has_room(demand))
-            self._last_chosen = next(roomy, None)
-        if self._last_chosen is None:
-            return None
-        self._last_chosen.leases.promise(actor_id)
-        return self._last_chosen.address
-
-    async def wait_for_room(self) -> None:
-        await self._room_made.wait()
-
-    def wake_queued_leases(self) -> None:
-        self._room_made.set()
-        self._room_made.clear()
+    def address_of(self, node_id: bytes) -> Message:
+        return self.raylets[node_id].address
 
     async def _join(self, raylet: Raylet) -> Raylet:
         await raylet.join()
         self.raylets[raylet.id] = raylet
-        self.wake_queued_leases()
+        self._placing = [each for each in self._placing if each.id in self.raylets]
+        self._placing += [raylet] * bool(raylet.syncer.views)
+        for each in self._placing:
+            each.leases.wake_queued()  # They may have had its view before it counted as alive.
         return raylet

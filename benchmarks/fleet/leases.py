@@ -11,7 +11,6 @@ from benchmarks.fleet.protos import Message
 from benchmarks.fleet.worker import Worker
 
 _Reply = protos.node_manager.RequestWorkerLeaseReply
-_PROMISE_TIMEOUT_S = 3
 
 
 @dataclass(slots=True)
@@ -31,16 +30,26 @@ class Leases:
         self._cluster = cluster
         self._replies: dict[bytes, asyncio.Task[bytes]] = {}
         self._queued: dict[bytes, dict[str, float]] = {}
-        self._promised_actors: set[bytes] = set()
+        self._changed = asyncio.Event()
 
-    def has_room(self, demand: dict[str, float]) -> bool:
-        return self._raylet.ledger.fits(demand, times=1 + len(self._promised_actors))
+    def wake_queued(self) -> None:
+        self._changed.set()
+        self._changed.clear()
 
-    def promise(self, actor_id: bytes) -> None:
-        """Count a spilled lease before it arrives, as the raylet that spills it does."""
-        self._promised_actors.add(actor_id)
-        loop = asyncio.get_running_loop()
-        loop.call_later(_PROMISE_TIMEOUT_S, self._promised_actors.discard, actor_id)
+    async def find_elsewhere(self, demand: dict[str, float]) -> bytes:
+        """For a task, whose leases never pass through the server."""
+        key = records.new_id(32)
+        self._queued[key] = demand
+        while (node_id := self._choose_other(demand)) is None:
+            await self._changed.wait()
+        del self._queued[key]
+        return node_id
+
+    def _choose_other(self, demand: dict[str, float]) -> bytes | None:
+        views = self._raylet.syncer.views
+        node_id = views.choose(demand) if views else None
+        self._cluster.spills += node_id is not None
+        return node_id
 
     def request(self, data: bytes) -> asyncio.Task[bytes]:
         request = protos.node_manager.RequestWorkerLeaseRequest.FromString(data)
@@ -52,7 +61,7 @@ class Leases:
     def cancel(self, data: bytes) -> bytes:
         lease_id = protos.node_manager.CancelWorkerLeaseRequest.FromString(data).lease_id
         self._queued.pop(lease_id, None)
-        self._cluster.wake_queued_leases()
+        self.wake_queued()
         return b""
 
     def give_back(self, data: bytes) -> bytes:
@@ -110,6 +119,7 @@ class Leases:
         self._replies.pop(lease.id, None)
         self._raylet.ledger.release(lease.demand)
         self._cluster.remove_worker(lease.worker)
+        self.wake_queued()
 
     async def _answer(self, request: Message) -> bytes:
         lease_id = request.lease_spec.lease_id
@@ -122,17 +132,16 @@ class Leases:
     async def _schedule(self, request: Message) -> Message:
         spec = request.lease_spec
         demand = dict(spec.required_resources)
-        self._promised_actors.discard(spec.actor_id)
         self._queued[spec.lease_id] = demand
         while self._queued.pop(spec.lease_id, None) is not None:
             if self._raylet.ledger.fits(demand):
                 return await self._grant(spec, demand)
             if request.grant_or_reject:
                 return _Reply(rejected=True, resources_data=self._raylet.resources_data())
-            if address := self._cluster.spill(spec.actor_id, demand):
-                return _Reply(retry_at_raylet_address=address)
+            if node_id := self._choose_other(demand):
+                return _Reply(retry_at_raylet_address=self._cluster.address_of(node_id))
             self._queued[spec.lease_id] = demand
-            await self._cluster.wait_for_room()
+            await self._changed.wait()
         return _Reply(canceled=True, failure_type="SCHEDULING_CANCELLED_INTENDED")
 
     async def _grant(self, spec: Message, demand: dict[str, float]) -> Message:

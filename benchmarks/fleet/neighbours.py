@@ -6,6 +6,7 @@ from typing import Protocol
 from benchmarks.fleet.ledger import Ledger
 from benchmarks.fleet.process import Host, Process
 from benchmarks.fleet.protos import Message
+from benchmarks.fleet.syncer import Syncer
 from benchmarks.fleet.worker import Worker
 
 
@@ -16,6 +17,7 @@ class Node(Protocol):
     address: Message
     process: Process
     ledger: Ledger
+    syncer: Syncer
 
     def resources_data(self) -> Message: ...
 
@@ -37,6 +39,8 @@ class Neighbours(Protocol):
 
     host: Host
     exits_reported: int
+    spills: int
+    agents_share_connections: bool
     seconds_to_stop_a_worker: float
     seconds_to_report_load: float
 
@@ -48,9 +52,4 @@ class Neighbours(Protocol):
 
     def remove_worker(self, worker: Worker) -> None: ...
 
-    def spill(self, actor_id: bytes, demand: dict[str, float]) -> Message | None:
-        """The address of a node that has room for the actor, and now expects it."""
-
-    async def wait_for_room(self) -> None: ...
-
-    def wake_queued_leases(self) -> None: ...
+    def address_of(self, node_id: bytes) -> Message: ...

@@ -14,6 +14,7 @@ from benchmarks.fleet.process import Process
 from benchmarks.fleet.protos import Message, node_manager, pubsub
 from benchmarks.fleet.subscriber import CONTROL_PLANE, Subscriber
 from benchmarks.fleet.syncer import Syncer
+from benchmarks.fleet.views import Views
 from benchmarks.wire.status import Code, RpcError
 
 _SERVING = b"\x08\x01"
@@ -65,6 +66,12 @@ class Raylet:
         )
         self._subscriber = Subscriber(self.process, CONTROL_PLANE, self._on_messages)
         self._agents: list[Process] = []
+        if is_head:
+            self.follow_views()
+
+    def follow_views(self) -> None:
+        """Call before it joins."""
+        self.syncer.views = Views(self.cluster.has_node, self.leases.wake_queued)
 
     async def register(self) -> None:
         await self.process.gcs.call("GetInternalConfig")
@@ -80,7 +87,8 @@ class Raylet:
         self.process.spawn(self.syncer.run())
         await self._fetch_jobs()
         self.process.every(_LIVENESS_PERIOD_S, self._check_alive)
-        self._agents = await agents.start_node_agents(self.cluster.host, self.id)
+        shared = gcs if self.cluster.agents_share_connections else None
+        self._agents = await agents.start_node_agents(self.cluster.host, self.id, shared)
 
     async def leave(self) -> None:
         self.cluster.remove_node(self.id)
@@ -165,7 +173,7 @@ class Raylet:
     def _commit_bundles(self, data: bytes) -> bytes:
         for bundle in node_manager.CommitBundleResourcesRequest.FromString(data).bundle_specs:
             self.ledger.commit(_key(bundle))
-        self.cluster.wake_queued_leases()
+        self.leases.wake_queued()
         return b""
 
     def _remove_bundles(self, data: bytes) -> bytes:
@@ -183,7 +191,7 @@ class Raylet:
         self.leases.end_where(lambda lease: lease.group_id in groups, "Its group was removed.")
         for key in keys:
             self.ledger.remove(key)
-        self.cluster.wake_queued_leases()
+        self.leases.wake_queued()
 
     def _release_unused_workers(self, data: bytes) -> bytes:
         request = node_manager.ReleaseUnusedActorWorkersRequest.FromString(data)

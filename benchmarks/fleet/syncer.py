@@ -9,6 +9,7 @@ from benchmarks.fleet import protos
 from benchmarks.fleet.ledger import Ledger, Resources
 from benchmarks.fleet.process import Process
 from benchmarks.fleet.protos import Message
+from benchmarks.fleet.views import Views
 from benchmarks.wire.client import Call
 from benchmarks.wire.status import RpcError
 
@@ -17,13 +18,14 @@ _RECONNECT_DELAY_S = 2
 
 
 class Syncer:
-    """Views of other nodes are parsed only while `on_view` is set: there are too many."""
+    """Views of other nodes are parsed only for `views` or `on_view`: there are too many."""
 
     def __init__(self, process: Process, node_id: bytes, resources: Resources) -> None:
         self.ledger = Ledger(resources, self._schedule_report)
         self.report_times: list[float] = []  # By version, on `perf_counter`.
         self.has_unreported_change = False
         self.on_view: Callable[[bytes, int], None] | None = None
+        self.views: Views | None = None
         self._process = process
         self._node_id = node_id
         self._stream: Call | None = None
@@ -70,6 +72,9 @@ class Syncer:
         )
 
     def _receive(self, batch: bytes) -> None:
-        if self.on_view:
+        if self.on_view or self.views:
             for message in protos.SyncBatch.FromString(batch).messages:
-                self.on_view(message.node_id, message.version)
+                if self.views:
+                    self.views.receive(message.node_id, message.sync_message)
+                if self.on_view:
+                    self.on_view(message.node_id, message.version)

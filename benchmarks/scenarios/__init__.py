@@ -12,6 +12,7 @@ from benchmarks.scenarios.group_scaling import group_scaling
 from benchmarks.scenarios.idle import idle
 from benchmarks.scenarios.infeasible_groups import infeasible_groups
 from benchmarks.scenarios.kv import kv, prefix_delete
+from benchmarks.scenarios.large_cluster import huge_cluster, huge_job
 from benchmarks.scenarios.large_groups import large_groups
 from benchmarks.scenarios.list_storm import list_storm
 from benchmarks.scenarios.lost_nodes import lost_nodes
@@ -25,6 +26,7 @@ from benchmarks.scenarios.over_budget import over_budget
 from benchmarks.scenarios.real_ray import real_ray
 from benchmarks.scenarios.restart import restart
 from benchmarks.scenarios.slow_loads import slow_loads
+from benchmarks.scenarios.spills import spills
 from benchmarks.scenarios.stalled_clients import stalled_clients
 from benchmarks.scenarios.stalled_subscriber import stalled_subscriber
 from benchmarks.scenarios.stampede import stampede, stampede_small
@@ -51,6 +53,15 @@ SCENARIOS = {
         Scenario(idle),
         Scenario(kv),
         Scenario(many_nodes),
+        Scenario(spills),
+        Scenario(huge_cluster, is_ours_only=True, watches_loop=True),
+        Scenario(
+            huge_job,
+            {"MAX_CALLS_PER_CONNECTION": "4096"},
+            is_ours_only=True,
+            restarts=True,
+            watches_loop=True,
+        ),
         Scenario(many_actors),
         Scenario(many_pgs),
         Scenario(group_scaling),

@@ -38,7 +38,7 @@ async def churn(bench: Bench) -> None:
             driver.kill()
 
     async def node_comes_and_goes(index: int) -> None:
-        node = await cluster.add_node(cpus=0)
+        node = await cluster.add_node(cpus=0, spills=True)
         driver = await cluster.start_driver(node=node)
         await driver.create_actor()
         if index % 3:

@@ -25,9 +25,9 @@ async def failover(bench: Bench) -> None:
     """With 250 nodes and 10,000 live actors the leading head is killed, the next one frozen, and
     the third hands over. Ray's server is killed, and another launched on its Redis at once."""
     cluster, count = bench.cluster, bench.scaled(10_000)
-    nodes = await join_nodes(bench, bench.scaled(250), cpus_in_all=count + 1)
+    await join_nodes(bench, bench.scaled(250), cpus_in_all=count + 1)
     cluster.worker_connections_max = 0  # An idle worker does not reconnect, so none is needed.
-    driver = await cluster.start_driver(node=nodes[0])
+    driver = await cluster.start_driver(node=await cluster.add_node(cpus=0, spills=True))
     await create_actors(bench, driver, count)
 
     is_ours = await bench.server_status() is not None

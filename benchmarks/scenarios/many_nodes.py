@@ -1,4 +1,5 @@
 import asyncio
+import random
 import time
 
 from benchmarks.fleet.raylet import Raylet
@@ -6,6 +7,7 @@ from benchmarks.harness.bench import Bench, Tally, check, until
 from benchmarks.scenarios.steps import check_live_nodes, join_nodes
 
 _CPUS_PER_NODE = 64
+_TIMED_NODES = 8
 _SECONDS, _SECONDS_AT_LEAST = 10, 2
 
 
@@ -16,12 +18,12 @@ async def many_nodes(bench: Bench) -> None:
     nodes = await join_nodes(bench, count, count * _CPUS_PER_NODE)
 
     async with bench.phase("resources change", count * rounds) as tally:
-        _time_views_at_head(bench, tally)
+        time_views(bench, tally, random.sample(nodes, min(count, _TIMED_NODES)))
         for _ in range(rounds - 1):
-            await _change_each_within_a_second(nodes, tally)
+            await change_each_within_a_second(nodes, tally)
         # Only the last round is followed to every node: parsing all would slow the fleet.
-        unseen = _views_yet_to_arrive(nodes)
-        await _change_each_within_a_second(nodes, tally)
+        unseen = views_yet_to_arrive(nodes, nodes)
+        await change_each_within_a_second(nodes, tally)
         await until(lambda: not unseen, "every node has every other's last view")
 
     await check_live_nodes(bench)
@@ -32,7 +34,7 @@ async def many_nodes(bench: Bench) -> None:
         check(is_current, "the server's view of a node's resources is stale")
 
 
-async def _change_each_within_a_second(nodes: list[Raylet], tally: Tally) -> None:
+async def change_each_within_a_second(nodes: list[Raylet], tally: Tally) -> None:
     began = time.monotonic()
     for position, node in enumerate(nodes, start=1):
         node.ledger.acquire({"CPU": 1})
@@ -41,8 +43,8 @@ async def _change_each_within_a_second(nodes: list[Raylet], tally: Tally) -> Non
     await until(lambda: not any(n.syncer.has_unreported_change for n in nodes), "all have reported")
 
 
-def _time_views_at_head(bench: Bench, tally: Tally) -> None:
-    """Latency is from a node's report to its arrival at another node."""
+def time_views(bench: Bench, tally: Tally, readers: list[Raylet]) -> None:
+    """Latency is from a node's report to its arrival at one of the readers."""
     began = time.perf_counter()
 
     def on_view(node_id: bytes, version: int) -> None:
@@ -50,13 +52,14 @@ def _time_views_at_head(bench: Bench, tally: Tally) -> None:
         if origin.report_times[version] >= began:
             tally.latencies_s.append(time.perf_counter() - origin.report_times[version])
 
-    bench.cluster.head.syncer.on_view = on_view
+    for reader in readers:
+        reader.syncer.on_view = on_view
 
 
-def _views_yet_to_arrive(nodes: list[Raylet]) -> dict[bytes, set[bytes]]:
-    """By node, whose next view it lacks. Entries go as the views arrive."""
+def views_yet_to_arrive(nodes: list[Raylet], readers: list[Raylet]) -> dict[bytes, set[bytes]]:
+    """By reader, whose next view it lacks. Entries go as the views arrive."""
     next_version = {node.id: node.syncer.version + 1 for node in nodes}
-    unseen = {node.id: next_version.keys() - {node.id} for node in nodes}
+    unseen = {node.id: next_version.keys() - {node.id} for node in readers}
 
     def follow(node: Raylet) -> None:
         missing = unseen[node.id]
@@ -69,6 +72,6 @@ def _views_yet_to_arrive(nodes: list[Raylet]) -> dict[bytes, set[bytes]]:
 
         node.syncer.on_view = on_view
 
-    for node in nodes:
+    for node in readers:
         follow(node)
     return unseen

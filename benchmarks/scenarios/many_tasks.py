@@ -8,11 +8,13 @@ from benchmarks.scenarios.steps import join_nodes
 
 _WORKERS = 16
 _TASKS_PER_REPORT = 125  # Of one worker. The owner reports those of all 16 in one call.
+_LATE_PER_REPORT = 25
 _LISTING_LIMIT = 10_000  # What the state API asks for.
 
 
 async def many_tasks(bench: Bench) -> None:
-    """Owner and executors report 300,000 attempts, then one function's are listed."""
+    """Owner and executors report 300,000 attempts, then one function's are listed. A fifth end
+    only in the owner's next report, and one in 125 fails."""
     per_round = _WORKERS * _TASKS_PER_REPORT
     rounds = bench.scaled(300_000 // per_round)
     nodes = await join_nodes(bench, 4, cpus_in_all=_WORKERS)
@@ -23,8 +25,9 @@ async def many_tasks(bench: Bench) -> None:
     ]
 
     async with bench.phase("attempts reported", rounds * per_round) as tally:
-        for _ in range(rounds):
-            requests, newest_of_first = _reports(driver, workers)
+        late = b""
+        for index in range(rounds):
+            requests, late, newest_of_first = _reports(driver, workers, late, index == rounds - 1)
             senders = [driver.gcs, *(worker.process.gcs for worker in workers)]
             calls = [
                 sender.call_raw("AddTaskEventData", request)
@@ -53,14 +56,21 @@ def _function_name(worker_index: int) -> str:
     return f"transform_{worker_index}"
 
 
-def _reports(driver: Driver, workers: list[Worker]) -> tuple[list[bytes], list[bytes]]:
-    """One round's requests, the owner's first, and the ids of the first worker's tasks."""
-    job = driver.job
+def _reports(
+    driver: Driver, workers: list[Worker], late: bytes, is_last: bool
+) -> tuple[list[bytes], bytes, list[bytes]]:
+    """One round's requests, the owner's first; the endings that are left for the next round; and
+    the ids of the first worker's tasks."""
+    job, late_count = driver.job, 0 if is_last else _LATE_PER_REPORT
     id_tail = records.nil_id(12) + job.job_id
     task_ids = [[records.new_id(8) + id_tail for _ in range(_TASKS_PER_REPORT)] for _ in workers]
-    owner = [task_events.submissions(job, len(workers) * _TASKS_PER_REPORT)]
-    executors = []
+    owner = [late, task_events.submissions(job, len(workers) * _TASKS_PER_REPORT)]
+    executors, endings = [], []
     for index, (worker, ids) in enumerate(zip(workers, task_ids, strict=True)):
-        owner.append(task_events.from_owner(job, ids, _function_name(index), worker.address))
-        executors.append(worker.execution_report(ids, _function_name(index)))
-    return [task_events.as_request(owner), *executors], task_ids[0]
+        name, running, ended = _function_name(index), ids[:late_count], ids[late_count:]
+        owner.append(task_events.from_owner(job, ended, name, worker.address))
+        owner.append(task_events.from_owner(job, running, name, worker.address, is_finished=False))
+        endings.append(task_events.endings(job.job_id, running[:1], have_failed=True))
+        endings.append(task_events.endings(job.job_id, running[1:], have_failed=False))
+        executors.append(worker.execution_report(ids, name))
+    return [task_events.as_request(owner), *executors], b"".join(endings), task_ids[0]

@@ -17,7 +17,7 @@ _ONE_AT_A_TIME = {
 }
 
 
-class _Recovery(NamedTuple):
+class Recovery(NamedTuple):
     serving_s: float
     drained_s: float
     peak_mib: float
@@ -35,8 +35,8 @@ async def restart(bench: Bench) -> None:
 
     async def measure(label: str, count: int) -> None:
         async with bench.phase(f"restarts, {label}", count) as tally:
-            recoveries = await tally.repeat(lambda _: _recover(bench, driver, alive), count, 1)
-        medians = _Recovery(*map(statistics.median, zip(*recoveries, strict=True)))
+            recoveries = await tally.repeat(lambda _: recover(bench, driver, alive), count, 1)
+        medians = Recovery(*map(statistics.median, zip(*recoveries, strict=True)))
         bench.facts[f"{label}: serving after (s)"] = medians.serving_s
         bench.facts[f"{label}: drained after (s)"] = medians.drained_s
         bench.facts[f"{label}: peak RSS (MiB)"] = medians.peak_mib
@@ -62,7 +62,7 @@ async def restart(bench: Bench) -> None:
     await driver.create_actor()
 
 
-async def _recover(bench: Bench, driver: Driver, alive: int) -> _Recovery:
+async def recover(bench: Bench, driver: Driver, alive: int) -> Recovery:
     """It has drained when every raylet is reconciled and our queues are empty. Ray's server has
     none to show; its last step is to call each actor's owner."""
     cluster, port = bench.cluster, bench.cluster.host.access.port
@@ -87,7 +87,7 @@ async def _recover(bench: Bench, driver: Driver, alive: int) -> _Recovery:
     await asyncio.sleep(0.2)
     bench.server.pid = await bench.serving_pid()
     bench.meter.rss_bytes()
-    return _Recovery(serving_s, drained_s, bench.meter.high_water_bytes / MIB)
+    return Recovery(serving_s, drained_s, bench.meter.high_water_bytes / MIB)
 
 
 def _queued(status: dict[str, Any]) -> int:

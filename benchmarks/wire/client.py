@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -107,11 +108,14 @@ class Channel:
 
     async def call(self, path: str, request: bytes, metadata: Metadata = ()) -> bytes:
         connection = await self._connect()
-        call = Call(connection, None)
-        headers = connection.begin(call, path, metadata)
-        end = http2.frame(http2.DATA, http2.END_STREAM, call.id)
-        connection.send_message(call, request, before=headers, after=end)
-        return await call.result
+        async with connection.room or nullcontext():
+            if not connection.accepts_calls:
+                raise RpcError(Code.UNAVAILABLE, "the connection was lost")
+            call = Call(connection, None)
+            headers = connection.begin(call, path, metadata)
+            end = http2.frame(http2.DATA, http2.END_STREAM, call.id)
+            connection.send_message(call, request, before=headers, after=end)
+            return await call.result
 
     async def open_stream(
         self, path: str, metadata: Metadata, listener: Callable[[bytes], None]

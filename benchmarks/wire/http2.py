@@ -12,10 +12,11 @@ DATA, HEADERS, RST_STREAM, SETTINGS, PING, GOAWAY, WINDOW_UPDATE = 0, 1, 3, 4, 6
 END_STREAM = ACK = 0x1
 END_HEADERS = 0x4
 
-_INITIAL_WINDOW_SIZE, _MAX_FRAME_SIZE = 4, 5
+_MAX_CONCURRENT_STREAMS, _INITIAL_WINDOW_SIZE, _MAX_FRAME_SIZE = 3, 4, 5
 _DEFAULT_WINDOW_BYTES, _DEFAULT_FRAME_BYTES = 65_535, 16_384
 _WINDOW_BYTES = 4 << 20  # What Ray's clients announce.
 _DECODED_BLOCKS_MAX = 64
+_UNCOUNTED_STREAMS = 16  # The syncer's, and calls that began before the peer's settings came.
 
 _FRAME_HEAD = struct.Struct(">IBI")  # Length and type share the first word.
 _MESSAGE_HEAD = struct.Struct(">BI")
@@ -59,6 +60,8 @@ class Connection(asyncio.Protocol):
     def __init__(self, *, is_client: bool) -> None:
         self.streams: dict[int, Stream] = {}
         self.accepts_calls = True
+        self.room: asyncio.Semaphore | None = None
+        """For calls, once the peer has said how many it takes."""
         self._greeting = PREFACE if is_client else b""
         self._preface_bytes_due = 0 if is_client else len(PREFACE)
         self._partial = bytearray()
@@ -213,6 +216,8 @@ class Connection(asyncio.Protocol):
                 self._stream_send_window = value
             elif name == _MAX_FRAME_SIZE:
                 self._frame_bytes_max = value
+            elif name == _MAX_CONCURRENT_STREAMS and not self.room:
+                self.room = asyncio.Semaphore(max(1, value - _UNCOUNTED_STREAMS))
         self.write(frame(SETTINGS, ACK, 0))
         self._send_blocked()
 

@@ -24,6 +24,9 @@ LONG = {
     "group_scaling",
     "mid_cluster",
     "slow_loads",
+    "spills",
+    "huge_cluster",
+    "huge_job",
     "large_groups",
 }
 

@@ -46,10 +46,17 @@ async def lease(raylet, name, grant_or_reject=False):
     return node_manager.RequestWorkerLeaseReply.FromString(reply)
 
 
-def test_leases_spill_to_nodes_with_room_and_a_full_node_rejects(with_raylets):
+def test_leases_spill_where_the_views_show_room_and_a_full_node_rejects(with_raylets):
     async def test(head, first, second):
-        spills = [(await lease(head, name)).retry_at_raylet_address for name in (b"a", b"b")]
-        assert spills == [first.address, second.address]
+        head.follow_views()
+        view = first.syncer._view().SerializeToString()
+        head.syncer.views.receive(first.id, view)
+        assert (await lease(head, b"a")).retry_at_raylet_address == first.address
+        waiting = asyncio.create_task(lease(head, b"b"))
+        await asyncio.sleep(0.01)
+        assert not waiting.done(), "the second has room, but the head was not told"
+        head.syncer.views.receive(second.id, view)
+        assert (await waiting).retry_at_raylet_address == second.address
         granted = await lease(first, b"a", grant_or_reject=True)
         assert granted.worker_address.node_id == first.id
         assert await lease(first, b"a", grant_or_reject=True) == granted

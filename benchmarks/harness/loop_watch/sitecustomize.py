@@ -8,7 +8,7 @@ import os
 import sys
 import time
 
-_PERIOD_S = 0.002
+_PERIOD_S = 0.005
 _NOTABLE_S = 0.005
 
 
