@@ -20,15 +20,16 @@ from benchmarks.scenarios.steps import (
 )
 
 _CPUS_PER_NODE = 64
+_JOINS_AT_ONCE = 128
 _TIMED_NODES = 4
 _FOLLOWED_NODES = 200
 
 
 async def huge_cluster(bench: Bench) -> None:
     """5,000 nodes join, and then 1,000 of them change their resources every second for a minute."""
-    count, seconds = bench.scaled(5000, at_least=10), min(60, bench.scaled(180, at_least=2))
+    count, seconds = bench.scaled(5000, at_least=10), min(60, bench.scaled(60, at_least=2))
     bench.cluster.agents_share_connections = True
-    nodes = await join_nodes(bench, count, count * _CPUS_PER_NODE)
+    nodes = await join_nodes(bench, count, count * _CPUS_PER_NODE, _JOINS_AT_ONCE)
     busy = nodes[::5]
     await asyncio.sleep(seconds / 10)  # The news of the last joins is still going round.
 

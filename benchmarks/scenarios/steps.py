@@ -15,15 +15,12 @@ from benchmarks.harness.bench import Bench, Tally, check, check_count, percentil
 from benchmarks.harness.loop_watch import longest_hold_s
 
 ACTORS_AT_ONCE = 64
-_JOINS_AT_ONCE = 8
 _IDLE_SAMPLE_S, _IDLE_SHARE = 0.3, 0.2
 
 
-async def join_nodes(bench: Bench, count: int, cpus_in_all: int) -> list[Raylet]:
+async def join_nodes(bench: Bench, count: int, cpus_in_all: int, at_once: int = 8) -> list[Raylet]:
     cpus = math.ceil(cpus_in_all / count)
-    return await bench.measure(
-        "nodes join", lambda _: bench.cluster.add_node(cpus), count, _JOINS_AT_ONCE
-    )
+    return await bench.measure("nodes join", lambda _: bench.cluster.add_node(cpus), count, at_once)
 
 
 async def create_actors(bench: Bench, driver: Driver, count: int) -> list[bytes]:

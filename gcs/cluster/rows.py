@@ -32,8 +32,9 @@ class RowLoader:
 
     def read(self, table: Table, row_type: type[M], load_row: Callable[[bytes, M], object]) -> None:
         """Hand each row to `load_row`, which must raise for a bad one before any change."""
+        quarantined = self._env.quarantined
         for key, row in self._env.store.live(table):
-            if record_name(table, key) in self._env.quarantined:
+            if quarantined and record_name(table, key) in quarantined:
                 self.note_bad(table, key, "working on it has made the server fail twice")
                 continue
             try:

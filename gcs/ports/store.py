@@ -65,6 +65,9 @@ class Store(Protocol):
     ) -> list[tuple[bytes, bytes]]:
         """As `keys`, with their rows."""
 
+    def sizes_without(self, table: Table, part: bytes) -> dict[bytes, int]:
+        """By key, of the rows that do not contain `part`."""
+
     def live(self, table: Table) -> Iterator[tuple[bytes, bytes]]: ...
     def history(
         self, table: Table, job_id: bytes | None = None, since_ms: int = 0

@@ -149,6 +149,10 @@ class SqliteStore:
         sql = f"SELECT key, row FROM {table} WHERE {condition} ORDER BY key LIMIT ?"
         return self.query(sql, (*bounds, limit))
 
+    def sizes_without(self, table: Table, part: bytes) -> dict[bytes, int]:
+        sql = f"SELECT key, length(row) FROM {table} WHERE NOT instr(row, ?)"
+        return self._read(lambda: dict(self._execute(sql, (part,))))
+
     def live(self, table: Table) -> Iterator[tuple[bytes, bytes]]:
         live = "ended IS NULL AND size = 0 AND" if self._sql[table].has_history else ""
         sql = f"SELECT rowid, key, row FROM {table} WHERE {live} rowid > ? ORDER BY rowid LIMIT 32"

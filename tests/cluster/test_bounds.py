@@ -1,5 +1,9 @@
 """Work that would grow with the cluster, and what admission lets in."""
 
+from collections import Counter
+
+import pytest
+
 from gcs.base.errors import RayCode
 from gcs.protos.actors_pb2 import CreateActorReply
 from gcs.protos.groups_pb2 import PlacementGroupStats
@@ -75,3 +79,49 @@ def test_short_of_memory_new_work_is_refused_and_waits_come_back_later(stage):
     stage.node(GPU=1)
     stage.run()
     assert (waiting.ready.reply, stage.actor().state) == (b"", "ALIVE")
+
+
+def test_loads_are_asked_for_at_a_bounded_rate(stage, monkeypatch):
+    monkeypatch.setattr("gcs.cluster.autoscaler.loads._CALLS_PER_SECOND", 5)
+    asked = []
+    for node in (stage.head, *(stage.node(CPU=1) for _ in range(29))):
+        node.handlers["GetResourceLoad"] = lambda call, n=node: (asked.append(n), call.answer())
+
+    for _ in range(5):
+        stage.cluster.loads.when_fresh(lambda: None)
+        stage.run(1.01)
+
+    assert len(asked) == pytest.approx(5 + 5 * 5, abs=1)
+    assert len(set(asked)) == 30
+
+
+def test_nodes_that_are_loaded_together_are_probed_all_through_the_period(stage):
+    probed_at = []
+    for node in [stage.node(CPU=1) for _ in range(60)]:
+        answer = node.handlers["Check"]
+        node.handlers["Check"] = lambda call, f=answer: (probed_at.append(stage.now), f(call))
+    stage.restart()
+    stage.run(10)
+    probed_at.clear()
+
+    stage.run(3)
+
+    assert len(probed_at) >= 55
+    assert max(Counter(int(2 * each) for each in probed_at).values()) <= 20
+
+
+def test_a_nodes_death_looks_at_nothing_on_other_nodes(stage):
+    class NeverWalked(dict):
+        values = items = __iter__ = None
+
+    busy, doomed = stage.node(CPU=1), stage.node(CPU=1)
+    stays = stage.actor({"CPU": 1}, by=stage.job(on=busy))
+    orphan = stage.actor(by=stage.job(on=doomed))
+    cluster, node = stage.cluster, stage.cluster.nodes.alive[doomed.id]
+    cluster.workers.live = NeverWalked(cluster.workers.live)
+    cluster.actor_table.by_owner = NeverWalked(cluster.actor_table.by_owner)
+
+    cluster.membership.node_failed(node)
+
+    assert states(stays, orphan) == ["ALIVE", "DEAD"]
+    assert not cluster.workers.on(doomed.id) and doomed.id not in cluster.actor_table.owners_by_node

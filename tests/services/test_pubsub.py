@@ -53,6 +53,18 @@ def keys_of(messages):
     return [message.key_id for message in messages]
 
 
+def test_a_long_batch_of_commands_is_applied_whole_or_not_at_all(client):
+    subscriber, keys = Subscriber(client, CONTROL, JOBS, b"last"), [b"%d" % n for n in range(5000)]
+
+    with pytest.raises(grpc.RpcError):
+        subscriber.command(JOBS, b"refused", *keys, bytes(300))
+    subscriber.command(JOBS, *keys)
+    for key in (b"refused", b"0", b"4999", b"last"):
+        publish(client, JOBS, key)
+
+    assert keys_of(subscriber.take_until(b"last")) == [b"0", b"4999", b"last"]
+
+
 def test_a_message_is_kept_until_a_later_poll_acknowledges_it(client):
     subscriber = Subscriber(client, CONTROL, JOBS)
     publish(client, JOBS, b"1")

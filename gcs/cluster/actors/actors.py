@@ -69,7 +69,9 @@ class Actors:
             actor = self._table.new_record(row)
             if actor.name in self._table.by_name:
                 raise ValueError("another actor has its name")
-            if not self._load_spec(actor):
+            if not actor.detached and (size := plain_spec_sizes.get(key)) is not None:
+                actor.spec_bytes = size
+            elif not self._load_spec(actor):
                 self._loaded_without_spec.append(actor)
             self._table.add_loaded(actor)
             if actor.state != DEAD and not ids.is_nil(worker_id := row.address.worker_id):
@@ -77,7 +79,9 @@ class Actors:
                 self._gate.hold(actor)
 
         self._early_reports.load()
-        loader.read(Table.ACTORS, ActorTableData, load_row)
+        plain_spec_sizes = self._env.store.sizes_without(Table.ACTOR_SPECS, PACKAGE_PREFIX)
+        with self._env.holdings.charging_once():
+            loader.read(Table.ACTORS, ActorTableData, load_row)
 
     def resume(self) -> None:
         for actor in list(self._table.by_id.values()):
@@ -282,8 +286,7 @@ class Actors:
             return False
         actor.spec_bytes = len(spec)
         try:
-            if actor.detached or PACKAGE_PREFIX in spec:  # Far cheaper than parsing each.
-                actor.uris = package_uris(TaskSpec.FromString(spec).runtime_env_info)
+            actor.uris = package_uris(TaskSpec.FromString(spec).runtime_env_info)
         except DecodeError:
             return False
         return True

@@ -9,6 +9,7 @@ from gcs.ports.environment import Environment
 from gcs.ports.peers import CallKind, PeerReply
 from gcs.protos.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
+_MOMENTS_PER_PERIOD = 50
 HEALTH_METHOD = "/grpc.health.v1.Health/Check"
 SERVING = HealthCheckResponse(status=HealthCheckResponse.SERVING).SerializeToString()
 
@@ -33,10 +34,16 @@ class _Probe:
         delay = (
             env.ray.health_check_initial_delay_ms + share * env.ray.health_check_period_ms
         ) / 1000
-        self._pending: Cancellable = env.clock.call_later(delay, self._due)
+        self._pending: Cancellable = self._due_in(delay)
 
     def owner_ended(self) -> None:
         self._pending.cancel()
+
+    def _due_in(self, seconds: float) -> Cancellable:
+        """Probes that leave together cost less each, so a period has a few moments."""
+        clock = self._env.clock
+        spacing = max(1, self._env.ray.health_check_period_ms) / 1000 / _MOMENTS_PER_PERIOD
+        return clock.call_later(seconds + -(clock.monotonic() + seconds) % spacing, self._due)
 
     def _due(self) -> None:
         env, now = self._env, self._env.clock.monotonic()
@@ -44,7 +51,7 @@ class _Probe:
         wait = self._node.last_heard + env.ray.health_check_period_ms / 1000 - now
         if wait > 0.001:
             self._failures = 0
-            self._pending = env.clock.call_later(wait, self._due)
+            self._pending = self._due_in(wait)
             return
         self._sent_at = now
         # Naming the node exposes another raylet that has taken over its port.
@@ -65,7 +72,7 @@ class _Probe:
             if self._failures == env.ray.health_check_failure_threshold:  # With 0, never.
                 self._failed(self._node)
                 return
-        self._pending = env.clock.call_later(env.ray.health_check_period_ms / 1000, self._due)
+        self._pending = self._due_in(env.ray.health_check_period_ms / 1000)
 
     def _stalled_meanwhile(self) -> bool:
         tolerated_stall = min(1.0, self._env.ray.health_check_timeout_ms / 2000)
