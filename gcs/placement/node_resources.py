@@ -6,6 +6,7 @@ the bundles that the report does not show yet, and its total minus all our bundl
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import filterfalse
 from typing import Protocol
 
 from gcs.base import ids
@@ -18,16 +19,12 @@ from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
 BundleId = tuple[bytes, int]
 
 _GROUP_SUFFIX = len("_group_") + 2 * ids.GROUP
-_BUNDLE_SUFFIX = re.compile(r"_group_(\d+_)?[0-9a-f]{36}$")
-
-
-def _is_bundle_resource(name: str) -> bool:
-    """Such as `CPU_group_0_<group id>`, which a raylet derives from a committed bundle."""
-    return len(name) > _GROUP_SUFFIX and _BUNDLE_SUFFIX.search(name) is not None
+_BUNDLE_RESOURCE = re.compile(r"_group_(?<=.{8})(\d+_)?[0-9a-f]{36}$", re.DOTALL)
+"""Such as `CPU_group_0_<group id>`, which a raylet derives from a committed bundle."""
 
 
 def plain_amounts(resources: Mapping[str, float]) -> Amounts:
-    names = [name for name in resources if not _is_bundle_resource(name)]
+    names = filterfalse(_BUNDLE_RESOURCE.search, resources)
     return shapes.to_amounts((name, resources[name]) for name in names)
 
 

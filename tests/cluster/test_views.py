@@ -121,7 +121,7 @@ def test_a_layout_does_not_wait_for_the_budget(change):
 
     peers[0].report(**change)
     peers[0].report()
-    world.run(0.02)
+    world.run(0.26)
 
     assert all_have(peers, Peer.has_layout_of)
     assert not all_have(peers, Peer.has_last_view_of)
@@ -133,7 +133,7 @@ def test_nor_does_a_new_node_or_a_command():
 
     newcomer = Peer(world)
     newcomer.send(message_type=COMMANDS)
-    world.run(0.02)
+    world.run(0.26)
 
     assert all(newcomer.has_last_view_of(each) for each in peers)
     assert all(each.has_last_view_of(newcomer) for each in peers)

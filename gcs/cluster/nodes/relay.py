@@ -11,19 +11,26 @@ A turn that sends all news counts in every lane, so below the budget the last ha
 
 import math
 from collections import OrderedDict, deque
+from collections.abc import Callable
 
 from gcs.base.streams import StreamWriter
 from gcs.cluster.nodes.sync_messages import SyncMessages
 from gcs.ports.clock import Cancellable
 from gcs.ports.environment import Environment
 
-# A write costs the same however little it carries, so turns are further apart in a longer lane.
-_SECONDS_PER_RAYLET, _URGENT_SECONDS_PER_RAYLET = 0.0015, 0.0006
-_SHORT_LANE, _SHORT_LANE_PAUSE_SECONDS = 256, 0.035
 _SAVED_BUDGET_SECONDS = 0.25
 _PACED_BYTES = 2 << 20  # gRPC copies each write.
 _SLOW_WRITE_SECONDS = 0.1
 _SLICE_SECONDS = 0.002
+
+
+def _usual_pause(raylets: int) -> float:
+    """Between two turns of one raylet. A write costs as much however little it carries."""
+    return min(0.0008 * raylets, 0.035) + 0.0015 * max(0, raylets - 256)
+
+
+def _urgent_pause(raylets: int) -> float:
+    return max(0.25, 0.0008 * raylets)
 
 
 class Reader:
@@ -39,8 +46,8 @@ class Reader:
 
 
 class _Lane:
-    def __init__(self, seconds_per_raylet: float) -> None:
-        self._seconds_per_raylet = seconds_per_raylet
+    def __init__(self, pause: Callable[[int], float]) -> None:
+        self._pause = pause
         self.served_at: OrderedDict[Reader, float] = OrderedDict()
         self.affordable_at = -math.inf
         """When the budget will have paid for what was sent."""
@@ -50,10 +57,8 @@ class _Lane:
         return next(iter(self.served_at), None)
 
     def due_at(self, reader: Reader, least_pause: float) -> float:
-        count = len(self.served_at)
-        pause = min(count * _URGENT_SECONDS_PER_RAYLET, _SHORT_LANE_PAUSE_SECONDS)
-        pause += max(0, count - _SHORT_LANE) * self._seconds_per_raylet
-        return max(self.served_at[reader] + max(pause, least_pause), self.affordable_at)
+        pause = max(least_pause, self._pause(len(self.served_at)))
+        return max(self.served_at[reader] + pause, self.affordable_at)
 
     def put_first(self, reader: Reader) -> None:
         self.served_at.setdefault(reader, -math.inf)
@@ -72,8 +77,8 @@ class Relay:
         self._env = env
         self._messages = messages
         self._least_pause = env.ray.gcs_resource_broadcast_max_batch_delay_ms / 1000
-        self._working, self._everyone = _Lane(_SECONDS_PER_RAYLET), _Lane(_SECONDS_PER_RAYLET)
-        self._urgent = _Lane(_URGENT_SECONDS_PER_RAYLET)
+        self._working, self._everyone = _Lane(_usual_pause), _Lane(_usual_pause)
+        self._urgent = _Lane(_urgent_pause)
         self._lanes = self._working, self._everyone, self._urgent
         self._new: deque[Reader] = deque()
         self._late: set[Reader] = set()
