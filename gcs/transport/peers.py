@@ -118,7 +118,13 @@ class _OutgoingCall:
             elif (state := channel.get_state(try_to_connect=True)) in _NOT_YET_CONNECTED:
                 await channel.wait_for_state_change(state)
             else:
+                # grpcio sends it in the loop's next turn, and this runs just before that.
+                self._peers.loop.call_soon(self._stop_if_too_late)
                 return
+
+    def _stop_if_too_late(self) -> None:
+        if self._rpc is not None and not self._peers.outbox.is_in_charge:
+            self._rpc.cancel()
 
     async def _exchange(self) -> PeerReply:
         peers = self._peers

@@ -82,6 +82,40 @@ def test_nobody_is_evicted_for_a_group_that_is_removed_during_the_search(new_sta
     assert (low.state, low.record.evictions) == ("CREATED", 0)
 
 
+@pytest.mark.parametrize("pauses", range(14, 26, 2))
+def test_nobody_is_evicted_once_room_has_come_free_during_the_search(
+    new_stage, monkeypatch, pauses
+):
+    stage = new_stage(preemption=True)
+    stage.node(CPU=2), stage.node(CPU=2)
+    leaving, staying = stage.group(2), stage.group(2)
+    pause_passes(monkeypatch, 0.1)
+    urgent = stage.group(2, by=stage.job(priority=1))
+    stage.run(0.1 * pauses)
+    assert states(leaving, staying) == ["CREATED", "CREATED"]
+
+    leaving.remove()
+
+    assert stage.run_until(lambda: urgent.state == "CREATED")
+    assert (staying.state, staying.record.evictions) == ("CREATED", 0)
+
+
+def test_a_back_off_that_ends_during_a_pause_brings_another_try(new_stage, monkeypatch):
+    stage = new_stage(group_hold="0s")
+    host = stage.node(CPU=2)
+    prepare = host.handlers["PrepareBundleResources"]
+
+    def refuse_once(call):
+        host.handlers["PrepareBundleResources"] = prepare
+        call.answer()
+
+    host.handlers["PrepareBundleResources"] = refuse_once
+    pause_passes(monkeypatch, 0.04)
+    group = stage.group(1)
+
+    assert stage.run_until(lambda: group.state == "CREATED", 5)
+
+
 def test_every_node_has_one_of_each_implicit_resource(stage):
     stage.node(CPU=8, memory=100)
     first = stage.group({"CPU": 1, ONCE_A_NODE: 0.5}, {"CPU": 1, ONCE_A_NODE: 0.5})

@@ -154,6 +154,25 @@ def test_a_raylet_that_places_work_gets_half_of_the_budget_for_a_while():
     assert its_share(30) == pytest.approx(1 / 20, abs=0.03)
 
 
+def test_working_raylets_that_keep_the_server_busy_hold_up_no_layout(monkeypatch):
+    def slow_write(peer, batch, write=Peer.write):
+        world.now += 0.005
+        write(peer, batch)
+
+    world, peers = cluster_of(20)
+    for each in peers[2:]:
+        world.cluster.syncer.note_work_on(each.id)
+    monkeypatch.setattr(Peer, "write", slow_write)
+    keep_busy(world, peers, 1)
+
+    peers[0].report(is_draining=True)
+    for _ in range(100):
+        peers[2].report()
+        world.run(0.01)
+
+    assert peers[1].has_layout_of(peers[0])
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_whatever_happens_every_raylet_ends_with_every_last_view(seed):
     world, peers = cluster_of(8, seed, view_bandwidth=BUDGET << seed % 4)

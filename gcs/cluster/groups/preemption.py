@@ -11,9 +11,10 @@ from gcs.cluster.groups.record import REMOVED, Group
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement import shapes
-from gcs.placement.attempt import Demand
+from gcs.placement.attempt import AS_THINGS_ARE, Demand
 from gcs.placement.deadlock import deadlocked, rivals_on
 from gcs.placement.holds import Claims, Room
+from gcs.placement.strategies import place
 from gcs.placement.victims import Eviction, VictimSearch
 from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
@@ -55,7 +56,12 @@ class Preemptor:
         nomination = self._nominations.by_group.get(group)
         if nomination and self._env.clock.monotonic() < nomination.grace_until:
             return
+        serial = self._view.serial
         eviction = yield from self._choose(group, demand, room)
+        if eviction and self._view.gained_since(serial, demand.resource_names()):
+            free = yield from room.free_after_removals()  # The search may have paused for long.
+            if (yield from place(demand, list(free), free.__getitem__, obstacles=AS_THINGS_ARE)):
+                return
         if (
             not eviction
             or self._is_outdated(eviction)
@@ -107,8 +113,10 @@ class Preemptor:
 
     def _is_outdated(self, eviction: Eviction[Group]) -> bool:
         """The search pauses. Whatever changed meanwhile also brings another try."""
-        return not self._view.are_usable(eviction.assignment.values()) or any(
-            victim.state == REMOVED or not victim.takes_actors for victim in eviction.victims
+        return (
+            not self._env.settings.preemption
+            or not self._view.are_usable(eviction.assignment.values())
+            or any(each.state == REMOVED or not each.takes_actors for each in eviction.victims)
         )
 
     def _is_view_incomplete(self, demand: Demand, eviction: Eviction[Group]) -> bool:

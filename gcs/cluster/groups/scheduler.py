@@ -24,6 +24,7 @@ from gcs.ports.work_queue import Work, WorkQueue
 
 _SECONDS_PER_PASS = 0.005
 _PAUSE_PER_SECOND_OF_WORK = 3
+_LONGEST_PAUSE_SECONDS = 1.0
 
 
 class _Pass:
@@ -34,6 +35,7 @@ class _Pass:
         self.room = room
         self.started = started
         self.steps = walk(self)
+        self.seconds_worked = 0.0
         self.last_serial: int | None = None
         self.stale_since: int | None = None
         """The view's serial when it first changed between two steps."""
@@ -175,12 +177,14 @@ class GroupScheduler:
         for _ in walk.steps:
             if clock.monotonic() - started > _SECONDS_PER_PASS:
                 walk.last_serial = view.serial
+                walk.seconds_worked += clock.monotonic() - started
                 clock.call_later(0, lambda: self._continue_pass(walk))
                 return
         self._pass = None
         if self.waiting:
             now = clock.monotonic()
-            self._next_pass = now + _PAUSE_PER_SECOND_OF_WORK * (now - started)
+            pause = _PAUSE_PER_SECOND_OF_WORK * (walk.seconds_worked + now - started)
+            self._next_pass = now + min(pause, _LONGEST_PAUSE_SECONDS)
         if self._pass_requested:
             self._plan_pass()
         self._wake_for_next_expiry(walk.started)
@@ -200,12 +204,15 @@ class GroupScheduler:
                 wait.tried_at = -1 if ahead.feasibility.is_feasible else ahead.tried_at
                 self._drop_hold(wait)
             elif self._is_worth_trying(group, wait, walk.started):
+                was_backing_off = wait.is_backing_off
                 room.claim(self._nominated_room(group), -1)
                 yield from self._try_while_it_waits(group, wait, room, walk.started)
                 room.claim(self._nominated_room(group))
                 if active.get(group) is not wait:
                     continue
                 wait.tried_at = self._view.serial if walk.stale_since is None else walk.stale_since
+                if was_backing_off and not wait.is_backing_off:  # It has yet to be tried in full.
+                    wait.tried_at = -1
                 wait.tried_when = walk.started
             if not group.nominated:
                 blocked.setdefault(wait.kind, wait)

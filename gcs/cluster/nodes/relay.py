@@ -79,7 +79,8 @@ class Relay:
         self._least_pause = env.ray.gcs_resource_broadcast_max_batch_delay_ms / 1000
         self._working, self._everyone = _Lane(_usual_pause), _Lane(_usual_pause)
         self._urgent = _Lane(_urgent_pause)
-        self._lanes = self._working, self._everyone, self._urgent
+        self._lanes = deque([self._working, self._everyone, self._urgent])
+        """Of those that are due, the first is served and goes to the back."""
         self._new: deque[Reader] = deque()
         self._late: set[Reader] = set()
         """Out of the lanes until their last write ends."""
@@ -137,6 +138,8 @@ class Relay:
             if lane is None:
                 self._greet(self._new.popleft(), now)
             elif reader := lane.first:
+                self._lanes.remove(lane)
+                self._lanes.append(lane)
                 self._take_turn(lane, reader, now)
         if self._slow_timer is None:
             self._slow_timer = clock.call_later(_SLOW_WRITE_SECONDS, self._stop_waiting_for_slow)
@@ -149,7 +152,7 @@ class Relay:
         for lane in self._lanes:
             if (reader := lane.first) and self._is_behind(lane, reader):
                 due_at = lane.due_at(reader, self._least_pause)
-                if lane is self._working and due_at <= self._env.clock.monotonic():
+                if due_at <= self._env.clock.monotonic():
                     return due_at, lane
                 if due_at < soonest:
                     soonest, chosen = due_at, lane
@@ -201,9 +204,9 @@ class Relay:
             self._paced.add(reader)
             reader.writer.write(batch)
 
-    def _lanes_of(self, reader: Reader) -> tuple[_Lane, ...]:
+    def _lanes_of(self, reader: Reader) -> list[_Lane]:
         is_working = reader.working_until > self._env.clock.monotonic()
-        return self._lanes if is_working else (self._everyone, self._urgent)
+        return [lane for lane in self._lanes if is_working or lane is not self._working]
 
     def _enter(self, lane: _Lane, reader: Reader) -> None:
         if self._is_behind(lane, reader):
