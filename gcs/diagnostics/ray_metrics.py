@@ -41,6 +41,9 @@ class Histogram(NamedTuple):
     values: Mapping[Labels, Latency]
 
 
+_ByStateAndClass = Counter[tuple[actor_record.State, str]]
+
+
 class RayMetrics:
     def __init__(
         self,
@@ -60,9 +63,10 @@ class RayMetrics:
 
     def collect(self) -> Iterator[Metric]:
         counters, tasks = self._counters, self._tasks
-        yield Metric("actors", "Actors by state and class.", self._actors())
+        actors = Counter(map(attrgetter("state", "class_name"), self._actor_table.by_id.values()))
+        yield Metric("actors", "Actors by state and class.", self._actors(actors.copy()))
         yield Metric("placement_groups", "Placement groups by state.", self._groups())
-        yield Metric("gcs_actors_count", "Actors by stage.", self._actor_stages())
+        yield Metric("gcs_actors_count", "Actors by stage.", self._actor_stages(actors))
         yield Metric(
             "gcs_placement_group_count", "Placement groups by stage.", self._group_stages()
         )
@@ -99,10 +103,8 @@ class RayMetrics:
             },
         )
 
-    def _actors(self) -> dict[Labels, int]:
-        table = self._actor_table
-        counts = Counter(map(attrgetter("state", "class_name"), table.by_id.values()))
-        for class_name, count in table.destroyed_by_class.items():
+    def _actors(self, counts: _ByStateAndClass) -> dict[Labels, int]:
+        for class_name, count in self._actor_table.destroyed_by_class.items():
             counts[actor_record.DEAD, class_name] += count
         by_class: Counter[str] = Counter()
         for (_, class_name), count in counts.items():
@@ -117,11 +119,12 @@ class RayMetrics:
             )
         return values
 
-    def _actor_stages(self) -> dict[Labels, int]:
-        by_id = self._actor_table.by_id
-        counts = Counter(map(attrgetter("state"), by_id.values()))
+    def _actor_stages(self, actors: _ByStateAndClass) -> dict[Labels, int]:
+        counts: Counter[int] = Counter()
+        for (state, _), count in actors.items():
+            counts[state] += count
         return _by_state(
-            Registered=len(by_id),
+            Registered=actors.total(),
             Unresolved=counts[actor_record.UNREADY],
             Pending=counts[actor_record.PENDING] + counts[actor_record.RESTARTING],
             Created=counts[actor_record.ALIVE],

@@ -19,6 +19,7 @@ from gcs.protos.workers_pb2 import WorkerTableData
 
 _ROUTINE_CHECKS_PER_SWEEP = 16
 _TIMEOUT_SECONDS = 5.0
+_PAGE_WORKERS = 1000
 
 
 class LostWorkers:
@@ -61,9 +62,11 @@ class LostWorkers:
         ]
         # Drivers, and workers that subscribed, poll for as long as they live.
         is_subscriber = self._publishers.is_subscriber
-        routine += [
-            each.id for each in live.values() if each.may_be_driver or is_subscriber(each.id)
-        ]
+        everyone = list(live.values())
+        for start in range(0, len(everyone), _PAGE_WORKERS):
+            page = everyone[start : start + _PAGE_WORKERS]
+            routine += [each.id for each in page if each.may_be_driver or is_subscriber(each.id)]
+            yield
         for worker_id in routine:
             if worker_id in live and not self._is_listening(worker_id):
                 self._suspects[worker_id] = live[worker_id]
