@@ -45,6 +45,7 @@ async def _run(bench: Bench, calls_per_client: int, large: bytes) -> None:
         await asyncio.sleep(2)
         driver = await cluster.start_driver()
         await asyncio.gather(driver.create_group(3), *(driver.create_actor() for _ in range(10)))
+        await asyncio.sleep(_SECONDS_TO_HAND_BACK)
 
 
 async def _stampedes(bench: Bench, state: str, calls_per_client: int, large: bytes) -> None:

@@ -10,9 +10,13 @@ from ray.core.generated import node_manager_pb2, pubsub_pb2
 from ray.core.generated.gcs_pb2 import GcsNodeInfo
 
 from gcs.base.errors import StartupError
+from gcs.protos.nodes_pb2 import CheckAliveRequest
+from gcs.server.succession import tell_of_promotion_late
+from gcs.services.catalog import cluster_routes
 from gcs.settings.ray_config import load_ray_config
 from tests.cli.commands import SERVER_SCRIPT, run
 from tests.real_ray.harness import wait_until
+from tests.simulation.world import World
 from tests.storage import state
 from tests.storage.test_redis_setups import PASSWORD, refusal
 from tests.wire.heads import ELECTION, await_promotion, http_get, leadership
@@ -103,7 +107,7 @@ def test_promotion_registers_its_head_and_ends_the_old_one_even_after_a_crash(he
     nodes = Members(client, raylet).nodes()
     states = {key: node.state for key, node in nodes.items()}
     assert states == {old_head: GcsNodeInfo.DEAD, new_head: GcsNodeInfo.ALIVE}
-    assert client.call("CheckAlive").is_leader
+    wait_until(lambda: client.call("CheckAlive").is_leader, "its head is told that it leads")
     wait_until(lambda: raylet.requests["NotifyGCSRestart"], "its raylet is told to fetch")
     [order] = wait_until(lambda: old_raylet.requests["ShutdownRaylet"], "the old raylet is ended")
     assert not node_manager_pb2.ShutdownRayletRequest.FromString(order).graceful
@@ -175,3 +179,17 @@ def test_election_is_refused_without_what_it_needs(new_server, new_redis):
     only_in_config = base64.b64encode(b'{"ENABLE_GCS_LEADER_ELECTION": true}').decode()
     with pytest.raises(StartupError, match="Set RAY_ENABLE_GCS_LEADER_ELECTION=1"):
         load_ray_config(only_in_config, {})
+
+
+def test_a_head_is_told_of_its_promotion_only_once_its_channels_have_reconnected():
+    world, path = World(), "/ray.rpc.NodeInfoGcsService/CheckAlive"
+    routes = cluster_routes(world.env, world.cluster, world.server.governor, "session")
+    tell_of_promotion_late(world.env.clock, routes)
+
+    answers = []
+    for _ in range(2):
+        world.run(1.2)
+        reply = routes[path].handler(CheckAliveRequest(), None)
+        answers.append((reply.HasField("is_leader"), reply.is_leader))
+
+    assert answers == [(True, False), (True, True)]
