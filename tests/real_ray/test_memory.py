@@ -162,13 +162,20 @@ def test_a_cluster_works_through_a_stampede_of_other_clients(sandbox):
     clients = [Client(cluster.address, sandbox.token) for _ in range(24)]
 
     def start_working():
+        def one_round():
+            group = placement_group([{"CPU": 1}])
+            ray.get(group.ready())
+            ray.util.remove_placement_group(group)
+            ballast = os.urandom(200_000)
+            ray.get(ray.remote(lambda: len(ballast)).remote())
+
         def work():
             while not kept().stop.is_set():
-                group = placement_group([{"CPU": 1}])
-                ray.get(group.ready())
-                ray.util.remove_placement_group(group)
-                ballast = os.urandom(200_000)
-                ray.get(ray.remote(lambda ballast=ballast: len(ballast)).remote())
+                try:
+                    one_round()
+                except ray.exceptions.RaySystemError as error:  # A burst counts while it lasts.
+                    assert "MEMORY_BUDGET" in str(error)
+            one_round()
             return ray.get(Counter.remote(41).increment.remote())
 
         kept().stop, kept().result = threading.Event(), []
@@ -183,4 +190,5 @@ def test_a_cluster_works_through_a_stampede_of_other_clients(sandbox):
     with cluster.serving("CreatePlacementGroup"), cluster.driver() as driver:
         driver.call(start_working)
         assert stampede(cluster.server(), clients) == {"OK"}
+        wait_until(lambda: not cluster.status()["memory"]["is_refusing"], "the burst is gone")
         assert driver.call(finish) == ([42], [True])
