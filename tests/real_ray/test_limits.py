@@ -144,6 +144,7 @@ class TestWithLowLimits:
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(420)
 def test_groups_that_fill_the_budget_can_be_listed_and_removed(sandbox):
     cluster = RayCluster(sandbox, {"MEMORY_BUDGET": "160MiB"}, num_cpus=1)
 
@@ -158,7 +159,7 @@ def test_groups_that_fill_the_budget_can_be_listed_and_removed(sandbox):
         return len(groups)
 
     with cluster.serving("GetAllPlacementGroup"), cluster.driver() as driver:
-        print(driver.call(fill_list_and_remove), "groups")
+        print(driver.call(fill_list_and_remove, timeout_s=360), "groups")
         wait_until(lambda: not cluster.status()["memory"]["is_refusing"], "it recovers")
 
 

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import psutil
 import pytest
 import ray
@@ -122,8 +123,15 @@ def test_a_running_cluster_moves_from_rays_server_to_ours_and_back(sandbox, redi
         process.kill()
         wait_until(lambda: not is_running(pid), "the old server is gone")
         started = sandbox.start(*command, *flags)
-        wait_until(lambda: int(cluster.kv_get(b"gcs_pid")) != pid, "the new server is up")
+        wait_until(lambda: serving_pid() not in (None, pid), "the new server is up")
         return started
+
+    def serving_pid():
+        try:
+            return int(cluster.kv_get(b"gcs_pid"))
+        except grpc.RpcError as error:  # At its election, a server tells its callers to ask again.
+            assert error.code() == grpc.StatusCode.UNAVAILABLE
+            return None
 
     def check_and_add(before):
         assert driver.call(steps.describe_detached_work) == before

@@ -10,7 +10,6 @@ from benchmarks.harness.bench import until
 from tests.storage import state
 from tests.storage.crash import store_errors
 from tests.storage.crash.audit import ViolationError
-from tests.storage.crash.fleet import repeating_failed_reads
 from tests.storage.crash.traffic import is_for_full_disk
 from tests.storage.small_disk import kept_full
 
@@ -74,23 +73,22 @@ class Faults:
         head, random = self._head, self._random
         lasts = random.random() < 0.3
         await self._at_some_moment()
-        with repeating_failed_reads():
-            store_errors.order(
-                head.server.folder,
-                random.choice(["SELECT", "SELECT", "BEGIN", "INSERT", "DELETE", "COMMIT"]),
-                random.randrange(30),
-                # One I/O error alone would pass for a full disk, which is another fault.
-                "SQLITE_IOERR" if lasts else "SQLITE_PROTOCOL",
-                lasts=lasts,
-                takes_effect=not lasts and random.random() < 0.3,
-            )
-            order = head.server.folder / store_errors.ORDER_FILE
-            await until(lambda: not order.exists(), "a statement fails")
-            enough = self._model.acknowledged_writes + 50
-            await until(
-                lambda: head.has_exited or self._model.acknowledged_writes > enough,
-                "the server exits or goes on",
-            )
+        store_errors.order(
+            head.server.folder,
+            random.choice(["SELECT", "SELECT", "BEGIN", "INSERT", "DELETE", "COMMIT"]),
+            random.randrange(30),
+            # One I/O error alone would pass for a full disk, which is another fault.
+            "SQLITE_IOERR" if lasts else "SQLITE_PROTOCOL",
+            lasts=lasts,
+            takes_effect=not lasts and random.random() < 0.3,
+        )
+        order = head.server.folder / store_errors.ORDER_FILE
+        await until(lambda: not order.exists(), "a statement fails")
+        enough = self._model.acknowledged_writes + 50
+        await until(
+            lambda: head.has_exited or self._model.acknowledged_writes > enough,
+            "the server exits or goes on",
+        )
         if not head.has_exited:
             return "went on"
         self._require_exit_for("Cannot use the store")

@@ -143,10 +143,12 @@ class Pair(Head):
                 model.job_numbers.append(job.job_id)
             if put and not put.status.code:
                 self.direct_keys.append(key)
-                self._note_acknowledgement(server, newest)
+                await self._note_acknowledgement(server, newest)
 
-    def _note_acknowledgement(self, server, newest_when_sent):
-        [(epoch,)] = state.query(self._disk / server.folder.name / "gcs.sqlite3", _EPOCH)
+    async def _note_acknowledgement(self, server, newest_when_sent):
+        # A server can be frozen with its file locked, and it is this loop that thaws it.
+        path = self._disk / server.folder.name / "gcs.sqlite3"
+        [(epoch,)] = await asyncio.to_thread(state.query, path, _EPOCH)
         self.acknowledgers[int(epoch)].add(server.folder.name)
         if len(self.acknowledgers[int(epoch)]) > 1:
             raise ViolationError("fence: two servers acknowledged writes in one epoch")

@@ -13,7 +13,7 @@ from benchmarks.harness.redis_server import RedisServer
 from tests.storage.crash import audit
 from tests.storage.crash.audit import ViolationError
 from tests.storage.crash.faults import Faults
-from tests.storage.crash.fleet import Fleet, quick_to_reconnect
+from tests.storage.crash.fleet import Fleet, quick_to_reconnect, repeating_failed_reads
 from tests.storage.crash.head import Head
 from tests.storage.crash.pair import Pair, PairFaults
 from tests.storage.crash.traffic import Model, Traffic
@@ -61,6 +61,7 @@ def play(plan, folder, disk):
         head = (Pair if plan.has_standby else Head)(folder, disk, redis, plan.defect)
         stack.enter_context(contextlib.closing(head))
         stack.enter_context(quick_to_reconnect())
+        stack.enter_context(repeating_failed_reads())  # The audit notices one in another round.
         head.start()
         return asyncio.run(_Rounds(plan, head, redis, disk).run())
 
