@@ -112,6 +112,12 @@ class GcsPublishRequest(_message.Message):
     pub_messages: _containers.RepeatedCompositeFieldContainer[PubMessage]
     def __init__(self, pub_messages: _Optional[_Iterable[_Union[PubMessage, _Mapping]]] = ...) -> None: ...
 
+class GcsPublishReply(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: _common_pb2.GcsStatus
+    def __init__(self, status: _Optional[_Union[_common_pb2.GcsStatus, _Mapping]] = ...) -> None: ...
+
 class GcsSubscriberCommandBatchRequest(_message.Message):
     __slots__ = ("subscriber_id", "commands", "sender_id")
     SUBSCRIBER_ID_FIELD_NUMBER: _ClassVar[int]

@@ -42,7 +42,6 @@ class PassiveService:
         self._deferred = deferred
         self._status = status
         pubsub = (ray.profile.control_pubsub_service, ray.profile.log_pubsub_service)
-        self._without_status_field = tuple(f"/ray.rpc.{name}" for name in (*pubsub, "autoscaler."))
         config = kv_pb2.GetInternalConfigReply(config=ray.text).SerializeToString()
         self._methods = {
             HEALTH_METHOD: PassiveMethod(lambda _: SERVING, public=True),
@@ -76,8 +75,11 @@ class PassiveService:
             raise CallError(GrpcCode.FAILED_PRECONDITION, text)
         if not path.startswith("/ray.rpc."):
             raise CallError(GrpcCode.UNIMPLEMENTED, f"lean-gcs has no method {path[:200]}.")
-        if path.startswith(self._without_status_field):
+        if path.startswith("/ray.rpc.autoscaler."):  # Its replies have no status field.
             raise RayStatusError(RayCode.GcsPassive, _REFUSAL)
+        if path.endswith("/GcsPublish"):  # Its reply has the status in another place.
+            status = {"code": RayCode.GcsPassive, "message": _REFUSAL}
+            return pubsub_pb2.GcsPublishReply(status=status).SerializeToString()
         return status_field(RayCode.GcsPassive, _REFUSAL)
 
     def _cluster_id(self, request: bytes) -> bytes:

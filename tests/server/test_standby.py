@@ -3,12 +3,15 @@
 import base64
 import json
 import signal
+import subprocess
 
 import grpc
 import pytest
+from ray._private.services import GCS_SERVER_EXECUTABLE
 from ray.core.generated import node_manager_pb2, pubsub_pb2
 from ray.core.generated.gcs_pb2 import GcsNodeInfo
 
+from benchmarks.harness.redis_server import free_port
 from gcs.base.errors import StartupError
 from gcs.protos.nodes_pb2 import CheckAliveRequest
 from gcs.server.succession import tell_of_promotion_late
@@ -21,7 +24,7 @@ from tests.storage import state
 from tests.storage.test_redis_setups import PASSWORD, refusal
 from tests.wire.heads import ELECTION, await_promotion, http_get, leadership
 from tests.wire.members import Members, Peer
-from tests.wire.server import RAY_METHODS
+from tests.wire.server import RAY_METHODS, Client
 
 GCS_PASSIVE = 38
 ANSWERED = [
@@ -78,6 +81,35 @@ def test_it_answers_its_own_head_refuses_the_rest_and_changes_nothing(heads, red
     assert ran <= {"AUTH", "CLIENT", "GET", "GETRANGE", "HGET", "HLEN", "HMGET", "HSCAN", "HSTRLEN"}
     assert own_head not in members.nodes()
     assert not raylet.requests
+
+
+@pytest.mark.slow
+def test_each_method_ends_as_on_rays_own_passive_server(heads, redis, tmp_path):
+    def outcomes(client):
+        found = {}
+        for path, method in RAY_METHODS.items():
+            if method.name not in ("GcsSubscriberPoll", "GcsSubscriberCommandBatch"):
+                reply = method.output_type._concrete_class
+                try:
+                    status = getattr(
+                        reply.FromString(client.raw(path, timeout_s=5)), "status", None
+                    )
+                    found[path] = getattr(status, "code", None)
+                except grpc.RpcError as error:
+                    found[path] = error.code().name, error.details()
+        return found | {"is_leader": client.call("CheckAlive").is_leader}
+
+    leader, standby = heads.start_pair()
+    port = free_port()
+    command = [GCS_SERVER_EXECUTABLE, *leader.flags, f"--gcs_server_port={port}"]
+    environment = leader.environment | {"RAY_AUTH_MODE": "token"}
+    with subprocess.Popen([*command, f"--node-id={'ab' * 28}"], env=environment) as rays:
+        try:
+            client = Client(f"127.0.0.1:{port}", leader.token)
+            grpc.channel_ready_future(client.channel).result(30)
+            assert outcomes(standby.connect()) == outcomes(client)
+        finally:
+            rays.kill()
 
 
 def outcome(client, path, method):
