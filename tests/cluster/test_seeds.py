@@ -39,7 +39,9 @@ def test_many_more_seeds(first):
         simulate(seed)
 
 
-@pytest.mark.parametrize("seed", range(1000, 1000 + int(os.environ.get("PAUSED_SEEDS", "8"))))
+@pytest.mark.parametrize(
+    "seed", [1000, *(pytest.param(each, marks=pytest.mark.slow) for each in range(1001, 1020))]
+)
 def test_they_hold_when_the_cluster_changes_in_the_middle_of_a_choice(monkeypatch, seed):
     pause_passes(monkeypatch, 0.005)
     simulate(seed)
