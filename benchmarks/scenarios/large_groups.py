@@ -1,3 +1,4 @@
+import asyncio
 import random
 
 from benchmarks.fleet import records
@@ -6,6 +7,7 @@ from benchmarks.harness.bench import Bench, check_count, until
 from benchmarks.scenarios.steps import probed_phase
 
 _CPUS_PER_NODE, _GPUS_PER_NODE = 256, 8
+_SECONDS_TO_HAND_BACK = 1.5  # The accounts are compared with RSS when a phase ends.
 
 
 async def large_groups(bench: Bench) -> None:
@@ -32,6 +34,7 @@ async def large_groups(bench: Bench) -> None:
             check_count("committed bundles", committed, len(bundles))
             await driver.remove_group(group_id)
             await until(lambda: all(node.ledger.is_idle for node in nodes), "every bundle is freed")
+            await asyncio.sleep(_SECONDS_TO_HAND_BACK)
 
 
 async def _place(driver: Driver, strategy: str, bundles: list[dict[str, float]]) -> bytes:

@@ -10,6 +10,7 @@ from gcs.ports.environment import Environment
 from gcs.ports.replies import Reply
 from gcs.ports.store import Table
 from gcs.protos import groups_pb2 as pb
+from gcs.services.long_requests import serve_items
 from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 _ROW = Field(pb.GetPlacementGroupReply, "placement_group_table_data")
@@ -43,11 +44,10 @@ class GroupService:
             ),
         )
 
-    def _create(self, request: pb.CreatePlacementGroupRequest, call: Reply) -> bytes:
+    def _create(self, request: pb.CreatePlacementGroupRequest, call: Reply) -> bytes | None:
         spec = request.placement_group_spec
         self._env.clients.identify(call.peer(), spec.creator_job_id)
-        self._groups.create(spec)
-        return b""
+        return serve_items(self._env.resumable, call, len(spec.bundles), self._groups.create(spec))
 
     def _remove(self, request: pb.RemovePlacementGroupRequest, call: Reply) -> bytes:
         self._groups.remove(request.placement_group_id)

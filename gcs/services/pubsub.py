@@ -5,8 +5,8 @@ from functools import partial
 
 from gcs.base import ids
 from gcs.base.clients import Clients
-from gcs.base.errors import CallError, RayCode, RayStatusError
-from gcs.base.sliced import Sliced, run_to_end
+from gcs.base.errors import RayCode, RayStatusError
+from gcs.base.sliced import Sliced
 from gcs.cluster.actors.table import ActorTable
 from gcs.cluster.membership import Membership
 from gcs.cluster.pubsub.publisher import PAYLOAD_FIELDS, Publisher
@@ -14,9 +14,10 @@ from gcs.cluster.pubsub.publishers import Publishers
 from gcs.cluster.pubsub.subscribers import SUBSCRIPTION_BYTES, topic
 from gcs.ports.admission import Budget
 from gcs.ports.replies import Reply
-from gcs.ports.resumable import ResumableWork, Steps
+from gcs.ports.resumable import ResumableWork
 from gcs.protos import pubsub_pb2 as pb
 from gcs.releases.profiles import Profile
+from gcs.services.long_requests import ITEMS_AT_ONCE, serve_items
 from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 _OBSERVABILITY_CHANNELS = frozenset(
@@ -24,7 +25,6 @@ _OBSERVABILITY_CHANNELS = frozenset(
 )
 _CONTROL_CHANNELS = frozenset(PAYLOAD_FIELDS) - _OBSERVABILITY_CHANNELS
 _LONGEST_KEY = 256
-_COMMANDS_AT_ONCE = 250
 
 
 def pubsub_routes(
@@ -128,21 +128,9 @@ class _PubSubService:
         next(known, self._first).poll(request, call)
 
     def _command(self, request: pb.GcsSubscriberCommandBatchRequest, call: Reply) -> bytes | None:
-        def apply_and_answer() -> Steps:
-            try:
-                yield from self._apply(request, peer)
-            except (CallError, RayStatusError) as error:
-                call.fail(error)
-            else:
-                call.send()
-
-        peer = call.peer()
-        if len(request.commands) <= _COMMANDS_AT_ONCE:
-            run_to_end(self._apply(request, peer))
-            return b""
-        call.park()  # After our restart, a driver names each of its actors in one request.
-        self._resumable.run(apply_and_answer())
-        return None
+        """After our restart, a driver names each of its actors in one request."""
+        work = self._apply(request, call.peer())
+        return serve_items(self._resumable, call, len(request.commands), work)
 
     def _apply(self, request: pb.GcsSubscriberCommandBatchRequest, peer: bytes) -> Sliced[None]:
         commands, publishers = request.commands, set()
@@ -160,8 +148,8 @@ class _PubSubService:
         size, job_id = len(commands) * SUBSCRIPTION_BYTES, self._clients.job_of(peer)
         has_room = self._budget.delay(size, job_id) is None
         allowance = partial(self._membership.subscriber_allowance, sender_id or subscriber_id, peer)
-        for start in range(0, len(commands) or 1, _COMMANDS_AT_ONCE):
-            changes = list(map(self._change, commands[start : start + _COMMANDS_AT_ONCE]))
+        for start in range(0, len(commands) or 1, ITEMS_AT_ONCE):
+            changes = list(map(self._change, commands[start : start + ITEMS_AT_ONCE]))
             publisher.command(
                 subscriber_id, sender_id, changes, peer, has_room=has_room, allowance=allowance
             )

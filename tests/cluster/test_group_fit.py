@@ -162,3 +162,16 @@ def test_many_groups_that_cannot_fit_are_summed_up(stage):
     stage.run(10)
     assert len(stage.warnings) == 6
     assert stage.warnings[-1][1].startswith("7 more placement groups")
+
+
+def test_a_group_that_is_read_in_slices_can_lose_its_name_meanwhile(stage, monkeypatch):
+    monkeypatch.setattr("gcs.ports.resumable._SLICE_ITEMS", 10)
+    stage.node(CPU=600)
+    stage.hold("CreatePlacementGroup")
+    twins = [stage.group(*[1] * 300, name="twin") for _ in range(2)]
+
+    stage.release("CreatePlacementGroup")
+    stage.run(5)
+
+    assert states(*twins) == ["CREATED", None]
+    assert b"already exists" in twins[1].creation.reply

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from gcs.base.errors import BadRequestError
+from gcs.base.sliced import Sliced
 from gcs.base.wire import Field
 from gcs.placement import shapes
 from gcs.placement.labels import parse_selector
@@ -17,14 +18,17 @@ _NODE_ID = Field(Bundle, "node_id")
 _CACHED_NEEDS = 32
 _LARGEST_CACHED_BYTES = 256
 
+Needs = tuple[list[Need], dict[Need, bytes]]
+"""What each bundle asks for, and for each such need what a raylet is asked for."""
 
-def read_needs(bundles: Iterable[Bundle]) -> tuple[list[Need], dict[Need, bytes]]:
-    """What each bundle asks for, and for each such need what a raylet is asked for."""
+
+def read_needs(bundles: Iterable[Bundle]) -> Sliced[Needs]:
     needs: list[Need] = []
     templates: dict[Need, bytes] = {}
     shared: dict[Need, Need] = {}
     bare, last = Bundle(), None
     for index, bundle in enumerate(bundles):
+        yield
         bare.CopyFrom(bundle)
         bare.ClearField("bundle_id")
         bare.ClearField("node_id")

@@ -5,7 +5,9 @@ from functools import partial
 
 from gcs.base import ids
 from gcs.base.errors import RayCode, RayStatusError
+from gcs.base.sliced import Sliced
 from gcs.cluster import rows
+from gcs.cluster.groups.bundles import read_needs
 from gcs.cluster.groups.record import CREATED, PENDING, PREPARED, REMOVED, RESCHEDULING, Group
 from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GROUP_REMOVED, GroupTable
@@ -65,10 +67,10 @@ class Groups:
             if self._gate.enter(group, self._scheduler.submit):
                 self._scheduler.resume(group)
 
-    def create(self, spec: PlacementGroupSpec) -> None:
-        group_id = spec.placement_group_id
-        if group_id in self._table.by_id or self._table.is_removed(group_id):
-            return  # A repeat.
+    def create(self, spec: PlacementGroupSpec) -> Sliced[None]:
+        """It pauses only before it has changed anything."""
+        if self._is_repeat(group_id := spec.placement_group_id):
+            return
         if len(spec.bundles) > (limit := self._env.settings.max_bundles_per_group):
             raise RayStatusError(
                 RayCode.Invalid,
@@ -76,7 +78,18 @@ class Groups:
                 f"MAX_BUNDLES_PER_GROUP is {limit}.",
             )
         row = self._first_row(spec)
-        group = Group(row, PreemptionState(priority=self._jobs.priority_of(spec.creator_job_id)))
+        needs = yield from read_needs(row.bundles)
+        priority = self._jobs.priority_of(spec.creator_job_id)
+        group = Group(row, PreemptionState(priority=priority), needs)
+        yield
+        if not self._is_repeat(group_id):
+            self._add(group, row)
+
+    def _is_repeat(self, group_id: bytes) -> bool:
+        return group_id in self._table.by_id or self._table.is_removed(group_id)
+
+    def _add(self, group: Group, row: PlacementGroupTableData) -> None:
+        group_id = group.id
         if group.name in self._table.by_name:
             raise RayStatusError(
                 RayCode.Invalid,

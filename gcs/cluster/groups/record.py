@@ -6,6 +6,7 @@ from itertools import groupby
 
 from gcs.base import ids
 from gcs.base.errors import BadRequestError, IllegalMoveError
+from gcs.base.sliced import run_to_end
 from gcs.cluster.groups import bundles
 from gcs.placement import shapes
 from gcs.placement.attempt import Demand
@@ -65,7 +66,13 @@ class Group:
         "waiters",
     )
 
-    def __init__(self, row: PlacementGroupTableData, preemption_state: PreemptionState) -> None:
+    def __init__(
+        self,
+        row: PlacementGroupTableData,
+        preemption_state: PreemptionState,
+        needs: bundles.Needs | None = None,
+    ) -> None:
+        """`needs` are the row's, if they have been read already."""
         _validate(row)
         self.id = row.placement_group_id
         self.name = (row.ray_namespace, row.name) if row.name else None
@@ -95,7 +102,7 @@ class Group:
         self.node_ids = [each.node_id for each in row.bundles]
         if any(self.node_ids):
             self.node_ids = [b"" if ids.is_nil(each) else each for each in self.node_ids]
-        self.needs, self._templates = bundles.read_needs(row.bundles)
+        self.needs, self._templates = needs or run_to_end(bundles.read_needs(row.bundles))
         in_all: shapes.Amounts = {}
         for need, alike in groupby(self.needs):
             shapes.add(in_all, need.shape, len(list(alike)))

@@ -24,7 +24,7 @@ from gcs.ports.work_queue import Work, WorkQueue
 
 _SECONDS_PER_PASS = 0.005
 _PAUSE_PER_SECOND_OF_WORK = 3
-_LONGEST_PAUSE_SECONDS = 1.0
+_LONGEST_PAUSE_SECONDS = 0.25
 
 
 class _Pass:
