@@ -100,6 +100,8 @@ async def _until_a_write_is_acknowledged(gcs: GcsClient) -> None:
             await gcs.put(b"benchmarks", b"failover", b"acknowledged")
         except RefusedError:  # It still stands by.
             await asyncio.sleep(0.01)
+        except ConnectionError as error:  # gRPC cancels what arrives just as a standby stops.
+            check("CANCELLED" in str(error), str(error))
         else:
             gcs.close()
             return
