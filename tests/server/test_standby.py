@@ -102,7 +102,11 @@ def test_each_method_ends_as_on_rays_own_passive_server(heads, redis, tmp_path):
     leader, standby = heads.start_pair()
     port = free_port()
     command = [GCS_SERVER_EXECUTABLE, *leader.flags, f"--gcs_server_port={port}"]
-    environment = leader.environment | {"RAY_AUTH_MODE": "token"}
+    environment = leader.environment | {
+        "RAY_AUTH_MODE": "token",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
     with subprocess.Popen([*command, f"--node-id={'ab' * 28}"], env=environment) as rays:
         try:
             client = Client(f"127.0.0.1:{port}", leader.token)
