@@ -19,6 +19,7 @@ from gcs.services.catalog import cluster_routes
 from gcs.settings.ray_config import load_ray_config
 from tests.cli.commands import SERVER_SCRIPT, run
 from tests.real_ray.harness import wait_until
+from tests.real_ray.harness.sandbox import LOOPBACK_SETTINGS
 from tests.simulation.world import World
 from tests.storage import state
 from tests.storage.test_redis_setups import PASSWORD, refusal
@@ -102,11 +103,7 @@ def test_each_method_ends_as_on_rays_own_passive_server(heads, redis, tmp_path):
     leader, standby = heads.start_pair()
     port = free_port()
     command = [GCS_SERVER_EXECUTABLE, *leader.flags, f"--gcs_server_port={port}"]
-    environment = leader.environment | {
-        "RAY_AUTH_MODE": "token",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    }
+    environment = leader.environment | LOOPBACK_SETTINGS | {"RAY_AUTH_MODE": "token"}
     with subprocess.Popen([*command, f"--node-id={'ab' * 28}"], env=environment) as rays:
         try:
             client = Client(f"127.0.0.1:{port}", leader.token)
