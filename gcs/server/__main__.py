@@ -18,9 +18,6 @@ from gcs.settings.ray_flags import RayFlags, parse_ray_flags
 if TYPE_CHECKING:
     from gcs.diagnostics.profiling.tracking import Capture
 
-# A collection holds the loop. So young ones are small, and a full one is rare: we make few cycles.
-_COLLECTION_THRESHOLDS = 3000, 1, 200
-
 
 def main() -> None:
     configure_logging(
@@ -41,7 +38,6 @@ def _run(flags: RayFlags) -> None:
     ray_version = os.environ.get(VERSION_VARIABLE) or NEWEST_VERSION
     use_schemas_of(require_profile(ray_version))
     capture = _track_allocations() if resolve(given).profile_from_start else None
-    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     # These come after `prepare_process` and `use_schemas_of`, which decide how they load.
     import asyncio
 
@@ -57,11 +53,9 @@ def _run(flags: RayFlags) -> None:
             from gcs.server.standby import become_leader
 
             config = await become_leader(config, heartbeat)
-        gc.disable()  # What a start makes stays.
+        gc.disable()  # What a start makes stays. The server turns it on again.
         server = build_server(config, heartbeat, capture)
         server.start()
-        gc.freeze()
-        gc.enable()
         process.on_stop_signal(loop := asyncio.get_running_loop(), server.stop)
         server.report_ready()
         await loop.create_future()

@@ -1,7 +1,6 @@
 """Builds the server. Each part is handed what it uses, so this reads from the bottom layer up."""
 
 import asyncio
-import gc
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -214,5 +213,4 @@ def _start_trial(config: Configuration, storage: Storage) -> Trial:
 def _release_caches(storage: Storage, allocator: Allocator, is_near_budget: bool) -> None:
     if is_near_budget:
         storage.release_cache()
-        gc.collect(1)
     allocator.release()

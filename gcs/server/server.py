@@ -8,6 +8,7 @@ from gcs import __version__
 from gcs.base.ledger import Ledger
 from gcs.base.quantities import format_size
 from gcs.cluster.cluster import Cluster
+from gcs.memory.collector import Collector
 from gcs.memory.governor import Governor
 from gcs.ports.clock import TICK_SECONDS
 from gcs.server import dead_mans_switch
@@ -65,6 +66,7 @@ class Server:
         self._port = port
         self._election = election
         self._heartbeat = heartbeat
+        self._collector = Collector()
         self._ticks = 0
 
     def start(self) -> None:
@@ -79,6 +81,7 @@ class Server:
         self._dispatcher.start(self._routes)
         self._clock.start(self._tick)
         self._monitoring.start()
+        self._collector.start()
         self._governor.release()
         self._config.settings.log_changes()
         for mistake in self._config.mistakes:
@@ -109,6 +112,7 @@ class Server:
         if self._election:
             dead_mans_switch.postpone(self._election.lease)
             self._election.leadership.tick()
+        self._collector.collect_young()
         self._governor.check()
         self._dispatcher.tick()
         self._ticks += 1
@@ -117,6 +121,7 @@ class Server:
             self._storage.tick(self._still_at_work)
             self._ledger.compact()
             self._governor.tick()
+            self._collector.check(self._governor.rss, self._ledger.total(), self._governor.budget)
             if self._storage.is_disk_full:
                 self._cluster.expire_history()
         self._monitoring.tick(lag)

@@ -128,6 +128,7 @@ class UnaryCall:
                 blame(error, self._request_name())
                 raise
             self.fail(error)
+            error.__traceback__ = None  # A frame that names the error would keep the request.
         self._message = self._message[:_FINGERPRINT_BYTES] if method.waits_for_cluster else b""
         context.slots.release(self, large=method.uploads)
 

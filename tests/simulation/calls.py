@@ -81,6 +81,7 @@ class ClientCall:
         if attempt:
             if attempt.server is self.world.server and attempt.closed:
                 attempt.closed(None)
+            attempt.closed = None
             self._retry()
 
     def refused(self, attempt, code, details):

@@ -152,9 +152,11 @@ class Listener:
 
     def answer(self, attempt, message, done):
         done(attempt)
+        attempt.closed = None
         attempt.call.answered(attempt, message)
 
     def end(self, attempt, code, details, trailers=()):
+        attempt.closed = None
         attempt.call.refused(attempt, code, details)
 
     cancel = end
