@@ -14,7 +14,7 @@ class Peer:
     def __init__(self, world):
         self.world, self.id = world, world.new_id(28)
         self.version, self.layout, self.layout_version = -1, {"resources_total": {"CPU": 8}}, 0
-        self.seconds_to_read = 0.001
+        self.seconds_to_read, self.largest_batch = 0.001, 0
         info = GcsNodeInfo(node_id=self.id, node_manager_address="sim")
         world.cluster.view.add_node(world.cluster.nodes.register(info, b""))
         self.connect()
@@ -59,6 +59,7 @@ class Peer:
         assert batch and not self.is_writing
         self.is_writing, self.writes = True, self.writes + 1
         self.received_bytes += len(batch)
+        self.largest_batch = max(self.largest_batch, len(batch))
         for message in RaySyncMessageBatch.FromString(batch).messages:
             key = message.node_id, message.message_type
             assert message.node_id != self.id
@@ -92,6 +93,21 @@ def test_below_the_budget_a_change_goes_out_at_once():
     world.run(0.0001)
 
     assert all(each.has_last_view_of(sender) for each in others)
+
+
+@pytest.mark.parametrize(("limit", "views_in_each"), [(4500, 4), (10, 1)])
+def test_many_views_go_out_in_several_writes(monkeypatch, limit, views_in_each):
+    monkeypatch.setattr("gcs.cluster.nodes.sync_messages._BATCH_BYTES", limit)
+    world, peers = cluster_of(20)
+    keep_busy(world, peers[::2], 1)
+
+    peers.append(newcomer := Peer(world))
+    world.run(1)
+
+    assert all_have(peers, Peer.has_last_view_of)
+    assert newcomer.writes == 20 / views_in_each
+    assert max(each.largest_batch for each in peers) // 950 == views_in_each
+    assert world.cluster.syncer.relay.writing_bytes == 0
 
 
 def test_usage_keeps_to_the_budget_is_shared_evenly_and_arrives_in_the_end():

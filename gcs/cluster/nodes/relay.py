@@ -14,7 +14,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 
 from gcs.base.streams import StreamWriter
-from gcs.cluster.nodes.sync_messages import SyncMessages
+from gcs.cluster.nodes.sync_messages import SyncMessages, in_batches
 from gcs.ports.clock import Cancellable
 from gcs.ports.environment import Environment
 
@@ -36,13 +36,23 @@ def _urgent_pause(raylets: int) -> float:
 class Reader:
     """A raylet, and the serials up to which it was sent everything, and everything urgent."""
 
-    __slots__ = ("node_id", "serial", "urgent_serial", "working_until", "writer", "writing_bytes")
+    __slots__ = (
+        "node_id",
+        "serial",
+        "unsent",
+        "urgent_serial",
+        "working_until",
+        "writer",
+        "writing_bytes",
+    )
 
     def __init__(self, node_id: bytes, writer: StreamWriter) -> None:
         self.node_id = node_id
         self.writer = writer
         self.serial = self.urgent_serial = self.writing_bytes = 0
         self.working_until = -math.inf
+        self.unsent: list[list[bytes]] = []
+        """The batches that are left of its turn, the next last. `writing_bytes` includes them."""
 
 
 class _Lane:
@@ -100,6 +110,7 @@ class Relay:
         self._late.discard(reader)
         if reader in self._new:
             self._new.remove(reader)
+        reader.unsent = []
         self.write_ended(reader)
 
     def prefer(self, reader: Reader, until: float) -> None:
@@ -112,6 +123,9 @@ class Relay:
         self._wake_at(self._next_turn()[0])
 
     def write_ended(self, reader: Reader) -> None:
+        if reader.unsent:
+            reader.writer.write(b"".join(reader.unsent.pop()))
+            return
         size, reader.writing_bytes = reader.writing_bytes, 0
         self.writing_bytes -= size
         was_full = self._paced_bytes >= _PACED_BYTES
@@ -165,7 +179,7 @@ class Relay:
 
     def _greet(self, reader: Reader, now: float) -> None:
         self._caught_up(reader, now)
-        self._write(reader, b"".join(self._messages.all(reader.node_id)))
+        self._write(reader, self._messages.all(reader.node_id))
 
     def _take_turn(self, lane: _Lane, reader: Reader, now: float) -> None:
         messages = self._messages
@@ -177,15 +191,14 @@ class Relay:
         if lane is self._urgent and self._everyone.affordable_at > now:
             reader.urgent_serial = messages.serial
             lane.put_last(reader, now)
-            self._write(reader, b"".join(frames))
+            self._write(reader, frames)
             return
-        batch = b"".join(frames + messages.usages_since(reader.serial, reader.node_id))
-        seconds = len(batch) / self._env.settings.view_bandwidth
+        frames += messages.usages_since(reader.serial, reader.node_id)
+        self._caught_up(reader, now)
+        seconds = self._write(reader, frames) / self._env.settings.view_bandwidth
         self._everyone.charge(seconds, now)
         if lane is self._working:
             lane.charge(2 * seconds, now)
-        self._caught_up(reader, now)
-        self._write(reader, batch)
 
     def _caught_up(self, reader: Reader, now: float) -> None:
         reader.serial = reader.urgent_serial = self._messages.serial
@@ -196,13 +209,15 @@ class Relay:
         else:
             self._working.served_at.pop(reader, None)
 
-    def _write(self, reader: Reader, batch: bytes) -> None:
-        if batch:  # Some raylets abort on an empty one.
-            reader.writing_bytes = len(batch)
-            self.writing_bytes += len(batch)
-            self._paced_bytes += len(batch)
+    def _write(self, reader: Reader, frames: list[bytes]) -> int:
+        batches, size = in_batches(frames)
+        if batches:
+            reader.unsent, reader.writing_bytes = batches[:0:-1], size
+            self.writing_bytes += size
+            self._paced_bytes += size
             self._paced.add(reader)
-            reader.writer.write(batch)
+            reader.writer.write(b"".join(batches[0]))
+        return size
 
     def _lanes_of(self, reader: Reader) -> list[_Lane]:
         is_working = reader.working_until > self._env.clock.monotonic()

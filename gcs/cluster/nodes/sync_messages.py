@@ -4,6 +4,8 @@ A view that changes a node's *layout* (its totals, and so its bundles; its label
 decides where work can run. One that changes only its *usage* says how busy it is.
 """
 
+from bisect import bisect_right
+from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from gcs.protos import syncer_pb2 as pb
 
 _MESSAGES = Field(pb.RaySyncMessageBatch, "messages")
 _ENTRY_BYTES = 350
+_BATCH_BYTES = 512 << 10  # A write holds the loop while gRPC copies it.
 _USAGE_FIELDS = ("resources_available", "idle_duration_ms", "node_activity")
 
 
@@ -88,6 +91,18 @@ class SyncMessages:
             self._usages.drop(node_id)
             self._layouts.put(node_id, self.serial, frame)
         return True
+
+
+def in_batches(frames: list[bytes]) -> tuple[list[list[bytes]], int]:
+    """And their size in all. None is empty, since some raylets abort on that."""
+    ends = list(accumulate(map(len, frames), initial=0))
+    batches, start = [], 0
+    while ends[start] < ends[-1]:
+        first_end = ends[bisect_right(ends, ends[start])]
+        stop = bisect_right(ends, max(first_end, ends[start] + _BATCH_BYTES)) - 1
+        batches.append(frames[start:stop])
+        start = stop
+    return batches, ends[-1]
 
 
 def _layout_hash(payload: bytes) -> int:
