@@ -12,7 +12,8 @@ _SECONDS_TO_HAND_BACK = 1.5  # The accounts are compared with RSS when a phase e
 
 async def large_groups(bench: Bench) -> None:
     """On 100 nodes with 8 GPUs each, a group of 2,000 unequal shares of GPUs is packed and then
-    spread, and one of 20,000 equal bundles is placed. Each is removed again."""
+    spread. So is one of 20,000 bundles that all differ, and then one of 20,000 equal bundles is
+    placed. Each is removed again."""
     count = bench.scaled(100, at_least=2)
 
     nodes = await bench.measure(
@@ -23,9 +24,15 @@ async def large_groups(bench: Bench) -> None:
         {"GPU": draws.randint(2, 8) / 16, "CPU": draws.randint(1, 128) / 16}
         for _ in range(20 * count)
     ]
+    unequal = [
+        {"CPU": (1 + index % 16) / 16, "memory": 1.0 + index} for index in range(200 * count)
+    ]
+    draws.shuffle(unequal)
     for name, strategy, bundles in (
         ("shares packed", "PACK", shares),
         ("shares spread", "SPREAD", shares),
+        ("unequal bundles packed", "PACK", unequal),
+        ("unequal bundles spread", "SPREAD", unequal),
         ("equal bundles", "SPREAD", [{"CPU": 1.0}] * (200 * count)),
     ):
         async with probed_phase(bench, name, 1) as tally:

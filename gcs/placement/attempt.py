@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import NamedTuple
 
 from gcs.base.sliced import Sliced
 from gcs.placement import devices, shapes
+from gcs.placement.demand import Demand
 from gcs.placement.labels import matches
 from gcs.placement.node_resources import BundleId, NodeResources
 from gcs.placement.shapes import Amounts, Need, Shape
@@ -20,23 +20,6 @@ Rank = Callable[[NodeResources, Amounts, Shape], float]
 """Given a node, what is left on it and a shape that fits there: lower is better."""
 Refusals = Mapping[bytes, Sequence[Counter[Need]]]
 """By node id: sets of bundles that its raylet would not take, although they seemed to fit."""
-
-
-@dataclass(frozen=True, slots=True)
-class Demand:
-    """The unplaced part of a group."""
-
-    strategy: int
-    bundles: tuple[tuple[Need, tuple[int, ...]], ...]
-    """Indexes by need, scarcest first."""
-    used_node_ids: frozenset[bytes]
-    """Where its other bundles are."""
-    preferred_node_id: bytes
-    topology_label: str
-    topology_value: str | None
-
-    def resource_names(self) -> set[str]:
-        return {name for need, _ in self.bundles for name, _ in need.shape}
 
 
 class Obstacles(NamedTuple):
@@ -78,7 +61,6 @@ class Attempt:
         self.assignment: Assignment = {}
         self._taken: dict[NodeResources, Counter[Need]] = {}
         self._staying: dict[NodeResources, Counter[Shape]] = {}
-        self._fractional: set[str] | None = None
 
     def fits(self, node: NodeResources, need: Need) -> bool:
         return (
@@ -100,10 +82,7 @@ class Attempt:
     def _has_obstacles(self, node: NodeResources) -> bool:
         if node.id in self._refusals:
             return True
-        if self._fractional is None:
-            asked = (each for need, _ in self.demand.bundles for each in need.shape)
-            self._fractional = {name for name, amount in asked if amount % shapes.UNIT}
-        return node.has_shares or not self._fractional.isdisjoint(node.devices)
+        return node.has_shares or not node.devices.keys().isdisjoint(self.demand.summary.fractional)
 
     def likeness(self, node: NodeResources) -> object:
         """Equal for nodes that have as much left and the same obstacles."""

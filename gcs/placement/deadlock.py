@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 
 from gcs.base.sliced import Sliced
 from gcs.placement import shapes
-from gcs.placement.attempt import Demand, Obstacles
+from gcs.placement.attempt import Obstacles
+from gcs.placement.demand import Demand
 from gcs.placement.feasibility import could_host, is_feasible
 from gcs.placement.group import G
 from gcs.placement.node_resources import NodeResources
@@ -19,7 +20,7 @@ def deadlocked(waiting: Iterable[G], nodes: list[NodeResources]) -> Sliced[list[
         return []
     stuck: dict[G, Demand] = {}
     for group in partial:
-        demand = group.demand()
+        demand = yield from group.demand()
         if demand.bundles and (yield from is_feasible(group, demand, nodes)):
             stuck[group] = demand
     while len(still := (yield from _not_fitting_beside_each_other(stuck, nodes))) < len(stuck):

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from gcs.base.sliced import Sliced
 from gcs.placement import shapes
-from gcs.placement.attempt import Demand, Obstacles
+from gcs.placement.attempt import Obstacles
+from gcs.placement.demand import Demand
 from gcs.placement.group import PlacedGroup
 from gcs.placement.holds import capacity_for
 from gcs.placement.labels import matches
@@ -60,6 +61,5 @@ def _is_infeasible_to_ray(demand: Demand, nodes: list[NodeResources]) -> bool:
     left: Amounts = {}
     for node in nodes:
         shapes.add(left, node.total.items())
-    for need, indexes in demand.bundles:
-        shapes.add(left, need.shape, -len(indexes))
+    shapes.add(left, demand.summary.total, -1)
     return any(amount < 0 for amount in left.values())

@@ -2,7 +2,8 @@
 
 from typing import Protocol, TypeVar
 
-from gcs.placement.attempt import Demand
+from gcs.base.sliced import Sliced
+from gcs.placement.demand import Demand
 from gcs.placement.shapes import Need
 
 
@@ -14,7 +15,7 @@ class PlacedGroup(Protocol):
     node_ids: list[bytes]
     """By bundle index; empty where a bundle is not placed."""
 
-    def demand(self) -> Demand: ...
+    def demand(self) -> Sliced[Demand]: ...
 
 
 G = TypeVar("G", bound=PlacedGroup)

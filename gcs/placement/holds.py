@@ -5,9 +5,10 @@ were already on them. A hold lasts while the room there grows. One that stalls m
 nodes a few times and then lapses, until something that had blocked it leaves.
 """
 
-from gcs.base.sliced import Sliced
+from gcs.base.sliced import Sliced, batches
 from gcs.placement import shapes
-from gcs.placement.attempt import Assignment, Demand
+from gcs.placement.attempt import Assignment
+from gcs.placement.demand import Demand
 from gcs.placement.node_resources import NodeResources
 from gcs.placement.shapes import Amounts, Shape
 from gcs.placement.strategies import place
@@ -62,11 +63,13 @@ def capacity_for(group_id: bytes, demand: Demand, node: NodeResources) -> Amount
     return capacity
 
 
-def claims_of(demand: Demand, assignment: Assignment) -> Claims:
+def claims_of(demand: Demand, assignment: Assignment) -> Sliced[Claims]:
     claims: Claims = {}
     for need, indexes in demand.bundles:
-        for index in indexes:
-            shapes.add(claims.setdefault(assignment[index], {}), need.shape)
+        for batch in batches(indexes):
+            for index in batch:
+                shapes.add(claims.setdefault(assignment[index], {}), need.shape)
+            yield
     return claims
 
 
@@ -155,7 +158,7 @@ class Hold:
         target = yield from place(
             demand, nodes, lambda n: capacity_for(group_id, demand, n), nearest_to_free
         )
-        self._targets_left = self._targets_left - 1 if target else 0
         if target:
-            self.claims = claims_of(demand, target)
+            self.claims = yield from claims_of(demand, target)
             self._least_missing, self.deadline = self._missing(), now + self._timeout
+        self._targets_left = self._targets_left - 1 if target else 0

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from gcs.base.quantities import format_size
 from gcs.base.sliced import Sliced
 from gcs.placement import shapes
-from gcs.placement.attempt import Capacity, Demand
+from gcs.placement.attempt import Capacity
+from gcs.placement.demand import Demand
 from gcs.placement.feasibility import could_host
 from gcs.placement.labels import Selector, format_constraint, matches
 from gcs.placement.node_resources import NodeResources
@@ -52,8 +53,7 @@ def _describe_infeasible(
         rule = describe_rule(demand)
         yield f"Each bundle fits some node, but even empty nodes could not hold {rule}."
         yield from (f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED])
-        asked = (each for need, _ in demand.bundles for each in need.shape)
-        shared = {name for name, amount in asked if amount % shapes.UNIT}
+        shared = set(demand.summary.fractional)
         for name in sorted({name for node in nodes for name in node.devices} & shared):
             yield f"A share of a {name} cannot span two devices."
     yield "It waits for a node to join or to grow."

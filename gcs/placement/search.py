@@ -5,7 +5,6 @@ from collections.abc import Generator
 from typing import NamedTuple
 
 from gcs.base.sliced import Sliced, first_true
-from gcs.placement import shapes
 from gcs.placement.attempt import Assignment, Attempt
 from gcs.placement.labels import matches
 from gcs.placement.node_resources import NodeResources
@@ -77,10 +76,7 @@ class Search:
         return None
 
     def _has_enough_in_all(self) -> Sliced[bool]:
-        missing: Amounts = {}
-        for need, indexes in self._indexes.items():
-            shapes.add(missing, need.shape, len(indexes))
-        for name, amount in missing.items():
+        for name, amount in self._attempt.demand.summary.total:
             yield
             if sum(max(0, each.get(name, 0)) for each in self._attempt.left.values()) < amount:
                 return False

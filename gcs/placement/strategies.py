@@ -8,21 +8,21 @@ import heapq
 from collections import Counter, deque
 from collections.abc import Callable
 
-from gcs.base.sliced import Sliced
+from gcs.base.sliced import Sliced, batches
 from gcs.placement import devices, shapes
 from gcs.placement.attempt import (
     NO_OBSTACLES,
     Assignment,
     Attempt,
     Capacity,
-    Demand,
     Obstacles,
     Rank,
     emptiest,
 )
+from gcs.placement.demand import Demand
 from gcs.placement.node_resources import NodeResources
 from gcs.placement.search import Effort, Search
-from gcs.placement.shapes import Amounts, Need, Shape
+from gcs.placement.shapes import Need, Shape
 from gcs.protos import common_pb2
 
 
@@ -60,9 +60,10 @@ def place(
 
 def in_order_of_reserving(demand: Demand, assignment: Assignment) -> Sliced[Assignment]:
     """By index, but on a node with devices in an order in which its raylet can fit them."""
-    ordered = dict(sorted(assignment.items()))
+    ordered = {index: assignment[index] for index in sorted(assignment)}
     asked: dict[NodeResources, dict[int, Shape]] = {}
     for need, indexes in demand.bundles:
+        yield
         for index in indexes:
             if assignment[index].devices:
                 asked.setdefault(assignment[index], {})[index] = need.shape
@@ -95,9 +96,13 @@ def domains(demand: Demand, nodes: list[NodeResources]) -> list[list[NodeResourc
 
 def _pack(attempt: Attempt) -> Sliced[Assignment | None]:
     """Fill the best node for the scarcest bundle with all that fits, and go on to the next."""
-    unplaced = {need: deque(indexes) for need, indexes in attempt.demand.bundles}
-    smallest = _smallest_shape(list(unplaced)) if len(unplaced) > 1 else ()
+    unplaced: dict[Need, list[int]] = {}
+    for kinds in batches(attempt.demand.bundles):
+        unplaced |= {need: list(reversed(indexes)) for need, indexes in kinds}
+        yield
+    smallest = attempt.demand.summary.smallest
     for first in list(unplaced):
+        yield
         candidates = iter((yield from attempt.best_first(first)) if first in unplaced else ())
         while first in unplaced:
             if (node := next(candidates, None)) is None:
@@ -105,7 +110,7 @@ def _pack(attempt: Attempt) -> Sliced[Assignment | None]:
             finished = []
             for need, indexes in unplaced.items():
                 while indexes and attempt.fits(node, need):
-                    attempt.take(indexes.popleft(), need, node)
+                    attempt.take(indexes.pop(), need, node)
                     yield
                 yield
                 if not indexes:
@@ -115,12 +120,6 @@ def _pack(attempt: Attempt) -> Sliced[Assignment | None]:
             for need in finished:
                 del unplaced[need]
     return attempt.assignment
-
-
-def _smallest_shape(needs: list[Need]) -> Shape:
-    """What every one of them asks for at least. A node with less left is full."""
-    asked = [dict(need.shape) for need in needs]
-    return tuple((name, min(each.get(name, 0) for each in asked)) for name in asked[0])
 
 
 def _spread(attempt: Attempt) -> Sliced[Assignment | None]:
@@ -166,11 +165,8 @@ def _move_to_unused_nodes(attempt: Attempt) -> Sliced[None]:
 
 def _strict_pack(attempt: Attempt) -> Sliced[Assignment | None]:
     demand = attempt.demand
-    total: Amounts = {}
-    for need, indexes in demand.bundles:
-        shapes.add(total, need.shape, len(indexes))
     selector = tuple({each for need, _ in demand.bundles for each in need.selector})
-    candidates = yield from attempt.best_first(Need(tuple(total.items()), selector))
+    candidates = yield from attempt.best_first(Need(demand.summary.total, selector))
     if demand.used_node_ids:
         candidates = [node for node in candidates if node.id in demand.used_node_ids]
     candidates.sort(key=lambda node: node.id != demand.preferred_node_id)

@@ -10,7 +10,8 @@ from typing import Generic, NamedTuple
 
 from gcs.base.sliced import Sliced, first_true, run_to_end
 from gcs.placement import shapes
-from gcs.placement.attempt import Assignment, Demand, Obstacles, Rank, emptiest
+from gcs.placement.attempt import Assignment, Obstacles, Rank, emptiest
+from gcs.placement.demand import Demand
 from gcs.placement.group import G, PlacedGroup
 from gcs.placement.holds import Claims, claims_of
 from gcs.placement.node_resources import NodeResources
@@ -114,9 +115,10 @@ class VictimSearch(Generic[G]):
         assignment = yield from self._place_without(pool, cost_of_room)
         if not (assignment := assignment or (yield from self._place_without(pool))):
             return None
+        claims = yield from claims_of(self._demand, assignment)
         slack = {
             node: {name: capacity(node)[name] - amount for name, amount in amounts.items()}
-            for node, amounts in claims_of(self._demand, assignment).items()
+            for node, amounts in claims.items()
         }
         victims = yield from self._not_spared(costliest_first, slack)
         if any(node.has_shares for node in slack):  # What is left over may be on other devices.

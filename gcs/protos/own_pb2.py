@@ -14,13 +14,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _load(b'\n\x14gcs/protos/own.proto\x12\x0clean_gcs.own\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"*\n\x0cProfileReply\x12\x0c\n\x04json\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\"3\n\rSubscriberRow\x12\x10\n\x08owner_id\x18\x01 \x01(\x0c\x12\x10\n\x08\x63hannels\x18\x02 \x03(\x05\"\x1c\n\x06PinRow\x12\x12\n\nexpires_ms\x18\x01 \x01(\x03\"f\n\x0fPreemptionState\x12\x10\n\x08priority\x18\x01 \x01(\x01\x12\x11\n\tevictions\x18\x02 \x01(\r\x12\x1a\n\x12nominated_node_ids\x18\x03 \x03(\x0c\x12\x12\n\nhas_warned\x18\x04 \x01(\x08\"D\n\x08GroupRow\x12\x38\n\x10preemption_state\x18\x91N \x01(\x0b\x32\x1d.lean_gcs.own.PreemptionState\"*\n\x0eLabelDomainRow\x12\x18\n\x10label_domain_key\x18\x12 \x01(\t\"i\n\x12UnparsedTaskEvents\x12\x33\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32%.lean_gcs.own.UnparsedTaskEvents.Data\x1a\x1e\n\x04\x44\x61ta\x12\x16\n\x0e\x65vents_by_task\x18\x01 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _load(b'\n\x14gcs/protos/own.proto\x12\x0clean_gcs.own\"\x18\n\x08\x44ocument\x12\x0c\n\x04json\x18\x01 \x01(\t\"*\n\x0cProfileReply\x12\x0c\n\x04json\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\"3\n\rSubscriberRow\x12\x10\n\x08owner_id\x18\x01 \x01(\x0c\x12\x10\n\x08\x63hannels\x18\x02 \x03(\x05\"\x1c\n\x06PinRow\x12\x12\n\nexpires_ms\x18\x01 \x01(\x03\"f\n\x0fPreemptionState\x12\x10\n\x08priority\x18\x01 \x01(\x01\x12\x11\n\tevictions\x18\x02 \x01(\r\x12\x1a\n\x12nominated_node_ids\x18\x03 \x03(\x0c\x12\x12\n\nhas_warned\x18\x04 \x01(\x08\"\xab\x03\n\x08GroupRow\x12.\n\x07\x62undles\x18\x03 \x03(\x0b\x32\x1d.lean_gcs.own.GroupRow.Bundle\x12\r\n\x05state\x18\x05 \x01(\x05\x12\x18\n\x10\x63reator_job_dead\x18\x08 \x01(\x08\x12\x1a\n\x12\x63reator_actor_dead\x18\t \x01(\x08\x12\r\n\x05stats\x18\x0c \x01(\x0c\x12;\n3placement_group_final_bundle_placement_timestamp_ms\x18\x10 \x01(\x03\x12M\n\x14topology_assignments\x18\x11 \x03(\x0b\x32/.lean_gcs.own.GroupRow.TopologyAssignmentsEntry\x12\x38\n\x10preemption_state\x18\x91N \x01(\x0b\x32\x1d.lean_gcs.own.PreemptionState\x1a\x19\n\x06\x42undle\x12\x0f\n\x07node_id\x18\x03 \x01(\x0c\x1a:\n\x18TopologyAssignmentsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"*\n\x0eLabelDomainRow\x12\x18\n\x10label_domain_key\x18\x12 \x01(\t\"i\n\x12UnparsedTaskEvents\x12\x33\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32%.lean_gcs.own.UnparsedTaskEvents.Data\x1a\x1e\n\x04\x44\x61ta\x12\x16\n\x0e\x65vents_by_task\x18\x01 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gcs.protos.own_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
+  _globals['_GROUPROW_TOPOLOGYASSIGNMENTSENTRY']._options = None
+  _globals['_GROUPROW_TOPOLOGYASSIGNMENTSENTRY']._serialized_options = b'8\001'
   _globals['_DOCUMENT']._serialized_start=38
   _globals['_DOCUMENT']._serialized_end=62
   _globals['_PROFILEREPLY']._serialized_start=64
@@ -31,12 +33,16 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_PINROW']._serialized_end=189
   _globals['_PREEMPTIONSTATE']._serialized_start=191
   _globals['_PREEMPTIONSTATE']._serialized_end=293
-  _globals['_GROUPROW']._serialized_start=295
-  _globals['_GROUPROW']._serialized_end=363
-  _globals['_LABELDOMAINROW']._serialized_start=365
-  _globals['_LABELDOMAINROW']._serialized_end=407
-  _globals['_UNPARSEDTASKEVENTS']._serialized_start=409
-  _globals['_UNPARSEDTASKEVENTS']._serialized_end=514
-  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_start=484
-  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_end=514
+  _globals['_GROUPROW']._serialized_start=296
+  _globals['_GROUPROW']._serialized_end=723
+  _globals['_GROUPROW_BUNDLE']._serialized_start=638
+  _globals['_GROUPROW_BUNDLE']._serialized_end=663
+  _globals['_GROUPROW_TOPOLOGYASSIGNMENTSENTRY']._serialized_start=665
+  _globals['_GROUPROW_TOPOLOGYASSIGNMENTSENTRY']._serialized_end=723
+  _globals['_LABELDOMAINROW']._serialized_start=725
+  _globals['_LABELDOMAINROW']._serialized_end=767
+  _globals['_UNPARSEDTASKEVENTS']._serialized_start=769
+  _globals['_UNPARSEDTASKEVENTS']._serialized_end=874
+  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_start=844
+  _globals['_UNPARSEDTASKEVENTS_DATA']._serialized_end=874
 # @@protoc_insertion_point(module_scope)

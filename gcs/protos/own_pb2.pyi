@@ -46,10 +46,36 @@ class PreemptionState(_message.Message):
     def __init__(self, priority: _Optional[float] = ..., evictions: _Optional[int] = ..., nominated_node_ids: _Optional[_Iterable[bytes]] = ..., has_warned: bool = ...) -> None: ...
 
 class GroupRow(_message.Message):
-    __slots__ = ("preemption_state",)
+    __slots__ = ("bundles", "state", "creator_job_dead", "creator_actor_dead", "stats", "placement_group_final_bundle_placement_timestamp_ms", "topology_assignments", "preemption_state")
+    class Bundle(_message.Message):
+        __slots__ = ("node_id",)
+        NODE_ID_FIELD_NUMBER: _ClassVar[int]
+        node_id: bytes
+        def __init__(self, node_id: _Optional[bytes] = ...) -> None: ...
+    class TopologyAssignmentsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    BUNDLES_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    CREATOR_JOB_DEAD_FIELD_NUMBER: _ClassVar[int]
+    CREATOR_ACTOR_DEAD_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    PLACEMENT_GROUP_FINAL_BUNDLE_PLACEMENT_TIMESTAMP_MS_FIELD_NUMBER: _ClassVar[int]
+    TOPOLOGY_ASSIGNMENTS_FIELD_NUMBER: _ClassVar[int]
     PREEMPTION_STATE_FIELD_NUMBER: _ClassVar[int]
+    bundles: _containers.RepeatedCompositeFieldContainer[GroupRow.Bundle]
+    state: int
+    creator_job_dead: bool
+    creator_actor_dead: bool
+    stats: bytes
+    placement_group_final_bundle_placement_timestamp_ms: int
+    topology_assignments: _containers.ScalarMap[str, str]
     preemption_state: PreemptionState
-    def __init__(self, preemption_state: _Optional[_Union[PreemptionState, _Mapping]] = ...) -> None: ...
+    def __init__(self, bundles: _Optional[_Iterable[_Union[GroupRow.Bundle, _Mapping]]] = ..., state: _Optional[int] = ..., creator_job_dead: bool = ..., creator_actor_dead: bool = ..., stats: _Optional[bytes] = ..., placement_group_final_bundle_placement_timestamp_ms: _Optional[int] = ..., topology_assignments: _Optional[_Mapping[str, str]] = ..., preemption_state: _Optional[_Union[PreemptionState, _Mapping]] = ...) -> None: ...
 
 class LabelDomainRow(_message.Message):
     __slots__ = ("label_domain_key",)

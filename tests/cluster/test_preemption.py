@@ -383,9 +383,8 @@ def test_a_restart_forgets_a_nomination_that_its_group_has_used_in_part(stage):
     stage.node(CPU=1)
     cluster = stage.cluster
     # The row is like this while a failed placement rolls back.
-    cluster.group_scheduler._nominations.nominate(
-        group.record, {0: cluster.view.by_node[nodes[0].id]}
-    )
+    host = cluster.view.by_node[nodes[0].id]
+    cluster.group_scheduler._nominations.nominate(group.record, {0: host}, {host: {"CPU": 10_000}})
     stage.run(0.05)
     stage.restart()
     assert not group.record.nominated

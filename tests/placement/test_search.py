@@ -41,7 +41,7 @@ def build(strategy, hosts, bundles):
 
 
 def positions(nodes, group):
-    assignment = run_to_end(place(group.demand(), nodes, lambda node: node.total))
+    assignment = run_to_end(place(run_to_end(group.demand()), nodes, lambda node: node.total))
     return assignment and [nodes.index(assignment[index]) for index in sorted(assignment)]
 
 
@@ -89,7 +89,10 @@ def test_whatever_fits_is_placed_and_the_raylets_take_it(strategy):
 
         every = product(range(len(hosts)), repeat=len(bundles))
         fits = any(is_valid(strategy, hosts, bundles, each) for each in every)
-        assert (bool(chosen), run_to_end(is_feasible(group, group.demand(), nodes))) == (fits, fits)
+        assert (
+            bool(chosen),
+            run_to_end(is_feasible(group, run_to_end(group.demand()), nodes)),
+        ) == (fits, fits)
         assert not chosen or is_valid(strategy, hosts, bundles, chosen)
         fitting += fits
         for at in set(chosen or ()):
@@ -129,13 +132,16 @@ def test_a_search_that_gives_up_calls_nothing_infeasible():
     nodes, group = build("PACK", hosts, [(each, 0, "") for each in sizes])
     effort = Effort()
 
-    assert run_to_end(place(group.demand(), nodes, lambda node: node.total, effort=effort)) is None
+    assert (
+        run_to_end(place(run_to_end(group.demand()), nodes, lambda node: node.total, effort=effort))
+        is None
+    )
     assert effort.is_spent
-    assert run_to_end(is_feasible(group, group.demand(), nodes))
+    assert run_to_end(is_feasible(group, run_to_end(group.demand()), nodes))
 
 
 def test_many_shares_of_two_sizes_are_placed_or_proved_not_to_fit():
     assert positions(*build("PACK", [(0, 800, "")] * 5, [(0, 40, "")] * 40 + [(0, 30, "")] * 80))
 
     nodes, group = build("PACK", [(0, 200, "")] * 10, [(0, 60, "")] * 20 + [(0, 50, "")])
-    assert not run_to_end(is_feasible(group, group.demand(), nodes))
+    assert not run_to_end(is_feasible(group, run_to_end(group.demand()), nodes))

@@ -52,7 +52,7 @@ def new_group(strategy, cpus, zones="", placed=None, **fields):
 
 def choose(nodes, group):
     """The position of each unplaced bundle's node."""
-    assignment = run_to_end(place(group.demand(), nodes, lambda node: node.free))
+    assignment = run_to_end(place(run_to_end(group.demand()), nodes, lambda node: node.free))
     return assignment and [nodes.index(assignment[index]) for index in sorted(assignment)]
 
 
@@ -175,7 +175,7 @@ def count_calls(nodes, group):
 
     sys.setprofile(count)
     try:
-        assignment = run_to_end(place(group.demand(), nodes, lambda node: node.total))
+        assignment = run_to_end(place(run_to_end(group.demand()), nodes, lambda node: node.total))
     finally:
         sys.setprofile(None)
     assert assignment

@@ -12,6 +12,8 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError
 
 import gcs.protos
+from gcs.protos.groups_pb2 import Bundle, PlacementGroupTableData
+from gcs.protos.own_pb2 import GroupRow
 
 # Not Ray's: our own rows, and gRPC's health check, which has its own test.
 NOT_RAYS = {"own_pb2", "health_pb2"}
@@ -131,3 +133,13 @@ def test_health_matches_the_standard_schema():
     by_name = {bare_name(kind): kind for kind in types_in(health_pb2.DESCRIPTOR)}
     for ours in types_in(modules_of(gcs.protos)["health_pb2"].DESCRIPTOR):
         assert differences(ours, by_name[bare_name(ours)]) == []
+
+
+def test_our_outline_of_a_groups_row_has_the_rows_own_numbers():
+    for outline, whole in ((GroupRow, PlacementGroupTableData), (GroupRow.Bundle, Bundle)):
+        ours, rays = (
+            {field.name: field.number for field in each.DESCRIPTOR.fields}
+            for each in (outline, whole)
+        )
+        ours.pop("preemption_state", None)
+        assert ours.items() <= rays.items()

@@ -247,7 +247,7 @@ class Checks:
             return shapes.to_amounts(self.world.raylets[node.id].free.items())
 
         nodes = list(cluster.view.by_node.values())
-        assert not run_to_end(place(group.demand(), nodes, really_free)), (
+        assert not run_to_end(place(run_to_end(group.demand()), nodes, really_free)), (
             "A group that fits is starved"
         )
 

@@ -6,6 +6,7 @@ from gcs.cluster.groups.record import STATE_NAMES
 from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GroupTable
 from gcs.placement.labels import Constraint, parse_selector
+from gcs.ports.resumable import Steps
 from gcs.protos import autoscaler_pb2 as pb
 from gcs.protos import common_pb2
 from gcs.protos.groups_pb2 import PlacementGroupTableData
@@ -27,17 +28,16 @@ class GroupDemand:
                 yield self._table.row(group)
 
 
-def gang_request(row: PlacementGroupTableData) -> pb.GangResourceRequest:
+def fill_gang_request(gang: pb.GangResourceRequest, row: PlacementGroupTableData) -> Steps:
     strategy = common_pb2.PlacementStrategy.Name(row.strategy)
-    gang = pb.GangResourceRequest(
-        details=f"{row.placement_group_id.hex()}:{strategy}|{STATE_NAMES[row.state]}"
-    )
-    selector = gang.bundle_selectors.add()
+    gang.details = f"{row.placement_group_id.hex()}:{strategy}|{STATE_NAMES[row.state]}"
+    selector, placement = gang.bundle_selectors.add(), _constraints(row)
     for bundle in row.bundles:
+        yield
         if bundle.node_id:
             continue
         request = pb.ResourceRequest(
-            resources_bundle=bundle.unit_resources, placement_constraints=_constraints(row)
+            resources_bundle=bundle.unit_resources, placement_constraints=placement
         )
         gang.requests.append(request)
         if constraints := parse_selector(bundle.label_selector):
@@ -50,7 +50,6 @@ def gang_request(row: PlacementGroupTableData) -> pb.GangResourceRequest:
         if label in row.topology_assignments:
             chosen = Constraint(label, (row.topology_assignments[label],), negated=False)
             locality.label_selector.label_constraints.append(chosen.message())
-    return gang
 
 
 def _constraints(row: PlacementGroupTableData) -> list[pb.PlacementConstraint]:

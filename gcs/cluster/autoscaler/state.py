@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gcs.base.wire import Field
-from gcs.cluster.autoscaler.demand import GroupDemand, gang_request, group_label
+from gcs.cluster.autoscaler.demand import GroupDemand, fill_gang_request, group_label
 from gcs.cluster.autoscaler.loads import DemandTotals, Loads
 from gcs.cluster.autoscaler.reports import AutoscalerReports
 from gcs.cluster.nodes.resource_view import ResourceView
@@ -43,8 +43,10 @@ class ResourceState:
             states = (_identity(GcsNodeInfo.FromString(row), pb.DEAD, version) for row in page)
             yield _NODES.repeated(state.SerializeToString() for state in states)
         for row in self._group_demand.rows():
-            piece = pb.ClusterResourceState(pending_gang_resource_requests=[gang_request(row)])
+            piece = pb.ClusterResourceState()
             piece.placement_group_load.placement_group_data.append(row)
+            for _ in fill_gang_request(piece.pending_gang_resource_requests.add(), row):
+                yield b""
             yield piece.SerializeToString()
         if (constraint := self._reports.constraint()) is not None:
             yield _CONSTRAINTS.frame(constraint)
@@ -75,7 +77,7 @@ def _live_node(
     state = _identity(info, pb.RUNNING, version)
     state.labels.update(info.labels)
     state.node_activity.extend(resources.latest().node_activity)
-    for group_id, _ in resources.bundles:
+    for group_id in {group_id for group_id, _ in resources.bundles}:
         state.dynamic_labels[group_label(group_id)] = ""
     if (answer := loads.of(info.node_id)) is None:
         state.total_resources.update(info.resources_total)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
 
+from gcs.base import ids
 from gcs.base.errors import BadRequestError
 from gcs.base.sliced import Sliced
 from gcs.base.wire import Field
 from gcs.placement import shapes
 from gcs.placement.labels import parse_selector
-from gcs.placement.shapes import Need
+from gcs.placement.shapes import Need, Shape
 from gcs.protos.groups_pb2 import Bundle
 
 _ID = Field(Bundle, "bundle_id")
@@ -18,17 +21,26 @@ _NODE_ID = Field(Bundle, "node_id")
 _CACHED_NEEDS = 32
 _LARGEST_CACHED_BYTES = 256
 
-Needs = tuple[list[Need], dict[Need, bytes]]
-"""What each bundle asks for, and for each such need what a raylet is asked for."""
+
+class Contents(NamedTuple):
+    needs: list[Need]
+    """By index, like `node_ids`."""
+    node_ids: list[bytes]
+    templates: dict[Need, bytes]
+    """What a raylet is asked for."""
+    total: Shape
 
 
-def read_needs(bundles: Iterable[Bundle]) -> Sliced[Needs]:
+def read(bundles: Iterable[Bundle]) -> Sliced[Contents]:
     needs: list[Need] = []
+    node_ids: list[bytes] = []
     templates: dict[Need, bytes] = {}
     shared: dict[Need, Need] = {}
     bare, last = Bundle(), None
     for index, bundle in enumerate(bundles):
         yield
+        node_id = bundle.node_id
+        node_ids.append(b"" if not node_id or ids.is_nil(node_id) else node_id)
         bare.CopyFrom(bundle)
         bare.ClearField("bundle_id")
         bare.ClearField("node_id")
@@ -36,13 +48,17 @@ def read_needs(bundles: Iterable[Bundle]) -> Sliced[Needs]:
             needs.append(needs[-1])
             continue
         last = template
-        read = _read_small_need if len(template) <= _LARGEST_CACHED_BYTES else _read_need
-        if (need := read(template)) is None:
+        parse = _read_small_need if len(template) <= _LARGEST_CACHED_BYTES else _read_need
+        if (need := parse(template)) is None:
             raise BadRequestError(f"bundle {index} must ask for more than 0 of each resource")
         needs.append(shared.setdefault(need, need))
         if len(shared) > len(templates):
             templates[need] = _for_raylet(template)
-    return needs, templates
+    total: shapes.Amounts = {}
+    for need, alike in groupby(needs):
+        shapes.add(total, need.shape, len(list(alike)))
+        yield
+    return Contents(needs, node_ids, templates, shapes.shared(tuple(sorted(total.items()))))
 
 
 def spec(template: bytes, group_id: bytes, index: int, node_id: bytes) -> bytes:

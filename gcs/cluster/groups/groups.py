@@ -5,9 +5,9 @@ from functools import partial
 
 from gcs.base import ids
 from gcs.base.errors import RayCode, RayStatusError
-from gcs.base.sliced import Sliced
+from gcs.base.sliced import Sliced, batches
 from gcs.cluster import rows
-from gcs.cluster.groups.bundles import read_needs
+from gcs.cluster.groups import bundles
 from gcs.cluster.groups.record import CREATED, PENDING, PREPARED, REMOVED, RESCHEDULING, Group
 from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GROUP_REMOVED, GroupTable
@@ -77,23 +77,25 @@ class Groups:
                 f"The placement group has {len(spec.bundles)} bundles, but "
                 f"MAX_BUNDLES_PER_GROUP is {limit}.",
             )
-        row = self._first_row(spec)
-        needs = yield from read_needs(row.bundles)
+        row = yield from self._first_row(spec)
+        contents = yield from bundles.read(row.bundles)
         priority = self._jobs.priority_of(spec.creator_job_id)
-        group = Group(row, PreemptionState(priority=priority), needs)
+        group = Group(row, PreemptionState(priority=priority), contents)
+        stored = row.SerializeToString()
         yield
         if not self._is_repeat(group_id):
-            self._add(group, row)
+            self._add(group, stored)
 
     def _is_repeat(self, group_id: bytes) -> bool:
         return group_id in self._table.by_id or self._table.is_removed(group_id)
 
-    def _add(self, group: Group, row: PlacementGroupTableData) -> None:
+    def _add(self, group: Group, row: bytes) -> None:
         group_id = group.id
-        if group.name in self._table.by_name:
+        if group.name and group.name in self._table.by_name:
             raise RayStatusError(
                 RayCode.Invalid,
-                f"A placement group with the name '{row.name}' already exists in the namespace.",
+                f"A placement group with the name '{group.name[1]}' already exists in the "
+                "namespace.",
             )
         if refusal := self._intake.refusal(ids.job_of(group_id), group.memory_bytes, groups=1):
             raise RayStatusError(RayCode.Invalid, refusal)
@@ -104,8 +106,7 @@ class Groups:
                 "at a time, and this one would pass that.",
             )
         self._view.offer_implicit(implicit)
-        self._table.add(group)
-        self._table.save(group, row)
+        self._table.create(group, row)
         self._env.journal.note(group_id, "PENDING")
         self._env.counters["groups_created"] += 1
         for waiter in self._early_waiters.pop(group_id, ()):
@@ -166,14 +167,13 @@ class Groups:
                 self._mark_creator_dead(group, creator_id)
             yield
 
-    def _first_row(self, spec: PlacementGroupSpec) -> PlacementGroupTableData:
+    def _first_row(self, spec: PlacementGroupSpec) -> Sliced[PlacementGroupTableData]:
         job = self._jobs.live.get(spec.creator_job_id)
         now_ms = self._env.clock.now_ms()
         self._last_arrival = max(self._last_arrival + 1, now_ms * 1_000_000)
         row = PlacementGroupTableData(
             placement_group_id=spec.placement_group_id,
             name=spec.name,
-            bundles=spec.bundles,
             strategy=spec.strategy,
             state=PENDING,
             creator_job_id=spec.creator_job_id,
@@ -187,13 +187,17 @@ class Groups:
         )
         if spec.topology_strategy:
             row.topology_strategy.update(spec.topology_strategy)
-        add_implied_topology(self._env.ray.profile, row)
         row.stats.creation_request_received_ns = self._last_arrival
         group_id = spec.placement_group_id
-        for index, bundle in enumerate(row.bundles):
-            bundle_id = bundle.bundle_id
-            bundle_id.placement_group_id, bundle_id.bundle_index = group_id, index
-            bundle.node_id = b""
+        for indexes in batches(range(len(spec.bundles))):
+            row.bundles.extend(spec.bundles[indexes[0] : indexes[-1] + 1])
+            for index in indexes:
+                bundle = row.bundles[index]
+                bundle_id = bundle.bundle_id
+                bundle_id.placement_group_id, bundle_id.bundle_index = group_id, index
+                bundle.node_id = b""
+            yield
+        add_implied_topology(self._env.ray.profile, row)
         return row
 
     def _load_row(self, loader: RowLoader, key: bytes, row: PlacementGroupTableData) -> None:
@@ -214,8 +218,7 @@ class Groups:
                 group.vacate(node_id)
                 continue
             self._view.hold(node_id, group, indexes)
-            for index in indexes:
-                self._view.committed(node_id, (key, index))
+            self._view.committed(node_id, key, indexes)
 
     def _has_ended(self, creator_id: bytes) -> bool:
         if len(creator_id) == ids.JOB:
@@ -236,7 +239,7 @@ class Groups:
         if group.has_outlived_creator:
             self.remove(group.id, "its creator is gone")
         elif before != (group.creator_job_dead, group.creator_actor_dead):
-            self._table.save(group, self._table.row(group))
+            self._table.save(group)
 
     def _outlasts_driver(self, group: Group, creator_id: bytes) -> bool:
         """A task of a detached actor may create a group after the job has ended. Ray keeps that

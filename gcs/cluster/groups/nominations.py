@@ -8,7 +8,8 @@ from gcs.cluster.groups.record import PREPARED, REMOVED, Group
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement import shapes
-from gcs.placement.attempt import Assignment, Demand
+from gcs.placement.attempt import Assignment
+from gcs.placement.demand import Demand
 from gcs.placement.holds import Claims, Room
 from gcs.placement.labels import matches
 from gcs.placement.node_resources import NodeResources
@@ -39,16 +40,19 @@ class Nominations:
         self.by_group: dict[Group, Nomination] = {}
         env.ledger.open("nominations", self._usage)
 
-    def nominate(self, group: Group, assignment: Assignment) -> None:
+    def nominate(self, group: Group, assignment: Assignment, claims: Claims) -> None:
         """Replaces any earlier nomination. The claim counts before the row is written."""
         self._forget(group)
-        self._remember(group, assignment)
-        self._table.save(group, self._table.row(group))
+        self._remember(group, assignment, claims)
+        self._table.save(group)
 
     def restore(self, group: Group) -> None:
         nodes = {index: self._view.by_node.get(each) for index, each in group.nominated.items()}
         if assignment := {index: node for index, node in nodes.items() if node}:
-            self._remember(group, assignment)
+            claims: Claims = {}
+            for index, node in assignment.items():
+                shapes.add(claims.setdefault(node, {}), group.needs[index].shape)
+            self._remember(group, assignment, claims)
         is_used = group.state != PREPARED and any(group.node_ids[index] for index in nodes)
         if is_used or len(assignment) < len(nodes):
             self.end(group)
@@ -58,7 +62,7 @@ class Nominations:
         if group.nominated:
             group.nominated = {}
             if group.state != REMOVED:
-                self._table.save(group, self._table.row(group))
+                self._table.save(group)
 
     def end_unusable(self) -> None:
         """End those on a node that has died, drains, or could no longer take its bundles."""
@@ -120,10 +124,7 @@ class Nominations:
             for index, node in nomination.assignment.items()
         )
 
-    def _remember(self, group: Group, assignment: Assignment) -> None:
-        claims: Claims = {}
-        for index, node in assignment.items():
-            shapes.add(claims.setdefault(node, {}), group.needs[index].shape)
+    def _remember(self, group: Group, assignment: Assignment, claims: Claims) -> None:
         grace_until = self._env.clock.monotonic() + max(1.0, self._env.settings.group_hold)
         self.by_group[group] = Nomination(assignment, claims, grace_until)
         group.nominated = {index: node.id for index, node in assignment.items()}

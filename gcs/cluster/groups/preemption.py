@@ -11,9 +11,10 @@ from gcs.cluster.groups.record import REMOVED, Group
 from gcs.cluster.groups.table import GroupTable
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement import shapes
-from gcs.placement.attempt import AS_THINGS_ARE, Demand
+from gcs.placement.attempt import AS_THINGS_ARE
 from gcs.placement.deadlock import deadlocked, rivals_on
-from gcs.placement.holds import Claims, Room
+from gcs.placement.demand import Demand
+from gcs.placement.holds import Claims, Room, claims_of
 from gcs.placement.strategies import place
 from gcs.placement.victims import Eviction, VictimSearch
 from gcs.ports.environment import Environment
@@ -57,18 +58,16 @@ class Preemptor:
         if nomination and self._env.clock.monotonic() < nomination.grace_until:
             return
         serial = self._view.serial
-        eviction = yield from self._choose(group, demand, room)
-        if eviction and self._view.gained_since(serial, demand.resource_names()):
+        if not (eviction := (yield from self._choose(group, demand, room))):
+            return
+        claims = yield from claims_of(demand, eviction.assignment)
+        if self._view.gained_since(serial, demand.resource_names()):
             free = yield from room.free_after_removals()  # The search may have paused for long.
             if (yield from place(demand, list(free), free.__getitem__, obstacles=AS_THINGS_ARE)):
                 return
-        if (
-            not eviction
-            or self._is_outdated(eviction)
-            or self._is_view_incomplete(demand, eviction)
-        ):
+        if self._is_outdated(eviction) or self._is_view_incomplete(demand, eviction):
             return
-        self._nominations.nominate(group, eviction.assignment)
+        self._nominations.nominate(group, eviction.assignment, claims)
         self._env.counters["preemptions"] += 1
         titles = ", ".join(victim.title for victim in eviction.victims[:5])
         self._env.journal.note(group.id, f"evicts {titles}")
@@ -115,7 +114,7 @@ class Preemptor:
         """The search pauses. Whatever changed meanwhile also brings another try."""
         return (
             not self._env.settings.preemption
-            or not self._view.are_usable(eviction.assignment.values())
+            or not self._view.are_usable(set(eviction.assignment.values()))
             or any(each.state == REMOVED or not each.takes_actors for each in eviction.victims)
         )
 

@@ -14,7 +14,7 @@ from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
 from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
 
-_WAIT_BYTES = 1700
+_WAIT_BYTES = 1600
 _REFUSAL_BYTES = 300
 _REFUSED_NEED_BYTES = 50
 _REFUSALS_KEPT = 16
@@ -24,10 +24,12 @@ class QueueEntry:
     """A group's place in the queue."""
 
     __slots__ = (
+        "_demand_bytes",
         "demand",
         "feasibility",
         "hold",
         "is_backing_off",
+        "is_read",
         "kind",
         "names",
         "refusals",
@@ -36,14 +38,9 @@ class QueueEntry:
     )
 
     def __init__(self, group: Group, hold_timeout: float) -> None:
-        demand = self.demand = group.demand()
-        self.names = demand.resource_names()
-        counts = tuple((need, len(indexes)) for need, indexes in demand.bundles)
-        self.kind = (
-            (demand.strategy, counts, demand.topology_label, demand.topology_value),
-            group.id if demand.used_node_ids else None,
-        )
-        """Groups of one kind fit, or do not fit, alike."""
+        self._demand_bytes = group.demand_bytes
+        self.is_read = False
+        """Until it is, `demand`, `names` and `kind` are missing."""
         self.hold = Hold(hold_timeout)
         self.tried_at = -1
         """The view's serial at its last try."""
@@ -54,9 +51,30 @@ class QueueEntry:
         self.refusals: Refusals = {}
         """By node id, the latest last. An empty one stands for any bundles at all."""
 
+    def read(self, group: Group) -> Steps:
+        """It is replaced if the group loses a bundle, so this need be done only once."""
+        if not self.is_read:
+            demand = self.demand = yield from group.demand()
+            self.names = demand.resource_names()
+            counts = tuple((need, len(indexes)) for need, indexes in demand.bundles)
+            self.kind = (
+                (demand.strategy, counts, demand.topology_label, demand.topology_value),
+                group.id if demand.used_node_ids else None,
+            )
+            """Groups of one kind fit, or do not fit, alike."""
+            self.is_read = True
+
+    def carry_on_from(self, earlier: "QueueEntry", group: Group) -> None:
+        """After a placement that failed. If that changed nothing, the group keeps its hold."""
+        unplaced = sum(len(indexes) for _, indexes in earlier.demand.bundles)
+        hosts = frozenset(filter(None, group.node_ids))
+        if (unplaced, earlier.demand.used_node_ids) == (group.node_ids.count(b""), hosts):
+            self.demand, self.names, self.kind = earlier.demand, earlier.names, earlier.kind
+            self.hold, self.is_read = earlier.hold, True
+
     @property
     def memory_bytes(self) -> int:
-        size = _WAIT_BYTES
+        size = _WAIT_BYTES + self._demand_bytes
         for refusals in self.refusals.values():
             size += sum(_REFUSAL_BYTES + _REFUSED_NEED_BYTES * len(each) for each in refusals)
         return size

@@ -1,16 +1,13 @@
 """What we keep in memory of a placement group that is not removed, and the moves it may make."""
 
 import math
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Collection, Iterable, Iterator
 
 from gcs.base import ids
 from gcs.base.errors import BadRequestError, IllegalMoveError
-from gcs.base.sliced import run_to_end
+from gcs.base.sliced import Sliced, run_to_end
 from gcs.cluster.groups import bundles
-from gcs.placement import shapes
-from gcs.placement.attempt import Demand
-from gcs.placement.shapes import Need
+from gcs.placement.demand import Demand, sort_into_kinds, summarize
 from gcs.ports.replies import Reply
 from gcs.protos import common_pb2
 from gcs.protos.groups_pb2 import PlacementGroupTableData
@@ -70,9 +67,9 @@ class Group:
         self,
         row: PlacementGroupTableData,
         preemption_state: PreemptionState,
-        needs: bundles.Needs | None = None,
+        contents: bundles.Contents | None = None,
     ) -> None:
-        """`needs` are the row's, if they have been read already."""
+        """`contents` are the row's, if they have been read already."""
         _validate(row)
         self.id = row.placement_group_id
         self.name = (row.ray_namespace, row.name) if row.name else None
@@ -99,14 +96,8 @@ class Group:
         self.attempts = row.stats.scheduling_attempt
         self.scheduling_state = row.stats.scheduling_state
         self.waiters: tuple[Reply, ...] = ()
-        self.node_ids = [each.node_id for each in row.bundles]
-        if any(self.node_ids):
-            self.node_ids = [b"" if ids.is_nil(each) else each for each in self.node_ids]
-        self.needs, self._templates = needs or run_to_end(bundles.read_needs(row.bundles))
-        in_all: shapes.Amounts = {}
-        for need, alike in groupby(self.needs):
-            shapes.add(in_all, need.shape, len(list(alike)))
-        self.shape = shapes.shared(tuple(sorted(in_all.items())))
+        contents = contents or run_to_end(bundles.read(row.bundles))
+        self.needs, self.node_ids, self._templates, self.shape = contents
         self.holds_quota = False
 
     @property
@@ -127,8 +118,12 @@ class Group:
 
     @property
     def memory_bytes(self) -> int:
-        templates = sum(500 + 4 * len(each) for each in self._templates.values())
+        templates = 500 * len(self._templates) + 4 * sum(map(len, self._templates.values()))
         return 1200 + 16 * len(self.needs) + templates + sum(map(len, self.name or ()))
+
+    @property
+    def demand_bytes(self) -> int:
+        return 200 * len(self._templates) + 8 * len(self.needs)
 
     def rank(self) -> tuple[float, bool, bool, int]:
         """Lower goes first. A group that was running is mended before a new one starts."""
@@ -157,32 +152,38 @@ class Group:
 
     def vacate(self, node_id: bytes) -> list[int]:
         """Take the bundles off a node, and return their indexes."""
-        indexes = [index for index, each in enumerate(self.node_ids) if each == node_id]
-        for index in indexes:
-            self.node_ids[index] = b""
+        return self.vacate_each((node_id,)).get(node_id, [])
+
+    def vacate_each(self, node_ids: Collection[bytes]) -> IndexesByNode:
+        vacated: IndexesByNode = {}
+        for index, node_id in enumerate(self.node_ids if node_ids else ()):
+            if node_id in node_ids:
+                vacated.setdefault(node_id, []).append(index)
+                self.node_ids[index] = b""
         if not any(self.node_ids):
             self.topology_value = None
-        return indexes
+        return vacated
 
     def vacate_all(self) -> None:
         self.node_ids = [b""] * len(self.node_ids)
         self.topology_value = None
 
-    def demand(self) -> Demand:
-        by_need: dict[Need, list[int]] = {}
+    def demand(self) -> Sliced[Demand]:
+        """As it is when this begins."""
         unplaced = [index for index, node_id in enumerate(self.node_ids) if not node_id]
-        for need, alike in groupby(unplaced, key=self.needs.__getitem__):
-            by_need.setdefault(need, []).extend(alike)
+        used_node_ids, topology_value = frozenset(filter(None, self.node_ids)), self.topology_value
+        kinds = yield from sort_into_kinds(self.needs, unplaced)
         return Demand(
             self.strategy,
-            tuple((need, tuple(by_need[need])) for need in sorted(by_need, key=shapes.scarcity)),
-            frozenset(filter(None, self.node_ids)),
+            kinds,
+            (yield from summarize(kinds)),
+            used_node_ids,
             self.preferred_node_id,
             self.topology_label,
-            self.topology_value,
+            topology_value,
         )
 
-    def bundle_specs(self, indexes: list[int], node_id: bytes = b"") -> Iterator[bytes]:
+    def bundle_specs(self, indexes: Iterable[int], node_id: bytes = b"") -> Iterator[bytes]:
         for index in indexes:
             template = self._templates[self.needs[index]]
             yield bundles.spec(template, self.id, index, node_id or self.node_ids[index])

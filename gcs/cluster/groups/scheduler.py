@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from gcs.base.sliced import Sliced, for_as_long_as
+from gcs.base.sliced import Sliced, for_as_long_as, run_to_end
 from gcs.cluster.groups.nominations import Nominations
 from gcs.cluster.groups.preemption import Preemptor
 from gcs.cluster.groups.queue import GroupQueue, QueueEntry
@@ -107,7 +107,7 @@ class GroupScheduler:
             return  # It is looked at again when that ends.
         self._leave_queue(group)
         if group.state == PREPARED:
-            self._start(group, {}, None)
+            run_to_end(self._start(group, {}, None))
         else:
             self._groups.add(group)
             self.request_pass()
@@ -195,7 +195,9 @@ class GroupScheduler:
         nominees = sorted(self._nominations.by_group, key=lambda each: each.priority)
         for group in sorted(active, key=Group.rank):
             yield
-            if (wait := active.get(group)) is None:
+            while (wait := active.get(group)) and not wait.is_read:
+                yield from wait.read(group)
+            if wait is None:
                 continue
             while nominees and nominees[-1].priority >= group.priority:
                 room.claim(self._nominated_room(nominees.pop()))
@@ -206,8 +208,11 @@ class GroupScheduler:
             elif self._is_worth_trying(group, wait, walk.started):
                 was_backing_off = wait.is_backing_off
                 room.claim(self._nominated_room(group), -1)
-                yield from self._try_while_it_waits(group, wait, room, walk.started)
+                assignment = yield from self._try_while_it_waits(group, wait, room, walk.started)
                 room.claim(self._nominated_room(group))
+                if assignment:
+                    self._leave_queue(group)
+                    yield from self._start(group, assignment, wait)
                 if active.get(group) is not wait:
                     continue
                 wait.tried_at = self._view.serial if walk.stale_since is None else walk.stale_since
@@ -234,20 +239,20 @@ class GroupScheduler:
             is_expiring = bool(wait.hold.claims) and now >= wait.hold.deadline
         return is_expiring or self._view.gained_since(wait.tried_at, wait.names)
 
-    def _try_while_it_waits(self, group: Group, wait: QueueEntry, room: Room, now: float) -> Steps:
+    def _try_while_it_waits(
+        self, group: Group, wait: QueueEntry, room: Room, now: float
+    ) -> Sliced[Assignment | None]:
         active = self._groups.active
         return for_as_long_as(lambda: active.get(group) is wait, self._try(group, wait, room, now))
 
-    def _try(self, group: Group, wait: QueueEntry, room: Room, now: float) -> Steps:
+    def _try(
+        self, group: Group, wait: QueueEntry, room: Room, now: float
+    ) -> Sliced[Assignment | None]:
         view, demand = self._view, wait.demand
         if not wait.is_backing_off and (assignment := (yield from self._choose(group, wait, room))):
             assignment = yield from in_order_of_reserving(demand, assignment)
-            if view.are_usable(
-                set(assignment.values())
-            ):  # Or else their change brings another try.
-                self._leave_queue(group)
-                self._start(group, assignment, wait)
-            return
+            # If a node is no longer usable, that change brings another try.
+            return assignment if view.are_usable(set(assignment.values())) else None
         if view.layout_serial > wait.tried_at:
             wait.feasibility = yield from check_feasibility(group, demand, room.nodes)
         if (
@@ -266,6 +271,7 @@ class GroupScheduler:
                 yield from wait.hold.renew(group.id, demand, room, now)
         else:
             self._drop_hold(wait)
+        return None
 
     def _drop_hold(self, wait: QueueEntry) -> None:
         if wait.hold.claims:
@@ -301,15 +307,16 @@ class GroupScheduler:
                 self._view.gained(wait.names)
             self.request_pass()  # Another of its kind may be next.
 
-    def _start(self, group: Group, assignment: Assignment, wait: QueueEntry | None) -> None:
-        placement = Placement(self._env, self._table, self._nodes, self._view, group, assignment)
+    def _start(self, group: Group, assignment: Assignment, wait: QueueEntry | None) -> Sliced[None]:
+        placement = Placement(self._env, self._table, self._nodes, self._view, group)
         self.placing[group.id] = placement, wait
+        yield from placement.hold(assignment)
         self.queue.add(group.id)
 
     def _work(self, work: Work) -> None:
         if work.key in self.placing:
             placement, _ = self.placing[work.key]
-            if not placement.started:
+            if placement.is_ready_to_run:
                 placement.run(lambda: self._placement_ended(work))
                 return
         elif (group := self._table.by_id.get(work.key)) and (wait := self.waiting.get(group)):
@@ -321,7 +328,7 @@ class GroupScheduler:
         placement, wait = self.placing.pop(work.key)
         group = placement.group
         if self._env.settings.preemption and self.waiting:  # It can be evicted from now on.
-            self._view.gained({name for need in set(group.needs) for name, _ in need.shape})
+            self._view.gained(name for name, _ in group.shape)
         if group.state == REMOVED:
             work.finish()
             self.withdraw(group)
@@ -334,8 +341,8 @@ class GroupScheduler:
             self._nominations.end_if_refused(group, placement.lacked_room)
             self.submit(group)
             again = self.waiting[group]
-            if wait and wait.demand == again.demand:
-                again.hold = wait.hold
+            if wait:
+                again.carry_on_from(wait, group)
             if placement.refused_by:
                 again.is_backing_off = True
                 refusals = dict(wait.refusals) if wait else {}

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 
-from google.protobuf.unknown_fields import UnknownFieldSet
-
 from gcs.base import ids
 from gcs.base.errors import RayCode
 from gcs.base.holdings import GROUPS
@@ -41,6 +39,10 @@ class GroupTable:
     def is_removed(self, group_id: bytes) -> bool:
         return group_id not in self.by_id and self._tombstones.has_ended(Table.GROUPS, group_id)
 
+    def create(self, group: Group, first_row: bytes) -> None:
+        self.add(group)
+        self._write(group, GroupRow.FromString(first_row))
+
     def add(self, group: Group) -> None:
         self.by_id[group.id] = group
         if group.name:
@@ -51,18 +53,16 @@ class GroupTable:
         self._charge(group, 1)
 
     def row(self, group: Group) -> PlacementGroupTableData:
-        return PlacementGroupTableData.FromString(
-            self._env.store.get(Table.GROUPS, group.id) or b""
-        )
+        return PlacementGroupTableData.FromString(self._stored(group))
 
     def move(self, group: Group, target: State, why: str = "") -> None:
         group.check_move(target)
         group.state = target
-        row = self.row(group)
+        row = GroupRow.FromString(self._stored(group))
         now_ms = self._env.clock.now_ms()
         note = f"{STATE_NAMES[target]}: {why}" if why else STATE_NAMES[target]
         self._env.journal.note(group.id, note)
-        stats = row.stats
+        stats = Stats.FromString(row.stats)
         stats.scheduling_started_time_ns = stats.scheduling_started_time_ns or now_ms * 1_000_000
         if target == CREATED:
             group.scheduling_state = Stats.FINISHED
@@ -79,7 +79,8 @@ class GroupTable:
             self._answer_waiters(group, status_field(RayCode.NotFound, f"{_REMOVED}: {why}."))
         else:
             group.scheduling_state = Stats.QUEUED
-        self.save(group, row)
+        row.stats = stats.SerializeToString()
+        self._write(group, row)
         if target in (CREATED, REMOVED):
             self._placed_or_removed(group)
 
@@ -87,24 +88,37 @@ class GroupTable:
         if state != group.scheduling_state:
             group.scheduling_state = state
             group.attempts += 1
-            self.save(group, self.row(group))
+            self.save(group)
 
-    def save(self, group: Group, row: PlacementGroupTableData) -> None:
+    def save(self, group: Group) -> None:
+        self._write(group, GroupRow.FromString(self._stored(group)))
+
+    def _stored(self, group: Group) -> bytes:
+        return self._env.store.get(Table.GROUPS, group.id) or b""
+
+    def _write(self, group: Group, row: GroupRow) -> None:
+        has_same_nodes = row.state in (PREPARED, CREATED) and group.is_whole
         row.state = group.state
         row.creator_job_dead = group.creator_job_dead
         row.creator_actor_dead = group.creator_actor_dead
-        row.stats.scheduling_state = group.scheduling_state
-        row.stats.scheduling_attempt = group.attempts
-        for bundle, node_id in zip(row.bundles, group.node_ids, strict=True):
-            # Ray's server cannot load a PREPARED group that has a gap, so a dead node stays there.
-            if node_id or group.state != PREPARED:
-                bundle.node_id = node_id
+        stats = Stats.FromString(row.stats)
+        stats.scheduling_state, stats.scheduling_attempt = group.scheduling_state, group.attempts
+        row.stats = stats.SerializeToString()
+        if not has_same_nodes:
+            for bundle, node_id in zip(row.bundles, group.node_ids, strict=True):
+                # Ray's server cannot load a PREPARED group with a gap, so a dead node stays there.
+                if node_id or group.state != PREPARED:
+                    bundle.node_id = node_id
         if group.topology_label:
             row.topology_assignments.clear()
             if group.topology_value is not None:
                 row.topology_assignments[group.topology_label] = group.topology_value
+        if group.priority or group.evictions or group.has_warned or group.nominated:
+            row.preemption_state.CopyFrom(group.preemption_state())
+        else:
+            row.ClearField("preemption_state")
         ended_ms = self._env.clock.now_ms() if group.state == REMOVED else None
-        self._env.store.put(Table.GROUPS, group.id, _with_preemption_state(row, group), ended_ms)
+        self._env.store.put(Table.GROUPS, group.id, row.SerializeToString(), ended_ms)
 
     def _remove(self, group: Group) -> None:
         del self.by_id[group.id]
@@ -128,21 +142,6 @@ class GroupTable:
     def _charge(self, group: Group, sign: int) -> None:
         self._bytes += (size := sign * group.memory_bytes)
         self._env.holdings.charge(ids.job_of(group.id), GROUPS, sign, size)
-
-
-def _with_preemption_state(row: PlacementGroupTableData, group: Group) -> bytes:
-    stored = row.SerializeToString()
-    if (
-        group.priority
-        or group.evictions
-        or group.has_warned
-        or group.nominated
-        or len(UnknownFieldSet(row))
-    ):
-        extended = GroupRow.FromString(stored)
-        extended.preemption_state.CopyFrom(group.preemption_state())
-        stored = extended.SerializeToString()
-    return stored
 
 
 def _creators(group: Group) -> list[bytes]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from gcs.base.sliced import batches
 from gcs.base.wire import Field
 from gcs.cluster.groups.record import CREATED, PREPARED, REMOVED, RESCHEDULING, Group, IndexesByNode
 from gcs.cluster.groups.table import GroupTable
@@ -43,17 +44,17 @@ def remove_bundles(
     done: Callable[[], object] = lambda: None,
 ) -> None:
     """A raylet kills every worker of the group that it has, whichever bundles we list."""
-    batches = [
+    calls = [
         (node_id, batch)
         for node_id, indexes in bundles.items()
         for batch in adapters.removal_batches(env.ray.profile, indexes)
     ]
-    countdown = Countdown(len(batches), done)
+    countdown = Countdown(len(calls), done)
     for node_id, indexes in bundles.items():
         view.start_return(node_id, group.id, indexes)
 
     def ask_each() -> Steps:
-        for node_id, indexes in batches:
+        for node_id, indexes in calls:
             _remove_from_node(env, nodes, view, group, node_id, indexes, countdown)
             yield
 
@@ -72,9 +73,7 @@ def _remove_from_node(
 ) -> None:
     node = nodes.alive.get(node_id)
     if node is None or (last and last.ok):
-        for index in indexes:
-            view.release(node_id, (group.id, index))
-        countdown.tick()
+        env.resumable.run(_release(view, group, {node_id: indexes}, countdown))
         return
     again = partial(_remove_from_node, env, nodes, view, group, node_id, indexes, countdown)
     if last:  # The bundle is still in use. To give up would lose its room for good.
@@ -86,9 +85,17 @@ def _remove_from_node(
         ask_raylet(env, node, method, request, again, CallKind.CLEANUP)
 
 
+def _release(view: ResourceView, group: Group, bundles: IndexesByNode, end: Countdown) -> Steps:
+    for node_id, indexes in bundles.items():
+        for batch in batches(indexes):
+            yield
+            view.release(node_id, group.id, batch)
+    end.tick()
+
+
 class Placement:
-    """One try. It holds its bundles in the view from the moment that it is decided, and ends
-    only when no raylet has anything of it left to answer."""
+    """One try. It holds its bundles in the view before the next group is looked at, and ends only
+    when no raylet has anything of it left to answer."""
 
     def __init__(
         self,
@@ -97,15 +104,13 @@ class Placement:
         nodes: Nodes,
         view: ResourceView,
         group: Group,
-        assignment: Assignment,
     ) -> None:
-        """Raylets are asked in the order of `assignment`."""
         self._env = env
         self._table = table
         self._nodes = nodes
         self._view = view
         self.group = group
-        self.started = False
+        self.is_ready_to_run = False
         self.refused_by: set[bytes] = set()
         self.lacked_room: dict[bytes, Counter[Need]] = {}
         """Those of `refused_by` that said so themselves, with what they were asked for."""
@@ -114,15 +119,25 @@ class Placement:
         self._outcome_unknown: set[bytes] = set()
         self._topology_value: str | None = None
         self._has_changed = False
+
+    def hold(self, assignment: Assignment) -> Steps:
+        """Raylets are asked in the order of `assignment`."""
         for index, resources in assignment.items():
             self._bundles.setdefault(resources.id, []).append(index)
         for node_id, indexes in self._bundles.items():
-            self._topology_value = view.by_node[node_id].labels.get(group.topology_label)
-            view.hold(node_id, group, indexes)
+            for batch in batches(indexes):
+                if host := self._view.by_node.get(node_id):
+                    self._topology_value = host.labels.get(self.group.topology_label)
+                    self._view.hold(node_id, self.group, batch)
+                yield
+        self.is_ready_to_run = True
 
     def run(self, done: Callable[[], object]) -> None:
-        self.started, self._done = True, done
+        self.is_ready_to_run = False
+        self._ending = Countdown(2, done)
+        """It waits for the raylets' answers, and for the view to let go of the refused bundles."""
         if not self._bundles:  # It was prepared before our restart.
+            self._ending.tick()
             self._commit(self.group.placed(), {})
         elif self.group.state == REMOVED:
             self._decide()
@@ -145,13 +160,15 @@ class Placement:
 
         def ask_each() -> Steps:
             for node_id, indexes in bundles.items():
+                parts = []
+                for batch in batches(indexes):
+                    specs = self.group.bundle_specs(batch, node_id if method == _COMMIT else b"")
+                    parts.append(_BUNDLES_OF[method].repeated(specs))
+                    yield
                 if (node := self._nodes.alive.get(node_id)) is None:
                     answered(node_id, NODE_IS_GONE)
                 else:
-                    specs = self.group.bundle_specs(indexes, node_id if method == _COMMIT else b"")
-                    request = _BUNDLES_OF[method].repeated(specs)
-                    self._ask(node, method, request, partial(answered, node_id))
-                yield
+                    self._ask(node, method, b"".join(parts), partial(answered, node_id))
 
         self._env.resumable.run(ask_each())
 
@@ -163,8 +180,7 @@ class Placement:
 
         def unreachable(reply: PeerReply) -> None:
             if reply.was_refused and not node.has_connected:
-                for index in self.group.vacate(node.id):
-                    self._view.release(node.id, (self.group.id, index))
+                self._view.release(node.id, self.group.id, self.group.vacate(node.id))
                 request.owner_ended()
 
         request = Request(
@@ -201,14 +217,15 @@ class Placement:
         else:
             keep = prepared & hosts  # Rolling back there would kill the group's healthy workers.
         roll_back: IndexesByNode = {}
+        unused: IndexesByNode = {}
         for node_id, indexes in self._bundles.items():
             if node_id in keep:
                 continue
             if node_id in prepared or node_id in self._outcome_unknown:
                 roll_back[node_id] = indexes
             else:
-                for index in indexes:
-                    self._view.release(node_id, (group.id, index))
+                unused[node_id] = indexes
+        self._env.resumable.run(_release(self._view, group, unused, self._ending))
         if not keep:
             self._finish(roll_back)
             return
@@ -232,8 +249,7 @@ class Placement:
             if reply.ok and node_id in self._nodes.alive:
                 self._occupy(node_id, bundles[node_id])
                 self._has_changed = True
-                for index in bundles[node_id]:
-                    self._view.committed(node_id, (self.group.id, index))
+                self._view.committed(node_id, self.group.id, bundles[node_id])
             elif node_id in self._nodes.alive and reply is not NODE_IS_GONE:
                 self.refused_by.add(node_id)
                 roll_back[node_id] = bundles[node_id]
@@ -242,12 +258,12 @@ class Placement:
 
     def _finish(self, roll_back: IndexesByNode) -> None:
         group = self.group
-        for node_id, indexes in roll_back.items():
-            if evicted := group.vacate(node_id):  # Their workers die with the roll-back.
-                roll_back[node_id] = sorted({*indexes, *evicted})
-                self._has_changed = True
+        # A roll-back kills all of the group's workers on a node.
+        for node_id, evicted in group.vacate_each(roll_back).items():
+            roll_back[node_id] = sorted({*roll_back[node_id], *evicted})
+            self._has_changed = True
         if group.state == PREPARED:
             self._table.move(group, CREATED if group.is_whole else RESCHEDULING)
         elif self._has_changed and group.state != REMOVED:
             self._table.move(group, RESCHEDULING)
-        remove_bundles(self._env, self._nodes, self._view, group, roll_back, self._done)
+        remove_bundles(self._env, self._nodes, self._view, group, roll_back, self._ending.tick)

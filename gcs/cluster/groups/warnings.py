@@ -57,11 +57,11 @@ class InfeasibleWarnings:
             group = self._table.by_id.get(group_id)
             if group and group in self._infeasible and not group.has_warned:
                 group.has_warned = True
-                self._table.save(group, self._table.row(group))
+                self._table.save(group)
                 by_job[job_id := ids.job_of(group.id)] += 1
                 if by_job[job_id] <= _EXPLAINED_AT_ONCE:
-                    nodes = self._view.not_draining_as_last_read()
-                    why = yield from why_infeasible(group.demand(), nodes)
+                    demand = yield from group.demand()
+                    why = yield from why_infeasible(demand, self._view.not_draining_as_last_read())
                     text = f"Placement group {group.title} does not fit this cluster."
                     self._warn_driver(_KIND, " ".join([text, *why]), job_id)
             yield

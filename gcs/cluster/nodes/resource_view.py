@@ -1,8 +1,8 @@
 """Every node's resources and our bundles on it, with serials that tell what has changed."""
 
 import math
-from collections.abc import Callable, Iterable
-from itertools import groupby
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby, repeat
 
 from gcs.base.ledger import Usage
 from gcs.cluster.nodes.record import Node
@@ -81,7 +81,7 @@ class ResourceView:
             self.implicit_names = names
             self._unread.update(dict.fromkeys(self.by_node.values()))
 
-    def hold(self, node_id: bytes, group: PlacedGroup, indexes: list[int]) -> None:
+    def hold(self, node_id: bytes, group: PlacedGroup, indexes: Sequence[int]) -> None:
         resources = self.by_node[node_id]
         self.serial += 1
         for need, alike in groupby(indexes, key=group.needs.__getitem__):
@@ -92,25 +92,34 @@ class ResourceView:
         resources.changed()
         self._bundle_count += len(indexes)
 
-    def committed(self, node_id: bytes, bundle_id: BundleId) -> None:
-        resources = self.by_node.get(node_id)
-        if resources and bundle_id in resources.unreported:
+    def committed(self, node_id: bytes, group_id: bytes, indexes: Iterable[int]) -> None:
+        if resources := self.by_node.get(node_id):
             timeout = self._env.ray.ray_syncer_message_refresh_interval_ms / 1000
-            resources.unreported[bundle_id] = self._env.clock.monotonic() + timeout
+            deadline = self._env.clock.monotonic() + timeout
+            for index in indexes:
+                if (bundle_id := (group_id, index)) in resources.unreported:
+                    resources.unreported[bundle_id] = deadline
 
     def start_return(self, node_id: bytes, group_id: bytes, indexes: list[int]) -> None:
         if resources := self.by_node.get(node_id):
-            resources.returning |= resources.bundles.keys() & {(group_id, i) for i in indexes}
+            bundle_ids = zip(repeat(group_id), indexes)
+            resources.returning.update(filter(resources.bundles.__contains__, bundle_ids))
 
-    def release(self, node_id: bytes, bundle_id: BundleId) -> None:
-        resources = self.by_node.get(node_id)
-        if resources and (held := resources.bundles.pop(bundle_id, None)):
-            resources.unreported.pop(bundle_id, None)
-            resources.returning.discard(bundle_id)
-            shapes.add(resources.held, held[0], -1)
+    def release(self, node_id: bytes, group_id: bytes, indexes: Iterable[int]) -> None:
+        if (resources := self.by_node.get(node_id)) is None:
+            return
+        freed: shapes.Amounts = {}
+        count = len(resources.bundles)
+        for index in indexes:
+            if held := resources.bundles.pop(bundle_id := (group_id, index), None):
+                resources.unreported.pop(bundle_id, None)
+                resources.returning.discard(bundle_id)
+                shapes.add(freed, held[0])
+        if released := count - len(resources.bundles):
+            shapes.add(resources.held, freed.items(), -1)
             resources.changed()
-            self._bundle_count -= 1
-            self.gained(name for name, _ in held[0])
+            self._bundle_count -= released
+            self.gained(freed)
 
     def gained(self, names: Iterable[str]) -> None:
         """There may be more of these than there was."""
@@ -163,10 +172,11 @@ class ResourceView:
         resources.changed()
 
     def _now_reported(self, resources: NodeResources, bundle_ids: list[BundleId]) -> None:
-        for bundle_id in bundle_ids:
-            del resources.unreported[bundle_id]
+        if bundle_ids:
+            for bundle_id in bundle_ids:
+                del resources.unreported[bundle_id]
             resources.changed()
-            self.gained(name for name, _ in resources.bundles[bundle_id][0])
+            self.gained({name for each in bundle_ids for name, _ in resources.bundles[each][0]})
 
     def add_node(self, node: Node) -> None:
         resources = self.by_node[node.id] = NodeResources(node, self._device_names)

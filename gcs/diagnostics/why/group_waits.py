@@ -12,8 +12,9 @@ from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.cluster.quotas.gate import ResourceGate
 from gcs.diagnostics.why.explanation import quota_wait
 from gcs.diagnostics.why.resource_holders import ResourceHolders
-from gcs.placement.attempt import AS_THINGS_ARE, Demand
+from gcs.placement.attempt import AS_THINGS_ARE
 from gcs.placement.deadlock import deadlocked, rivals_on
+from gcs.placement.demand import Demand
 from gcs.placement.feasibility import could_host, is_feasible
 from gcs.placement.holds import Claims, Room
 from gcs.placement.node_resources import NodeResources
@@ -61,16 +62,17 @@ class GroupWaits:
             return quota_wait(shortage)
         if group.id in self._scheduler.placing:
             return ["Its nodes are chosen, and it waits for their raylets to answer."]
-        waiting, lines = self._scheduler.waiting, list[str]()
+        waiting = self._scheduler.waiting
         if (wait := waiting.get(group)) is None:
             return ["It was evicted, and queues again once its raylets have let go of its bundles."]
-        reasons = self._add_reasons(group, lines)
-        if (yield from for_as_long_as(lambda: waiting.get(group) is wait, reasons)):
-            return lines
-        return ["It moved on while this was being worked out. Ask again."]
+        lines = yield from for_as_long_as(lambda: waiting.get(group) is wait, self._reasons(group))
+        return (
+            ["It moved on while this was being worked out. Ask again."] if lines is None else lines
+        )
 
-    def _add_reasons(self, group: Group, lines: list[str]) -> Sliced[None]:
-        nodes, demand = self._view.schedulable(), group.demand()
+    def _reasons(self, group: Group) -> Sliced[list[str]]:
+        demand = yield from group.demand()
+        nodes, lines = self._view.schedulable(), list[str]()
         unusable = len(self._view.by_node) - len(nodes)
         if not (yield from is_feasible(group, demand, nodes)):
             lines += yield from why_infeasible(demand, nodes)
@@ -79,7 +81,7 @@ class GroupWaits:
             kept, lacking = self._kept_from(group, wanted), _Wanted()
             if any(group.node_ids):
                 stuck = yield from deadlocked(self._scheduler.waiting, nodes)
-                lines += self._deadlock(group, demand, nodes, stuck)
+                lines += yield from self._deadlock(group, demand, nodes, stuck)
             effort, free = Effort(), attrgetter("free")
             if not (yield from place(demand, nodes, free, obstacles=AS_THINGS_ARE, effort=effort)):
                 if effort.is_spent:
@@ -103,6 +105,7 @@ class GroupWaits:
             lines.append(
                 f"Nodes left out, as they drain or have not answered since our restart: {unusable}."
             )
+        return lines
 
     def _why_no_room(
         self,
@@ -134,20 +137,24 @@ class GroupWaits:
 
     def _deadlock(
         self, group: Group, demand: Demand, nodes: list[NodeResources], stuck: list[Group]
-    ) -> Iterator[str]:
+    ) -> Sliced[list[str]]:
         if group not in stuck:
-            return
-        rival_ids = {each for node in nodes for each in rivals_on(node, demand)}
+            return []
+        rival_ids: set[bytes] = set()
+        for node in nodes:
+            rival_ids.update(rivals_on(node, demand))
+            yield
         rivals = [each for each in stuck if each.id in rival_ids and each is not group]
-        yield (
-            f"It is in a deadlock with {_names(rivals)}: each has lost a bundle, and waits for "
-            "room that another holds."
+        way_out = (
+            ", unless the oldest can evict the others."
+            if self._settings.preemption
+            else ". With the setting PREEMPTION on, the oldest would evict the others."
         )
-        way_out = "Remove one of them or add a node"
-        if self._settings.preemption:
-            yield f"{way_out}, unless the oldest can evict the others."
-        else:
-            yield f"{way_out}. With the setting PREEMPTION on, the oldest would evict the others."
+        cause = "each has lost a bundle, and waits for room that another holds"
+        return [
+            f"It is in a deadlock with {_names(rivals)}: {cause}.",
+            f"Remove one of them or add a node{way_out}",
+        ]
 
     def _before(self, group: Group) -> list[Group]:
         order = self._scheduler.in_order()
@@ -177,8 +184,10 @@ class GroupWaits:
 
         ahead = []
         for each in self._before(group):
-            wait = self._scheduler.waiting.get(each)
-            for need, _ in wait.demand.bundles if wait and wait.feasibility.is_feasible else ():
+            if not (wait := self._scheduler.waiting.get(each)) or not wait.feasibility.is_feasible:
+                continue
+            yield from wait.read(each)
+            for need, _ in wait.demand.bundles:
                 yield
                 if competes(need):
                     ahead.append(each)
