@@ -98,14 +98,15 @@ def test_below_the_budget_a_change_goes_out_at_once():
 @pytest.mark.parametrize(("limit", "views_in_each"), [(4500, 4), (10, 1)])
 def test_many_views_go_out_in_several_writes(monkeypatch, limit, views_in_each):
     monkeypatch.setattr("gcs.cluster.nodes.sync_messages._BATCH_BYTES", limit)
+    monkeypatch.setattr("gcs.cluster.nodes.sync_log._BLOCK_FRAMES", 1)
     world, peers = cluster_of(20)
-    keep_busy(world, peers[::2], 1)
+    keep_busy(world, peers[:12], 1)
 
     peers.append(newcomer := Peer(world))
     world.run(1)
 
     assert all_have(peers, Peer.has_last_view_of)
-    assert newcomer.writes == 20 / views_in_each
+    assert newcomer.writes == 32 / views_in_each
     assert max(each.largest_batch for each in peers) // 950 == views_in_each
     assert world.cluster.syncer.relay.writing_bytes == 0
 

@@ -179,7 +179,8 @@ class Relay:
 
     def _greet(self, reader: Reader, now: float) -> None:
         self._caught_up(reader, now)
-        self._write(reader, self._messages.all(reader.node_id))
+        messages, node_id = self._messages, reader.node_id
+        self._write(reader, messages.urgent_since(0, node_id) + messages.usages_since(0, node_id))
 
     def _take_turn(self, lane: _Lane, reader: Reader, now: float) -> None:
         messages = self._messages
@@ -187,15 +188,15 @@ class Relay:
             self._leave_lanes(reader)
             self._late.add(reader)
             return
-        frames = messages.urgent_since(reader.urgent_serial, reader.node_id)
+        pieces = messages.urgent_since(reader.urgent_serial, reader.node_id)
         if lane is self._urgent and self._everyone.affordable_at > now:
             reader.urgent_serial = messages.serial
             lane.put_last(reader, now)
-            self._write(reader, frames)
+            self._write(reader, pieces)
             return
-        frames += messages.usages_since(reader.serial, reader.node_id)
+        pieces += messages.usages_since(reader.serial, reader.node_id)
         self._caught_up(reader, now)
-        seconds = self._write(reader, frames) / self._env.settings.view_bandwidth
+        seconds = self._write(reader, pieces) / self._env.settings.view_bandwidth
         self._everyone.charge(seconds, now)
         if lane is self._working:
             lane.charge(2 * seconds, now)
@@ -209,9 +210,9 @@ class Relay:
         else:
             self._working.served_at.pop(reader, None)
 
-    def _write(self, reader: Reader, frames: list[bytes]) -> int:
-        batches, size = in_batches(frames)
-        if batches:
+    def _write(self, reader: Reader, pieces: list[bytes]) -> int:
+        if size := sum(map(len, pieces)):  # Some raylets abort on an empty batch.
+            batches = in_batches(pieces)
             reader.unsent, reader.writing_bytes = batches[:0:-1], size
             self.writing_bytes += size
             self._paced_bytes += size

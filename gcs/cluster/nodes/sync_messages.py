@@ -4,9 +4,6 @@ A view that changes a node's *layout* (its totals, and so its bundles; its label
 decides where work can run. One that changes only its *usage* says how busy it is.
 """
 
-from bisect import bisect_right
-from itertools import accumulate
-from operator import attrgetter
 from typing import NamedTuple
 
 from gcs.base.errors import BadRequestError
@@ -23,10 +20,6 @@ _USAGE_FIELDS = ("resources_available", "idle_duration_ms", "node_activity")
 class _View(NamedTuple):
     version: int
     layout_hash: int
-    frame: bytes
-
-
-_frame_of = attrgetter("frame")
 
 
 class SyncMessages:
@@ -66,12 +59,6 @@ class SyncMessages:
         for log in (self._layouts, self._usages, self._commands):
             log.drop(node_id)
 
-    def all(self, reader_id: bytes) -> list[bytes]:
-        views = list(map(_frame_of, self._views.values()))
-        if own := self._views.get(reader_id):
-            views.remove(own.frame)
-        return views + self._commands.since(0, reader_id)
-
     def urgent_since(self, serial: int, reader_id: bytes) -> list[bytes]:
         return self._layouts.since(serial, reader_id) + self._commands.since(serial, reader_id)
 
@@ -83,7 +70,7 @@ class SyncMessages:
         if (known := self._views.get(node_id)) and known.version >= version:
             return False
         frame = _MESSAGES.frame(message.SerializeToString())
-        view = self._views[node_id] = _View(version, _layout_hash(message.sync_message), frame)
+        view = self._views[node_id] = _View(version, _layout_hash(message.sync_message))
         self.serial += 1
         if known and known.layout_hash == view.layout_hash:
             self._usages.put(node_id, self.serial, frame)
@@ -93,16 +80,16 @@ class SyncMessages:
         return True
 
 
-def in_batches(frames: list[bytes]) -> tuple[list[list[bytes]], int]:
-    """And their size in all. None is empty, since some raylets abort on that."""
-    ends = list(accumulate(map(len, frames), initial=0))
-    batches, start = [], 0
-    while ends[start] < ends[-1]:
-        first_end = ends[bisect_right(ends, ends[start])]
-        stop = bisect_right(ends, max(first_end, ends[start] + _BATCH_BYTES)) - 1
-        batches.append(frames[start:stop])
-        start = stop
-    return batches, ends[-1]
+def in_batches(pieces: list[bytes]) -> list[list[bytes]]:
+    batches: list[list[bytes]] = []
+    room = 0
+    for piece in pieces:
+        if len(piece) > room:
+            batches.append([])
+            room = _BATCH_BYTES
+        batches[-1].append(piece)
+        room -= len(piece)
+    return batches
 
 
 def _layout_hash(payload: bytes) -> int:
