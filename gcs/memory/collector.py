@@ -10,7 +10,7 @@ import logging
 log = logging.getLogger(__name__)
 
 _NEVER = 2**31 - 1
-_THRESHOLDS = 10_000, 0, _NEVER
+_THRESHOLDS = 3000, 0, _NEVER
 _LEAST_MISSING_BYTES = 16 << 20
 _BUDGET_SHARE = 0.2
 _CHECKS_TO_STAY_MISSING = 60  # What a burst uses in passing is back by then.

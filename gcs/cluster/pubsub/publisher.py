@@ -126,9 +126,9 @@ class Publisher:
         self._backlog.add(envelope, important=channel == pb.RAY_ERROR_INFO_CHANNEL)
         self._queued += len(audience)
         for subscriber in audience:
-            queue = subscriber.queue
-            queue.append(envelope)
-            if not len(queue) % 1024:
+            subscriber.queue.append(envelope)
+        for subscriber in () if self._backlog.is_lossless else audience:
+            if not len(subscriber.queue) % 1024:
                 self._forget_lost(subscriber)
         if len(audience) > BROADCAST_THRESHOLD and self._backlog.is_lossless:
             self._rounds.add_to_round(audience)
