@@ -10,7 +10,7 @@ import logging
 log = logging.getLogger(__name__)
 
 _NEVER = 2**31 - 1
-_THRESHOLDS = 3000, 0, _NEVER
+_THRESHOLDS = 3000, _NEVER, _NEVER
 _LEAST_MISSING_BYTES = 16 << 20
 _BUDGET_SHARE = 0.2
 _CHECKS_TO_STAY_MISSING = 60  # What a burst uses in passing is back by then.
@@ -31,7 +31,7 @@ class Collector:
     def collect_young(self) -> None:
         """Call often. Python counts objects made less objects freed, so under a steady load the
         young generation grows without ever reaching its threshold."""
-        gc.collect(1)
+        gc.collect(0)
 
     def check(self, rss: int, accounted: int, budget: int) -> None:
         """Call about once a second."""

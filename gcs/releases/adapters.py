@@ -74,3 +74,4 @@ class UnbatchedStream:
     def closed(self) -> None:
         self._unsent.clear()
         self._reader.closed()
+        del self._reader  # It refers to this, so neither would be freed.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gcs.base import ids
 from gcs.base.errors import BadRequestError
 from gcs.base.json_types import Json
+from gcs.base.sliced import run_to_end
 from gcs.cluster.actors.actors import Actors
 from gcs.cluster.actors.movable import MoveRules
 from gcs.cluster.actors.rebalance import Move, Planner
@@ -76,12 +77,8 @@ class RebalanceService:
             raise BadRequestError(f"A plan may have from 1 to {_MAX_MOVES} moves.")
         if not (0 <= arguments.tolerance <= 1 and 0 <= arguments.below <= 1):
             raise BadRequestError("A load is a share from 0 to 1.")
-        planner = Planner(
-            self._rules,
-            self._table.by_worker.values(),
-            self._scheduler.unclaimed_room(),
-            arguments.max_moves,
-        )
+        room = yield from self._scheduler.unclaimed_room()
+        planner = Planner(self._rules, self._table.by_node, room, arguments.max_moves)
         if arguments.strategy == "spread":
             yield from planner.spread(arguments.tolerance)
         else:
@@ -105,7 +102,7 @@ class RebalanceService:
             return {"refusal": "it no longer runs on that node"}
         if isinstance(movable := self._rules.examine(actor), str):
             return {"refusal": movable}
-        room = self._scheduler.unclaimed_room()
+        room = run_to_end(self._scheduler.unclaimed_room())
         if target is None or target not in room.nodes or target.id == source_id:
             return {"refusal": "its target is gone, drains or is where it runs"}
         if not movable.suits(target, room.free(target)):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from gcs.base.wire import Field
-from gcs.cluster.autoscaler.demand import GroupDemand
+from gcs.cluster.autoscaler.demand import GROUP_ROWS, GroupDemand
 from gcs.cluster.autoscaler.loads import DemandTotals, Loads
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement.node_resources import NodeResources
@@ -11,12 +11,13 @@ from gcs.placement.shapes import IMPLICIT_PREFIX, UNIT, to_amounts
 from gcs.ports.replies import Reply
 from gcs.protos import resources_pb2 as pb
 from gcs.protos.syncer_pb2 import ResourceViewSyncMessage
-from gcs.transport.methods import Access, Method, Result, Routes, ray_routes
+from gcs.transport.methods import Access, Method, Routes, ray_routes
 
 _AVAILABLE = Field(pb.GetAllAvailableResourcesReply, "resources_list")
 _TOTALS = Field(pb.GetAllTotalResourcesReply, "resources_list")
 _USAGE = Field(pb.GetAllResourceUsageReply, "resource_usage_data")
 _BATCH = Field(pb.ResourceUsageBatchData, "batch")
+_GROUP_LOAD = Field(pb.ResourceUsageBatchData, "placement_group_load")
 
 
 class ResourceService:
@@ -34,12 +35,15 @@ class ResourceService:
             GetAllResourceUsage=Method(self._usage, access=Access.READS),
         )
 
+    def _read_reports(self) -> Iterator[bytes]:
+        return (b"" for _ in self._view.read_reports())
+
     def _reports(self) -> Iterator[tuple[NodeResources, ResourceViewSyncMessage]]:
-        self._view.read_reports()
         for resources in list(self._view.by_node.values()):
             yield resources, resources.latest()
 
     def _available(self, request: bytes, call: Reply) -> Iterator[bytes]:
+        yield from self._read_reports()
         for resources, report in self._reports():
             # Bundles count from the moment that they are placed, not from the next report.
             amounts = to_amounts(report.resources_available.items())
@@ -53,8 +57,8 @@ class ResourceService:
             entry = pb.TotalResources(node_id=resources.id, resources_total=_shown(amounts))
             yield _TOTALS.frame(entry.SerializeToString())
 
-    def _draining(self, request: bytes, call: Reply) -> Result:
-        self._view.read_reports()
+    def _draining(self, request: bytes, call: Reply) -> Iterator[bytes]:
+        yield from self._read_reports()
         reply = pb.GetDrainingNodesReply()
         for node_id, resources in self._view.by_node.items():
             if drain := resources.node.drain:
@@ -64,7 +68,7 @@ class ResourceService:
             else:
                 continue
             reply.draining_nodes.add(node_id=node_id, draining_deadline_timestamp_ms=deadline)
-        return reply
+        yield reply.SerializeToString()
 
     def _usage(self, request: bytes, call: Reply) -> None:
         call.park()
@@ -86,8 +90,10 @@ class ResourceService:
             yield _USAGE.frame(_BATCH.frame(data.SerializeToString()))
         batch = pb.ResourceUsageBatchData()
         batch.resource_load_by_shape.resource_demands.extend(totals)
-        batch.placement_group_load.placement_group_data.extend(self._group_demand.rows())
+        batch.placement_group_load.SetInParent()
         yield _USAGE.frame(batch.SerializeToString())
+        for row in self._group_demand.rows():
+            yield _USAGE.frame(_GROUP_LOAD.frame(GROUP_ROWS.frame(row)))
 
 
 def _shown(amounts: Mapping[str, int]) -> dict[str, float]:

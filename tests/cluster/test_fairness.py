@@ -157,13 +157,14 @@ def test_busy_nodes_do_not_keep_the_end_of_a_long_queue_from_its_turn(stage, slo
     read_reports = view.read_reports
 
     def find_that_a_task_has_ended():
-        read_reports()
+        yield from read_reports()
         looks.append(stage.now)
         assert len(looks) < 100, "Only the head of the queue is tried"
         view.gained(["CPU"])
 
     view.read_reports = find_that_a_task_has_ended
     assert stage.group({"GPU": 1}).state == "CREATED"
+    assert looks
 
 
 def test_a_long_queue_that_fits_at_last_is_placed_in_order_over_many_steps(stage, slow_tries):

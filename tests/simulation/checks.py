@@ -227,7 +227,7 @@ class Checks:
             if node_id
         }
         for group in cluster.group_table.by_id.values():
-            assert cluster.group_table.row(group).state == group.state
+            assert GroupRow.FromString(cluster.group_table.stored(group)).state == group.state
             assert not group.nominated, "Room is kept for ever"
             if group.state != groups.CREATED and not waits_for_quota(world, group):
                 self._check_cannot_be_placed(group)

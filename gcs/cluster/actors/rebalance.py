@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from gcs.cluster.actors.movable import Movable, MoveRules
@@ -27,14 +27,12 @@ class Planner:
     """Each strategy yields wherever other work may run, so a plan can be stale when it is done."""
 
     def __init__(
-        self, rules: MoveRules, running: Iterable[Actor], room: Room, max_moves: int
+        self, rules: MoveRules, by_node: Mapping[bytes, Iterable[Actor]], room: Room, max_moves: int
     ) -> None:
         self._rules = rules
         self._max_moves = max_moves
         self._room = room
-        self._residents: dict[bytes, list[Actor]] = {}
-        for actor in running:
-            self._residents.setdefault(actor.node_id, []).append(actor)
+        self._residents = {node_id: list(actors) for node_id, actors in by_node.items()}
         self._freed: dict[NodeResources, Amounts] = {}
         self.moves: list[Move] = []
         self.obstacles: Counter[str] = Counter()

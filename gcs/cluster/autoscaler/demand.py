@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gcs.base.wire import Field
 from gcs.cluster.groups.record import STATE_NAMES
 from gcs.cluster.groups.scheduler import GroupScheduler
 from gcs.cluster.groups.table import GroupTable
@@ -9,7 +10,9 @@ from gcs.placement.labels import Constraint, parse_selector
 from gcs.ports.resumable import Steps
 from gcs.protos import autoscaler_pb2 as pb
 from gcs.protos import common_pb2
-from gcs.protos.groups_pb2 import PlacementGroupTableData
+from gcs.protos.groups_pb2 import PlacementGroupLoad, PlacementGroupTableData
+
+GROUP_ROWS = Field(PlacementGroupLoad, "placement_group_data")
 
 
 def group_label(group_id: bytes) -> str:
@@ -22,10 +25,10 @@ class GroupDemand:
         self._scheduler = scheduler
         self._limit = max(1, limit)
 
-    def rows(self) -> Iterator[PlacementGroupTableData]:
+    def rows(self) -> Iterator[bytes]:
         for group in self._scheduler.in_order()[: self._limit]:
             if group in self._scheduler.waiting:  # A listing lets other work in between.
-                yield self._table.row(group)
+                yield self._table.stored(group)
 
 
 def fill_gang_request(gang: pb.GangResourceRequest, row: PlacementGroupTableData) -> Steps:

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 
 from gcs.base.wire import Field
-from gcs.cluster.autoscaler.demand import GroupDemand, fill_gang_request, group_label
+from gcs.cluster.autoscaler.demand import GROUP_ROWS, GroupDemand, fill_gang_request, group_label
 from gcs.cluster.autoscaler.loads import DemandTotals, Loads
 from gcs.cluster.autoscaler.reports import AutoscalerReports
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.placement.node_resources import NodeResources
 from gcs.ports.store import Store, Table
 from gcs.protos import autoscaler_pb2 as pb
+from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.nodes_pb2 import GcsNodeInfo
 
 _NODES = Field(pb.ClusterResourceState, "node_states")
+_GANGS = Field(pb.ClusterResourceState, "pending_gang_resource_requests")
+_GROUP_LOAD = Field(pb.ClusterResourceState, "placement_group_load")
 _CONSTRAINTS = Field(pb.ClusterResourceState, "cluster_resource_constraints")
 
 
@@ -43,11 +46,11 @@ class ResourceState:
             states = (_identity(GcsNodeInfo.FromString(row), pb.DEAD, version) for row in page)
             yield _NODES.repeated(state.SerializeToString() for state in states)
         for row in self._group_demand.rows():
-            piece = pb.ClusterResourceState()
-            piece.placement_group_load.placement_group_data.append(row)
-            for _ in fill_gang_request(piece.pending_gang_resource_requests.add(), row):
+            yield _GROUP_LOAD.frame(GROUP_ROWS.frame(row))
+            gang = pb.GangResourceRequest()
+            for _ in fill_gang_request(gang, PlacementGroupTableData.FromString(row)):
                 yield b""
-            yield piece.SerializeToString()
+            yield _GANGS.frame(gang.SerializeToString())
         if (constraint := self._reports.constraint()) is not None:
             yield _CONSTRAINTS.frame(constraint)
         yield pb.ClusterResourceState(

@@ -213,10 +213,11 @@ class Groups:
         if group.state != PENDING or group.nominated:
             self._gate.hold(group)
         self._last_arrival = max(self._last_arrival, group.arrival)
+        if group.state == PENDING:
+            group.vacate_all()
+        elif dead := {each for each in group.placed() if each not in self._nodes.alive}:
+            group.vacate_each(dead)
         for node_id, indexes in group.placed().items():
-            if node_id not in self._nodes.alive or group.state == PENDING:
-                group.vacate(node_id)
-                continue
             self._view.hold(node_id, group, indexes)
             self._view.committed(node_id, key, indexes)
 

@@ -143,7 +143,7 @@ class GroupQueue:
     def _recheck(self) -> Steps:
         view = self._view
         while self._infeasible and self._rechecked_at < view.layout_serial:
-            nodes, by_kind = view.not_draining_as_last_read(), dict[object, Feasibility]()
+            nodes, by_kind = view.not_draining(), dict[object, Feasibility]()
             changed = [each for each in nodes if each.changed_at > self._rechecked_at]
             self._rechecked_at = serial = view.serial
             for group, wait in list(self._infeasible.items()):

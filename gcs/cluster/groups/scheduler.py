@@ -79,9 +79,9 @@ class GroupScheduler:
     def in_order(self) -> list[Group]:
         return sorted(self.waiting, key=Group.rank)
 
-    def unclaimed_room(self) -> Room:
+    def unclaimed_room(self) -> Sliced[Room]:
         """What is free beyond every hold and nomination."""
-        room = Room(self._view.schedulable())
+        room = Room((yield from self._view.schedulable()))
         for wait in self._groups.active.values():
             room.claim(wait.hold.claims)
         for nomination in self._nominations.by_group.values():
@@ -155,8 +155,8 @@ class GroupScheduler:
 
     def _begin_pass(self) -> Steps:
         view = self._view
-        yield from view.read_reports_in_steps()
-        room = Room(view.not_draining_as_last_read())
+        yield from view.read_reports()
+        room = Room(view.not_draining())
         self._pass = _Pass(room, self._env.clock.monotonic(), self._walk)
         if view.layout_serial > self._layout_serial_seen:
             self._layout_serial_seen = view.layout_serial

@@ -13,7 +13,6 @@ from gcs.ports.environment import Environment
 from gcs.ports.replies import status_field
 from gcs.ports.store import Table
 from gcs.protos.groups_pb2 import PlacementGroupStats as Stats
-from gcs.protos.groups_pb2 import PlacementGroupTableData
 from gcs.protos.own_pb2 import GroupRow
 
 _REMOVED = "The placement group was removed"
@@ -52,13 +51,13 @@ class GroupTable:
         self.priorities[group.priority] += 1
         self._charge(group, 1)
 
-    def row(self, group: Group) -> PlacementGroupTableData:
-        return PlacementGroupTableData.FromString(self._stored(group))
+    def stored(self, group: Group) -> bytes:
+        return self._env.store.get(Table.GROUPS, group.id) or b""
 
     def move(self, group: Group, target: State, why: str = "") -> None:
         group.check_move(target)
         group.state = target
-        row = GroupRow.FromString(self._stored(group))
+        row = GroupRow.FromString(self.stored(group))
         now_ms = self._env.clock.now_ms()
         note = f"{STATE_NAMES[target]}: {why}" if why else STATE_NAMES[target]
         self._env.journal.note(group.id, note)
@@ -91,10 +90,7 @@ class GroupTable:
             self.save(group)
 
     def save(self, group: Group) -> None:
-        self._write(group, GroupRow.FromString(self._stored(group)))
-
-    def _stored(self, group: Group) -> bytes:
-        return self._env.store.get(Table.GROUPS, group.id) or b""
+        self._write(group, GroupRow.FromString(self.stored(group)))
 
     def _write(self, group: Group, row: GroupRow) -> None:
         has_same_nodes = row.state in (PREPARED, CREATED) and group.is_whole

@@ -61,7 +61,7 @@ class InfeasibleWarnings:
                 by_job[job_id := ids.job_of(group.id)] += 1
                 if by_job[job_id] <= _EXPLAINED_AT_ONCE:
                     demand = yield from group.demand()
-                    why = yield from why_infeasible(demand, self._view.not_draining_as_last_read())
+                    why = yield from why_infeasible(demand, self._view.not_draining())
                     text = f"Placement group {group.title} does not fit this cluster."
                     self._warn_driver(_KIND, " ".join([text, *why]), job_id)
             yield

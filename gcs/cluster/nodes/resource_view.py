@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, repeat
 
 from gcs.base.ledger import Usage
+from gcs.base.sliced import Sliced
 from gcs.cluster.nodes.record import Node
 from gcs.placement import shapes
 from gcs.placement.group import PlacedGroup
@@ -46,11 +47,7 @@ class ResourceView:
         self._unread[resources] = None
         self._changed()
 
-    def read_reports(self) -> None:
-        for _ in self.read_reports_in_steps():
-            pass
-
-    def read_reports_in_steps(self) -> Steps:
+    def read_reports(self) -> Steps:
         """Those that arrive meanwhile may stay unread."""
         for resources in list(self._unread):
             if resources in self._unread:
@@ -62,14 +59,11 @@ class ResourceView:
     def has_unread_reports(self) -> bool:
         return bool(self._unread)
 
-    def schedulable(self) -> list[NodeResources]:
+    def schedulable(self) -> Sliced[list[NodeResources]]:
+        yield from self.read_reports()
         return [each for each in self.not_draining() if each.is_reconciled]
 
     def not_draining(self) -> list[NodeResources]:
-        self.read_reports()
-        return self.not_draining_as_last_read()
-
-    def not_draining_as_last_read(self) -> list[NodeResources]:
         return [each for each in self.by_node.values() if not each.is_draining]
 
     def are_usable(self, nodes: Iterable[NodeResources]) -> bool:

@@ -91,7 +91,7 @@ class ActorExplainer:
         if shortage := self._gate.why_waiting(actor):
             return lines + quota_wait(shortage)
         if ids.is_nil(row.placement_group_id):
-            lines += self._obstacle(row, self._actors.spec(actor))
+            lines += yield from self._obstacle(row, self._actors.spec(actor))
         else:
             lines += yield from self._obstacle_in_group(row)
         if actor.launch and actor.launch.node:
@@ -107,9 +107,9 @@ class ActorExplainer:
             )
         return lines
 
-    def _obstacle(self, row: ActorTableData, spec: TaskSpec) -> list[str]:
+    def _obstacle(self, row: ActorTableData, spec: TaskSpec) -> Sliced[list[str]]:
         """Raylets place actors, so this is what their latest reports imply."""
-        nodes = self._view.schedulable()
+        nodes = yield from self._view.schedulable()
         if not nodes:
             return [
                 "No node takes new work: all are gone, draining or catching up with our restart."
@@ -143,7 +143,7 @@ class ActorExplainer:
             return [
                 *prefix,
                 f"{missing} It waits for other work to end.",
-                *self._holders.describe_lack(shape, nodes),
+                *(yield from self._holders.describe_lack(shape, nodes)),
             ]
         return [f"There is room for it. {_STARTING}"]
 
@@ -159,7 +159,8 @@ class ActorExplainer:
             ]
         shape = shapes.to_shape(row.required_resources)
         hosts = set(group.node_ids)
-        for each in self._view.schedulable():
+        for each in (yield from self._view.schedulable()):
+            yield
             if each.id in hosts and shapes.fits(
                 shape, shapes.to_amounts(each.latest().resources_available.items())
             ):

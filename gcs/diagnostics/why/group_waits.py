@@ -72,7 +72,7 @@ class GroupWaits:
 
     def _reasons(self, group: Group) -> Sliced[list[str]]:
         demand = yield from group.demand()
-        nodes, lines = self._view.schedulable(), list[str]()
+        nodes, lines = (yield from self._view.schedulable()), list[str]()
         unusable = len(self._view.by_node) - len(nodes)
         if not (yield from is_feasible(group, demand, nodes)):
             lines += yield from why_infeasible(demand, nodes)
@@ -89,7 +89,8 @@ class GroupWaits:
                 else:
                     short = yield from without_host(demand, nodes, free)
                     lacking = (yield from _missing(short, nodes)) if short else wanted
-                    lines += self._why_no_room(group, demand, nodes, short, lacking)
+                    lines += _why_no_room(demand, nodes, short)
+                    lines += yield from self._who_has_the_room(group, lacking)
             elif self._scheduler.waiting[group].is_backing_off:
                 lines.append(
                     "A raylet refused its bundles although they seem to fit. It will try again."
@@ -97,7 +98,7 @@ class GroupWaits:
             else:
                 lines += yield from _why_not_given(demand, nodes, kept)
             lines += _describe_queue((yield from self._rivals_ahead(group, wanted)), kept)
-            lines += self._holders.describe(lacking)
+            lines += yield from self._holders.describe(lacking)
         lines += self._priority_and_evictions(group)
         if any(group.node_ids):
             lines.append(f"It lost bundles, and keeps its other {sum(map(bool, group.node_ids))}.")
@@ -107,33 +108,22 @@ class GroupWaits:
             )
         return lines
 
-    def _why_no_room(
-        self,
-        group: Group,
-        demand: Demand,
-        nodes: list[NodeResources],
-        short: Bundles,
-        wanted: _Wanted,
-    ) -> Iterator[str]:
-        for need, indexes in short[:MAX_NAMED]:
-            free = [node.free for node in nodes if could_host(node, need)]
-            yield f"{describe_bundles(need, indexes)}, but {describe_lack(need, free, 'free')}."
-        if not short:
-            rule = describe_rule(demand)
-            yield f"Each bundle fits somewhere now, but there is no room for {rule}."
-            yield from (f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED])
-        holder_ids = {
-            holder_id: None
-            for node, names in wanted.items()
-            for (holder_id, _), (shape, _) in node.bundles.items()
-            if holder_id != group.id and any(name in names for name, _ in shape)
-        }
-        if holders := list(filter(None, map(self._groups.by_id.get, holder_ids))):
-            yield f"Groups that hold what it needs: {_names(holders)}."
-        if any(_is_used_outside_groups(node, names) for node, names in wanted.items()):
-            yield "Tasks or actors outside any group use what it needs."
-        elif not holders:
-            yield "What it needs was let go just now, and the raylets have yet to report that."
+    def _who_has_the_room(self, group: Group, wanted: _Wanted) -> Sliced[list[str]]:
+        holder_ids: dict[bytes, None] = {}
+        is_used_outside = False
+        for node, names in wanted.items():
+            for (holder_id, _), (shape, _) in node.bundles.items():
+                if holder_id != group.id and any(name in names for name, _ in shape):
+                    holder_ids[holder_id] = None
+            is_used_outside = is_used_outside or _is_used_outside_groups(node, names)
+            yield
+        holders = list(filter(None, map(self._groups.by_id.get, holder_ids)))
+        lines = [f"Groups that hold what it needs: {_names(holders)}."] if holders else []
+        if is_used_outside:
+            lines.append("Tasks or actors outside any group use what it needs.")
+        return lines or [
+            "What it needs was let go just now, and the raylets have yet to report that."
+        ]
 
     def _deadlock(
         self, group: Group, demand: Demand, nodes: list[NodeResources], stuck: list[Group]
@@ -238,6 +228,15 @@ def _why_not_given(
         f"Beside what is kept for others, there is no room for {describe_rule(demand)}.",
         *(f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED]),
     ]
+
+
+def _why_no_room(demand: Demand, nodes: list[NodeResources], short: Bundles) -> Iterator[str]:
+    for need, indexes in short[:MAX_NAMED]:
+        free = [node.free for node in nodes if could_host(node, need)]
+        yield f"{describe_bundles(need, indexes)}, but {describe_lack(need, free, 'free')}."
+    if not short:
+        yield f"Each bundle fits somewhere now, but there is no room for {describe_rule(demand)}."
+        yield from (f"{describe_bundles(*each)}." for each in demand.bundles[:MAX_NAMED])
 
 
 def _usable(bundles: Bundles, nodes: list[NodeResources]) -> Sliced[_Wanted]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
 from gcs.base import ids
+from gcs.base.sliced import Sliced
 from gcs.cluster.actors.table import ActorTable
 from gcs.cluster.tasks.buffer import TaskEventBuffer, job_of_attempt
 from gcs.diagnostics.why.explanation import job_line
@@ -26,7 +27,7 @@ class ResourceHolders:
         self._actors = actors
         self._tasks = tasks
 
-    def describe(self, wanted: Mapping[NodeResources, Collection[str]]) -> Iterator[str]:
+    def describe(self, wanted: Mapping[NodeResources, Collection[str]]) -> Sliced[list[str]]:
         """`wanted` has the names of resources, on each node. A line for each of the largest."""
         names_by_node = {node.id: names for node, names in wanted.items() if names}
         amounts: defaultdict[bytes, shapes.Amounts] = defaultdict(dict)
@@ -35,15 +36,18 @@ class ResourceHolders:
             if part := [each for each in shape if each[0] in names_by_node.get(node_id, ())]:
                 shapes.add(amounts[job_id], part)
                 kinds[job_id][kind] += 1
+            yield
         ranked = sorted(amounts, key=lambda job_id: -sum(amounts[job_id].values()))
+        lines = []
         for job_id in ranked[:_JOBS_NAMED]:
             held = " and ".join(amount_of(n, a / shapes.UNIT) for n, a in amounts[job_id].items())
             parts = ", ".join(f"{count} {kind}(s)" for kind, count in kinds[job_id].items())
-            yield f"Job {job_line(self._store, job_id)} holds {held} there, in {parts}."
+            lines.append(f"Job {job_line(self._store, job_id)} holds {held} there, in {parts}.")
         if len(ranked) > _JOBS_NAMED:
-            yield f"{len(ranked) - _JOBS_NAMED} more job(s) hold less."
+            lines.append(f"{len(ranked) - _JOBS_NAMED} more job(s) hold less.")
+        return lines
 
-    def describe_lack(self, shape: Shape, nodes: list[NodeResources]) -> Iterator[str]:
+    def describe_lack(self, shape: Shape, nodes: list[NodeResources]) -> Sliced[list[str]]:
         """For what would fit one of the nodes, if it were free."""
         return self.describe(
             {
@@ -57,11 +61,11 @@ class ResourceHolders:
         self, nodes: Collection[NodeResources]
     ) -> Iterator[tuple[bytes, str, bytes, Shape]]:
         for node in nodes:
-            for actor in self._actors.by_node.get(node.id, ()):
+            for actor in list(self._actors.by_node.get(node.id, ())):
                 yield ids.job_of(actor.id), "actor", node.id, actor.shape
-            for (group_id, _), (shape, _) in node.bundles.items():
+            for (group_id, _), (shape, _) in list(node.bundles.items()):
                 yield ids.job_of(group_id), "bundle", node.id, shape
-        for key, held in islice(self._tasks.running.items(), _MAX_TASKS_READ):
+        for key, held in list(islice(self._tasks.running.items(), _MAX_TASKS_READ)):
             task = TaskEvents.FromString(self._tasks.unpack(key, held))
             if task.task_info.type == NORMAL_TASK:
                 shape = shapes.to_shape(task.task_info.required_resources)

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 
 from gcs.base import ids
+from gcs.base.sliced import Sliced
 from gcs.cluster.nodes.nodes import Nodes
 from gcs.cluster.nodes.resource_view import ResourceView
 from gcs.cluster.tasks.archive import TaskArchive
@@ -62,7 +63,7 @@ class TaskExplainer:
                 yield
         return [task_id for task_id, rows in self._attempts.items() if rows]
 
-    def explain(self, task_id: bytes) -> Explanation:
+    def explain(self, task_id: bytes) -> Sliced[Explanation]:
         attempts = map(TaskEvents.FromString, self._attempts[task_id])
         task = max(attempts, key=lambda attempt: attempt.attempt_number)
         info, times = task.task_info, task.state_updates.state_ts_ns
@@ -79,9 +80,10 @@ class TaskExplainer:
             "attempt": str(task.attempt_number + 1) if task.attempt_number else "",
         }
         dates = sorted((ns // 1_000_000, _STATE_NAMES.get(each, "?")) for each, ns in times.items())
-        return Explanation(_STATE_NAMES.get(state, "UNKNOWN"), facts, self._why(task, state), dates)
+        why = yield from self._why(task, state)
+        return Explanation(_STATE_NAMES.get(state, "UNKNOWN"), facts, why, dates)
 
-    def _why(self, task: TaskEvents, state: int) -> list[str]:
+    def _why(self, task: TaskEvents, state: int) -> Sliced[list[str]]:
         update = task.state_updates
         if state == common.FAILED:
             return [f"It failed: {update.error_info.error_message or 'no reason was reported.'}"]
@@ -89,16 +91,17 @@ class TaskExplainer:
             where = name_node(self._nodes, update.node_id)
             return [f"It is running in process {update.worker_pid} on {where}."]
         if state == common.PENDING_NODE_ASSIGNMENT:
-            return self._why_unassigned(task.task_info)
+            return (yield from self._why_unassigned(task.task_info))
         return [_WAITS.get(state, "Its arguments are being fetched, or nothing is reported yet.")]
 
-    def _why_unassigned(self, info: TaskInfoEntry) -> list[str]:
+    def _why_unassigned(self, info: TaskInfoEntry) -> Sliced[list[str]]:
         if not ids.is_nil(info.actor_id):
             return [f"It waits for its actor: see `gcs why {info.actor_id.hex()}`."]
         if not ids.is_nil(group_id := info.placement_group_id):
             return [f"It waits for room in its placement group: see `gcs why {group_id.hex()}`."]
         selector = labels.parse_selector(info.label_selector)
-        nodes = [each for each in self._view.schedulable() if labels.matches(selector, each.labels)]
+        nodes = yield from self._view.schedulable()
+        nodes = [each for each in nodes if labels.matches(selector, each.labels)]
         if not nodes:
             return ["No node that takes new work has the labels that it asks for."]
         shape, scope = shapes.to_shape(info.required_resources), "node it may run on"
@@ -108,6 +111,6 @@ class TaskExplainer:
         if missing := lack(shape, free, scope, "free"):
             return [
                 f"{missing} It waits for other work to end.",
-                *self._holders.describe_lack(shape, nodes),
+                *(yield from self._holders.describe_lack(shape, nodes)),
             ]
         return ["There is room for it. It waits for a worker, or for its runtime env."]
