@@ -12,6 +12,10 @@ class Cancellable(Protocol):
 
 
 class Clock(Protocol):
+    @property
+    def busy_share(self) -> float:
+        """Of the last tick, in which the loop was at work."""
+
     def now_ms(self) -> int:
         """Wall time, for records."""
 

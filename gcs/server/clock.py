@@ -16,6 +16,8 @@ class LoopClock:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self._tick_due = time.monotonic()
+        self.busy_share = 0.0
+        self._last_tick = time.monotonic(), time.thread_time()
         self._stalls: deque[tuple[float, float]] = deque(maxlen=256)
 
     def start(self, tick: Callable[[float], object]) -> None:
@@ -40,5 +42,7 @@ class LoopClock:
         lag = max(0.0, now - self._tick_due)
         if lag > _NOTABLE_STALL_SECONDS:
             self._stalls.append((now, lag))
+        (then, cpu_then), cpu = self._last_tick, time.thread_time()
+        self.busy_share, self._last_tick = (cpu - cpu_then) / (now - then), (now, cpu)
         self.start(tick)
         tick(lag)

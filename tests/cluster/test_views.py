@@ -95,6 +95,22 @@ def test_below_the_budget_a_change_goes_out_at_once():
     assert all(each.has_last_view_of(sender) for each in others)
 
 
+def test_a_busy_server_writes_less_often_except_to_a_raylet_that_places_work():
+    world, (working, idle, *others) = cluster_of(100)
+    world.cluster.syncer.note_work_on(working.id)
+
+    def writes_in_two_seconds():
+        before = working.writes, idle.writes
+        for each in others[:40] * 5:
+            each.report()
+            world.run(0.01)
+        return working.writes - before[0], idle.writes - before[1]
+
+    assert writes_in_two_seconds() == pytest.approx((200, 2 / 0.035), rel=0.1)
+    world.server.busy_share = 0.9
+    assert writes_in_two_seconds() == pytest.approx((200, 2 / 0.08), rel=0.1)
+
+
 @pytest.mark.parametrize(("limit", "views_in_each"), [(4500, 4), (10, 1)])
 def test_many_views_go_out_in_several_writes(monkeypatch, limit, views_in_each):
     monkeypatch.setattr("gcs.cluster.nodes.sync_messages._BATCH_BYTES", limit)

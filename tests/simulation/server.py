@@ -29,6 +29,8 @@ class StoreFault(sqlite3.OperationalError):
 
 
 class Server:
+    busy_share = 0.0
+
     def __init__(self, world):
         self.world = world
         self.peer_calls, self.kept, self.slots = {}, Counter(), []

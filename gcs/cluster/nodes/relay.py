@@ -22,15 +22,17 @@ _SAVED_BUDGET_SECONDS = 0.25
 _PACED_BYTES = 2 << 20  # gRPC copies each write.
 _SLOW_WRITE_SECONDS = 0.1
 _SLICE_SECONDS = 0.002
+_BUSY_SHARE = 0.7
+_ROUND_SECONDS_PER_RAYLET = 0.0008
 
 
 def _usual_pause(raylets: int) -> float:
     """Between two turns of one raylet. A write costs as much however little it carries."""
-    return min(0.0008 * raylets, 0.035) + 0.0015 * max(0, raylets - 256)
+    return min(_ROUND_SECONDS_PER_RAYLET * raylets, 0.035) + 0.0015 * max(0, raylets - 256)
 
 
 def _urgent_pause(raylets: int) -> float:
-    return max(0.25, 0.0008 * raylets)
+    return max(0.25, _ROUND_SECONDS_PER_RAYLET * raylets)
 
 
 class Reader:
@@ -87,7 +89,7 @@ class Relay:
         self._env = env
         self._messages = messages
         self._least_pause = env.ray.gcs_resource_broadcast_max_batch_delay_ms / 1000
-        self._working, self._everyone = _Lane(_usual_pause), _Lane(_usual_pause)
+        self._working, self._everyone = _Lane(_usual_pause), _Lane(self._everyones_pause)
         self._urgent = _Lane(_urgent_pause)
         self._lanes = deque([self._working, self._everyone, self._urgent])
         """Of those that are due, the first is served and goes to the back."""
@@ -139,6 +141,11 @@ class Relay:
             self.news_arrived()
         if was_full:
             self._wake_at(-math.inf)
+
+    def _everyones_pause(self, raylets: int) -> float:
+        """Writes to raylets that place no work must not take a busy loop's time from calls."""
+        is_busy = self._env.clock.busy_share > _BUSY_SHARE
+        return max(_usual_pause(raylets), is_busy * _ROUND_SECONDS_PER_RAYLET * raylets)
 
     def _serve(self) -> None:
         clock = self._env.clock
