@@ -28,7 +28,7 @@ RELEASES ?= $(ALL_RELEASES)
 RELEASE_TESTS := tests/real_ray/releases tests/real_ray/test_autoscalers.py -m 'slow or not slow'
 
 .PHONY: test-matrix test-oldest test-newest test-install test-releases test-schemas compat
-.PHONY: test-alerts test-slow
+.PHONY: test-alerts test-slow matrix-environments
 .PHONY: demo test lint format bench protos docs settings-page venv
 
 demo: $(READY)
@@ -92,6 +92,8 @@ docs settings-page: $(READY)
 	$(IN_VENV) python docs/list_metrics.py
 
 venv: $(READY)
+
+matrix-environments: $(OLDEST)/ready $(NEWEST)/ready $(RELEASES:%=$(MATRIX)/ray-%/ready)
 
 # An environment that was set up from another checkout would run that checkout's server.
 ifneq ($(shell cat "$(READY)" 2>/dev/null),$(CURDIR))

@@ -7,10 +7,11 @@ _ONE_AT_A_TIME = ("tests/real_ray/", "tests/benchmarks/")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` has two lanes. Clusters and benchmarks share one, so they never overlap."""
+    """`make test` has two workers. Clusters and benchmarks go to one, so they never overlap.
+    Every other file goes to whichever is free."""
     for item in items:
-        lane = "clusters" if item.nodeid.startswith(_ONE_AT_A_TIME) else "others"
-        item.add_marker(pytest.mark.xdist_group(lane))
+        group = "clusters" if item.nodeid.startswith(_ONE_AT_A_TIME) else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture
