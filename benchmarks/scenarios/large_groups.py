@@ -9,32 +9,46 @@ from benchmarks.scenarios.steps import probed_phase
 _CPUS_PER_NODE, _GPUS_PER_NODE = 256, 8
 _SECONDS_TO_HAND_BACK = 1.5  # The accounts are compared with RSS when a phase ends.
 
+_Bundles = list[dict[str, float]]
+
 
 async def large_groups(bench: Bench) -> None:
     """On 100 nodes with 8 GPUs each, a group of 2,000 unequal shares of GPUs is packed and then
-    spread. So is one of 20,000 bundles that all differ, and then one of 20,000 equal bundles is
-    placed. Each is removed again."""
-    count = bench.scaled(100, at_least=2)
-
-    nodes = await bench.measure(
-        "nodes join", lambda _: bench.cluster.add_node(_CPUS_PER_NODE, _GPUS_PER_NODE), count, 8
-    )
-    driver, draws = await bench.cluster.start_driver(), random.Random(1)
+    spread, and one of 20,000 equal bundles is placed. Each is removed again."""
+    count, draws = bench.scaled(100, at_least=2), random.Random(1)
     shares = [
         {"GPU": draws.randint(2, 8) / 16, "CPU": draws.randint(1, 128) / 16}
         for _ in range(20 * count)
     ]
-    unequal = [
-        {"CPU": (1 + index % 16) / 16, "memory": 1.0 + index} for index in range(200 * count)
-    ]
-    draws.shuffle(unequal)
-    for name, strategy, bundles in (
-        ("shares packed", "PACK", shares),
-        ("shares spread", "SPREAD", shares),
-        ("unequal bundles packed", "PACK", unequal),
-        ("unequal bundles spread", "SPREAD", unequal),
-        ("equal bundles", "SPREAD", [{"CPU": 1.0}] * (200 * count)),
-    ):
+    groups = {
+        "shares packed": ("PACK", shares),
+        "shares spread": ("SPREAD", shares),
+        "equal bundles": ("SPREAD", [{"CPU": 1.0}] * (200 * count)),
+    }
+    await _place_and_remove(bench, count, groups)
+
+
+async def unequal_group(bench: Bench) -> None:
+    """On 100 nodes, a group of 20,000 bundles that all differ is packed, and then spread."""
+    count = bench.scaled(100, at_least=2)
+    bundles = [{"CPU": (1 + each % 16) / 16, "memory": 1.0 + each} for each in range(200 * count)]
+    random.Random(1).shuffle(bundles)
+    await _place_and_remove(
+        bench, count, {"packed": ("PACK", bundles), "spread": ("SPREAD", bundles)}
+    )
+
+
+async def _place_and_remove(
+    bench: Bench, node_count: int, groups: dict[str, tuple[str, _Bundles]]
+) -> None:
+    nodes = await bench.measure(
+        "nodes join",
+        lambda _: bench.cluster.add_node(_CPUS_PER_NODE, _GPUS_PER_NODE),
+        node_count,
+        8,
+    )
+    driver = await bench.cluster.start_driver()
+    for name, (strategy, bundles) in groups.items():
         async with probed_phase(bench, name, 1) as tally:
             group_id = await tally.timed(_place(driver, strategy, bundles))
             committed = sum(node.ledger.committed_bundle_count for node in nodes)
@@ -44,7 +58,7 @@ async def large_groups(bench: Bench) -> None:
             await asyncio.sleep(_SECONDS_TO_HAND_BACK)
 
 
-async def _place(driver: Driver, strategy: str, bundles: list[dict[str, float]]) -> bytes:
+async def _place(driver: Driver, strategy: str, bundles: _Bundles) -> bytes:
     spec = records.group_spec(driver.job.job_id, len(bundles), strategy)
     for bundle, resources in zip(spec.bundles, bundles, strict=True):
         bundle.unit_resources.update(resources)

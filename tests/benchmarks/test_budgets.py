@@ -28,6 +28,7 @@ LONG = {
     "huge_cluster",
     "huge_job",
     "large_groups",
+    "unequal_group",
 }
 
 
