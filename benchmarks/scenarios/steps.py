@@ -16,6 +16,7 @@ from benchmarks.harness.loop_watch import longest_hold_s
 
 ACTORS_AT_ONCE = 64
 _IDLE_SAMPLE_S, _IDLE_SHARE = 0.3, 0.2
+_IDLE_SHARE_PER_NODE = 0.0002  # Its health checks, and its agent's reports.
 
 
 async def join_nodes(bench: Bench, count: int, cpus_in_all: int, at_once: int = 8) -> list[Raylet]:
@@ -42,10 +43,11 @@ async def until_actors_run(bench: Bench, count: int) -> None:
 
 async def until_server_is_idle(bench: Bench) -> None:
     """For work that no peer sees the end of. To ask for a listing would add pauses of its own."""
+    share = _IDLE_SHARE + _IDLE_SHARE_PER_NODE * len(bench.cluster.raylets)
     while True:
         before_s = bench.meter.cpu_s()
         await asyncio.sleep(_IDLE_SAMPLE_S)
-        if bench.meter.cpu_s() - before_s < _IDLE_SHARE * _IDLE_SAMPLE_S:
+        if bench.meter.cpu_s() - before_s < share * _IDLE_SAMPLE_S:
             return
 
 
