@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from gcs.base import wire
 from gcs.base.errors import GrpcCode
+from gcs.base.sliced import Sliced
 from gcs.base.streams import StreamReader, StreamWriter
 from gcs.base.wire import Field
 from gcs.protos import common_pb2, peers_pb2
@@ -25,11 +26,18 @@ def removal_batches(profile: Profile, indexes: list[int]) -> list[list[int]]:
     return [indexes] if profile.removes_bundles_together else [[index] for index in indexes]
 
 
-def removal_call(profile: Profile, group_id: bytes, specs: Iterable[bytes]) -> tuple[str, bytes]:
+def removal_call(
+    profile: Profile, group_id: bytes, spec_batches: Iterable[Iterable[bytes]]
+) -> Sliced[tuple[str, bytes]]:
     """The raylet's method and its request, for one of `removal_batches`."""
     if profile.removes_bundles_together:
-        return "RemovePlacementGroupBundles", _GROUP_ID.frame(group_id) + _BUNDLES.repeated(specs)
-    return "CancelResourceReserve", _ONE_BUNDLE.repeated(specs)
+        method, field, parts = "RemovePlacementGroupBundles", _BUNDLES, [_GROUP_ID.frame(group_id)]
+    else:
+        method, field, parts = "CancelResourceReserve", _ONE_BUNDLE, []
+    for specs in spec_batches:
+        parts.append(field.repeated(specs))
+        yield
+    return method, b"".join(parts)
 
 
 def add_implied_topology(profile: Profile, row: PlacementGroupTableData) -> None:

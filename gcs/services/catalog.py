@@ -49,7 +49,7 @@ def cluster_routes(env: Environment, cluster: Cluster, budget: Budget, session_n
         | WorkerService(env, cluster.workers, membership).routes()
         | ActorService(env, cluster.actors, cluster.actor_table).routes()
         | GroupService(env, cluster.groups, cluster.group_table).routes()
-        | rebalance_service(cluster).routes()
+        | rebalance_service(env, cluster).routes()
         | InventoryService(env, cluster.inventory, cluster.removals).routes()
         | QuotaService(env, cluster.quotas, cluster.gate).routes()
         | TaskService(env, cluster.tasks, cluster.task_archive).routes()
@@ -57,8 +57,13 @@ def cluster_routes(env: Environment, cluster: Cluster, budget: Budget, session_n
     )
 
 
-def rebalance_service(cluster: Cluster) -> RebalanceService:
+def rebalance_service(env: Environment, cluster: Cluster) -> RebalanceService:
     rules = MoveRules(cluster.jobs, cluster.actor_table, cluster.group_table)
     return RebalanceService(
-        rules, cluster.actors, cluster.actor_table, cluster.view, cluster.group_scheduler
+        rules,
+        cluster.actors,
+        cluster.actor_table,
+        cluster.view,
+        cluster.group_scheduler,
+        env.resumable,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gcs.base import ids
 from gcs.base.errors import BadRequestError
 from gcs.base.json_types import Json
-from gcs.base.sliced import run_to_end
+from gcs.base.sliced import Sliced
 from gcs.cluster.actors.actors import Actors
 from gcs.cluster.actors.movable import MoveRules
 from gcs.cluster.actors.rebalance import Move, Planner
@@ -17,7 +17,8 @@ from gcs.diagnostics.scans import Scan
 from gcs.placement import shapes
 from gcs.placement.node_resources import NodeResources
 from gcs.ports.replies import Reply
-from gcs.services.admin_methods import admin_routes, json_method
+from gcs.ports.resumable import ResumableWork, Steps
+from gcs.services.admin_methods import admin_routes, encode, json_method
 from gcs.transport.methods import Access, Routes
 
 _MAX_MOVES = 1000
@@ -56,7 +57,9 @@ class RebalanceService:
         table: ActorTable,
         view: ResourceView,
         scheduler: GroupScheduler,
+        resumable: ResumableWork,
     ) -> None:
+        self._resumable = resumable
         self._rules = rules
         self._actors = actors
         self._table = table
@@ -66,7 +69,7 @@ class RebalanceService:
     def routes(self) -> Routes:
         return admin_routes(
             PlanRebalance=json_method(self.plan, PlanArguments),
-            MoveActor=json_method(self.move, MoveArguments, access=Access.WRITES),
+            MoveActor=json_method(self._start_move, MoveArguments, access=Access.WRITES),
             LocateActor=json_method(self.locate, ActorArguments),
         )
 
@@ -93,16 +96,25 @@ class RebalanceService:
             "loses": _LOSSES,
         }
 
-    def move(self, arguments: MoveArguments, call: Reply) -> Json:
-        """`refusal` says why the move no longer holds, or is null if it has begun."""
-        actor = self._table.by_id.get(_parse_id(arguments.actor_id, ids.ACTOR))
-        target = self._view.by_node.get(_parse_id(arguments.target, ids.NODE))
+    def _start_move(self, arguments: MoveArguments, call: Reply) -> None:
+        actor_id = _parse_id(arguments.actor_id, ids.ACTOR)
         source_id = _parse_id(arguments.source, ids.NODE)
+        target_id = _parse_id(arguments.target, ids.NODE)
+
+        def move_and_answer() -> Steps:
+            call.send(encode((yield from self.move(actor_id, source_id, target_id))))
+
+        call.park()
+        self._resumable.run(move_and_answer())
+
+    def move(self, actor_id: bytes, source_id: bytes, target_id: bytes) -> Sliced[Json]:
+        """`refusal` says why the move no longer holds, or is null if it has begun."""
+        room = yield from self._scheduler.unclaimed_room()
+        actor, target = self._table.by_id.get(actor_id), self._view.by_node.get(target_id)
         if actor is None or actor.node_id != source_id:
             return {"refusal": "it no longer runs on that node"}
         if isinstance(movable := self._rules.examine(actor), str):
             return {"refusal": movable}
-        room = run_to_end(self._scheduler.unclaimed_room())
         if target is None or target not in room.nodes or target.id == source_id:
             return {"refusal": "its target is gone, drains or is where it runs"}
         if not movable.suits(target, room.free(target)):

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from gcs.base.sliced import run_to_end
 from gcs.cli import rebalance
 from gcs.services.catalog import rebalance_service
 from gcs.services.rebalance import ActorArguments
@@ -16,12 +17,13 @@ from tests.simulation.operator import plan
 @pytest.fixture
 def run(stage, monkeypatch):
     def ask(method, timeout=None, **arguments):
-        service = rebalance_service(stage.cluster)
+        service = rebalance_service(stage.env, stage.cluster)
         if method == "PlanRebalance":
             return plan(stage, **arguments)
         if method == "LocateActor":
             return service.locate(ActorArguments(**arguments), None)
-        return service.move(SimpleNamespace(**arguments), None)
+        move_ids = (bytes.fromhex(arguments[name]) for name in ("actor_id", "source", "target"))
+        return run_to_end(service.move(*move_ids))
 
     monkeypatch.setattr(rebalance, "Remote", lambda address: SimpleNamespace(ask=ask))
     clock = SimpleNamespace(sleep=stage.run, monotonic=lambda: stage.now)

@@ -6,11 +6,13 @@ from gcs.base.sliced import run_to_end
 from gcs.protos.own_pb2 import Document
 from gcs.server.explaining import build_group_waits
 from gcs.services.catalog import rebalance_service
-from gcs.services.rebalance import MoveArguments, PlanArguments
+from gcs.services.rebalance import PlanArguments
 
 
 def plan(world, strategy, **options):
-    steps = rebalance_service(world.cluster).plan(PlanArguments(strategy, **options), None)
+    steps = rebalance_service(world.env, world.cluster).plan(
+        PlanArguments(strategy, **options), None
+    )
     try:
         while True:
             next(steps)
@@ -20,8 +22,8 @@ def plan(world, strategy, **options):
 
 def move(world, planned):
     """Returns the server's refusal, if any."""
-    arguments = MoveArguments(planned["actor_id"], planned["source"], planned["target"])
-    refusal = rebalance_service(world.cluster).move(arguments, None)["refusal"]
+    move_ids = (bytes.fromhex(planned[name]) for name in ("actor_id", "source", "target"))
+    refusal = run_to_end(rebalance_service(world.env, world.cluster).move(*move_ids))["refusal"]
     world.note("move refused" if refusal else "move", planned["actor_id"][:8])
     return refusal
 

@@ -55,33 +55,33 @@ def remove_bundles(
 
     def ask_each() -> Steps:
         for node_id, indexes in calls:
-            _remove_from_node(env, nodes, view, group, node_id, indexes, countdown)
+            method, request = yield from adapters.removal_call(
+                env.ray.profile, group.id, map(group.bundle_specs, batches(indexes))
+            )
+            release = _release(view, group, {node_id: indexes}, countdown)
+            _ask_until_removed(env, nodes, node_id, method, request, release)
             yield
 
     env.resumable.run(ask_each())
 
 
-def _remove_from_node(
+def _ask_until_removed(
     env: Environment,
     nodes: Nodes,
-    view: ResourceView,
-    group: Group,
     node_id: bytes,
-    indexes: list[int],
-    countdown: Countdown,
+    method: str,
+    request: bytes,
+    release: Steps,
     last: PeerReply | None = None,
 ) -> None:
     node = nodes.alive.get(node_id)
     if node is None or (last and last.ok):
-        env.resumable.run(_release(view, group, {node_id: indexes}, countdown))
+        env.resumable.run(release)
         return
-    again = partial(_remove_from_node, env, nodes, view, group, node_id, indexes, countdown)
+    again = partial(_ask_until_removed, env, nodes, node_id, method, request, release)
     if last:  # The bundle is still in use. To give up would lose its room for good.
         env.clock.call_later(_REMOVE_AGAIN_SECONDS, again)
     else:
-        method, request = adapters.removal_call(
-            env.ray.profile, group.id, group.bundle_specs(indexes)
-        )
         ask_raylet(env, node, method, request, again, CallKind.CLEANUP)
 
 
