@@ -3,8 +3,7 @@
 Whoever adds or removes something charges it here in the same step, so reading costs nothing.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import NamedTuple
 
 from gcs.base import ids
@@ -73,7 +72,6 @@ class Holdings:
         """The owners of KV entries that are no job's."""
         self.namespaces: dict[str, Holder] = {}
         self._accounts = 0
-        self._summed: dict[tuple[bytes, Account], list[int]] | None = None
         self._find_namespace: Callable[[bytes], str] = lambda job_id: ""
 
     def find_namespaces_with(self, find: Callable[[bytes], str]) -> None:
@@ -90,11 +88,6 @@ class Holdings:
         """Negative figures give back. An empty `owner` is unknown, and is not counted."""
         if not owner:
             return
-        if self._summed is not None:
-            sums = self._summed.setdefault((owner, account), [0, 0])
-            sums[0] += entries
-            sums[1] += size
-            return
         holders = self.jobs if len(owner) == ids.JOB else self.clients
         if (holder := holders.get(owner)) is None:
             holder = holders[owner] = Holder()
@@ -104,17 +97,6 @@ class Holdings:
             self._add_to_namespace(holder.namespace, account, entries, size)
         if not holder.accounts:
             del holders[owner]
-
-    @contextmanager
-    def charging_once(self) -> Iterator[None]:
-        """For loading many records. Their charges are summed, and count from the end on."""
-        summed = self._summed = {}
-        try:
-            yield
-        finally:
-            self._summed = None
-        for (owner, account), (entries, size) in summed.items():
-            self.charge(owner, account, entries, size)
 
     def set_namespace(self, job_id: bytes, namespace: str) -> None:
         """It lasts while the job holds anything."""

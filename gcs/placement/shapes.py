@@ -25,8 +25,8 @@ class Need(NamedTuple):
 
 
 def require_amounts(resources: Mapping[str, float]) -> None:
-    for name, amount in resources.items():
-        if not 0 <= amount < _LARGEST_AMOUNT:
+    for name in resources:
+        if not 0 <= (amount := resources[name]) < _LARGEST_AMOUNT:
             raise BadRequestError(f"{amount} is no amount of the resource {name[:100]!r}")
 
 
@@ -39,12 +39,10 @@ def to_amounts(resources: Iterable[tuple[str, float]]) -> Amounts:
 def to_shape(resources: Mapping[str, float]) -> Shape:
     """Of a request. A raylet cuts it off at the unit, so six sixths of a GPU fit in one. What a
     raylet reports is whole units already, and `to_amounts` rounds it back."""
-    amounts = (
-        (name, int(amount * UNIT))
-        for name, amount in resources.items()
-        if 0 < amount < _LARGEST_AMOUNT
-    )
-    return tuple(sorted(item for item in amounts if item[1] > 0))
+    # Protobuf's maps are slow to give their items.
+    asked = [(name, resources[name]) for name in sorted(resources)]
+    amounts = [(name, int(each * UNIT)) for name, each in asked if 0 < each < _LARGEST_AMOUNT]
+    return tuple([item for item in amounts if item[1]])
 
 
 @functools.lru_cache(256)

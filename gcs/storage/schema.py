@@ -129,15 +129,14 @@ def _open_read_only(path: str, mode: str) -> sqlite3.Connection:
 
 
 def _read_what_a_start_needs(connection: sqlite3.Connection) -> None:
-    """Find damage now, at a cost that follows what is alive. A full check would follow history."""
+    """Find damage now, in the live rows and the keys. A full check would read all history."""
     for table in Table:
         live = "WHERE ended IS NULL" if table in HISTORY_TABLES else ""
         # Values can be large, and a start reads none of them.
         read = "length(row)" if table in (Table.KV, Table.BACKLOG) else "substr(row, -1)"
         connection.execute(f"SELECT max({read}) FROM {table} {live}").fetchone()
-        by_key = f"SELECT count(*) FROM {table} WHERE key IN (SELECT key FROM {table} {live})"
-        connection.execute(by_key).fetchone()
-        connection.execute(f"SELECT min(key) FROM {table}").fetchone()
+        # A walk of the whole index takes a fiftieth of the time of a search for each key.
+        connection.execute(f"SELECT count(*) FROM {table} WHERE key >= x''").fetchone()
 
 
 def _configure(connection: sqlite3.Connection, durable: bool) -> None:

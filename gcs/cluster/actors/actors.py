@@ -73,15 +73,16 @@ class Actors:
                 actor.spec_bytes = size
             elif not self._load_spec(actor):
                 self._loaded_without_spec.append(actor)
-            self._table.add_loaded(actor)
-            if actor.state != DEAD and not ids.is_nil(worker_id := row.address.worker_id):
-                self._table.assign_worker(actor, row.address.node_id, worker_id)
-                self._gate.hold(actor)
+            self._table.index(actor)
+            address = row.address
+            if actor.state != DEAD and not ids.is_nil(worker_id := address.worker_id):
+                self._table.assign_worker(actor, address.node_id, worker_id)
 
         self._early_reports.load()
         plain_spec_sizes = self._env.store.sizes_without(Table.ACTOR_SPECS, PACKAGE_PREFIX)
-        with self._env.holdings.charging_once():
-            loader.read(Table.ACTORS, ActorTableData, load_row)
+        loader.read(Table.ACTORS, ActorTableData, load_row)
+        self._table.count_loaded()
+        self._gate.hold_all([actor for actor in self._table.by_id.values() if actor.worker_id])
 
     def resume(self) -> None:
         for actor in list(self._table.by_id.values()):

@@ -63,15 +63,15 @@ class Actor:
     )
 
     def __init__(self, row: ActorTableData, owner: Worker) -> None:
-        if row.state not in MOVES:
-            raise ValueError(f"an actor has no state {row.state}")
+        self.state = row.state
+        if self.state not in MOVES:
+            raise ValueError(f"an actor has no state {self.state}")
         self.id = ids.require(row.actor_id, ids.ACTOR, "actor_id")
         self.owner = owner
-        self.state = row.state
         self.name = (row.ray_namespace, row.name) if row.name else None
         self.class_name = sys.intern(row.class_name[:200])
         self.detached = row.is_detached
-        self.group_id = b"" if ids.is_nil(row.placement_group_id) else row.placement_group_id
+        self.group_id = b"" if ids.is_nil(group_id := row.placement_group_id) else group_id
         self.shape = () if self.group_id else shapes.shared(shapes.to_shape(row.required_resources))
         """What it holds by itself. In a group, the group holds all."""
         self.holds_quota = False
@@ -82,7 +82,7 @@ class Actor:
         self.lineage_restarts = row.num_restarts_due_to_lineage_reconstruction
         self.preempted = row.preempted
         """Its present process is being taken away, so the restart after that one is free."""
-        self.out_of_scope = row.state == DEAD and went_out_of_scope(row)
+        self.out_of_scope = self.state == DEAD and went_out_of_scope(row)
         self.node_id = self.worker_id = b""
         self.pending_since: float | None = None
         self.destination_id = b""

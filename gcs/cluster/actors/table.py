@@ -1,6 +1,6 @@
 """The actors that are not yet destroyed: their indexes, their rows and their publications."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from gcs.base import ids
 from gcs.base.holdings import ACTOR_SPECS, LIVE_ACTORS, RAM, Account
@@ -76,16 +76,22 @@ class ActorTable:
         return Actor(row, Worker(row.owner_address, may_be_driver=True))
 
     def add(self, actor: Actor) -> None:
-        self._index(actor)
+        self.index(actor)
+        self._charge([actor], 1)
         self._jobs.actor_added(ids.job_of(actor.id))
 
-    def add_loaded(self, actor: Actor) -> None:
-        self._index(actor)
-        self._jobs.actor_loaded(ids.job_of(actor.id))
+    def count_loaded(self) -> None:
+        """A start only indexes each actor. Counting a job's actors together is much quicker."""
+        by_job = defaultdict[bytes, list[Actor]](list)
+        for actor in self.by_id.values():
+            by_job[ids.job_of(actor.id)].append(actor)
+        for job_id, actors in by_job.items():
+            self._charge(actors, 1)
+            self._jobs.actors_loaded(job_id, len(actors))
 
     def remove(self, actor: Actor) -> None:
         del self.by_id[actor.id]
-        self._charge(actor, -1)
+        self._charge([actor], -1)
         if actor.name:
             del self.by_name[actor.name]
             self._name_bytes -= _name_size(actor)
@@ -173,19 +179,20 @@ class ActorTable:
         if self._publisher.has_subscribers(GCS_ACTOR_CHANNEL, actor.id):
             self._publisher.publish(GCS_ACTOR_CHANNEL, actor.id, stored if whole else _delta(row))
 
-    def _index(self, actor: Actor) -> None:
+    def index(self, actor: Actor) -> None:
         self.by_id[actor.id] = actor
-        self._charge(actor, 1)
         if actor.name:
             self.by_name[actor.name] = actor
             self._name_bytes += _name_size(actor)
         if actor.depends_on_owner:
-            if actor.owner.id not in self.by_owner:
+            if (owned := self.by_owner.get(actor.owner.id)) is None:
                 self.owners_by_node.setdefault(actor.owner.node_id, {})[actor.owner.id] = None
-            self.by_owner.setdefault(actor.owner.id, {})[actor] = None
+                owned = self.by_owner[actor.owner.id] = {}
+            owned[actor] = None
         if actor.group_id:
             self.by_group.setdefault(actor.group_id, {})[actor] = None
-        self._runtime_envs.hold(actor.uris)
+        if actor.uris:
+            self._runtime_envs.hold(actor.uris)
 
     def _disown(self, actor: Actor) -> None:
         remove_member(self.by_owner, actor.owner.id, actor)
@@ -195,12 +202,13 @@ class ActorTable:
     def _usage(self) -> Usage:
         return Usage(len(self.by_id), len(self.by_id) * _ACTOR_BYTES + self._name_bytes)
 
-    def _charge(self, actor: Actor, sign: int) -> None:
-        charge, job_id = self._env.holdings.charge, ids.job_of(actor.id)
-        charge(job_id, _RECORDS, sign, sign * (_ACTOR_BYTES + _name_size(actor)))
-        charge(job_id, ACTOR_SPECS, sign, sign * actor.spec_bytes)
-        if actor.state != DEAD:
-            charge(job_id, LIVE_ACTORS, sign)
+    def _charge(self, actors: list[Actor], sign: int) -> None:
+        """They are of one job."""
+        charge, job_id = self._env.holdings.charge, ids.job_of(actors[0].id)
+        count = sign * len(actors)
+        charge(job_id, _RECORDS, count, count * _ACTOR_BYTES + sign * sum(map(_name_size, actors)))
+        charge(job_id, ACTOR_SPECS, count, sign * sum([each.spec_bytes for each in actors]))
+        charge(job_id, LIVE_ACTORS, sign * sum([each.state != DEAD for each in actors]))
 
 
 def _kind_of_move(actor: Actor, target: State, before: ActorTableData) -> Move:

@@ -128,11 +128,11 @@ class Jobs:
             self._retire(job_id, row)
         return True
 
-    def actor_loaded(self, job_id: bytes) -> None:
-        self._actor_counts[job_id] = self._actor_counts.get(job_id, 0) + 1
+    def actors_loaded(self, job_id: bytes, count: int) -> None:
+        self._actor_counts[job_id] = count
 
     def actor_added(self, job_id: bytes) -> None:
-        self.actor_loaded(job_id)
+        self._actor_counts[job_id] = self._actor_counts.get(job_id, 0) + 1
         if self._actor_counts[job_id] == 1:
             self._revive_if_retired(job_id)
 

@@ -4,8 +4,8 @@ What waits here has reached no raylet and no queue, so it blocks nobody and no a
 What has passed counts until it ends, also while it waits for a node or restarts.
 """
 
-from collections import OrderedDict
-from collections.abc import Callable
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Collection
 from typing import Any, Protocol, TypeVar
 
 from gcs.base import ids
@@ -57,12 +57,18 @@ class ResourceGate:
     def hold(self, claimant: Claimant) -> None:
         """Whatever the quota: it has its resources already."""
         claimant.holds_quota = True
-        self._charge(claimant, 1)
+        self._charge(_line_of(claimant), 1)
+
+    def hold_all(self, claimants: Collection[Claimant]) -> None:
+        for claimant in claimants:
+            claimant.holds_quota = True
+        for line, count in Counter(map(_line_of, claimants)).items():
+            self._charge(line, count)
 
     def leave(self, claimant: Claimant) -> None:
         if claimant.holds_quota:
             claimant.holds_quota = False
-            self._charge(claimant, -1)
+            self._charge(_line_of(claimant), -1)
             self.reconsider()
         elif claimant in self._lines.get(_line_of(claimant), ()):
             self._stop_waiting(claimant)
@@ -101,10 +107,10 @@ class ResourceGate:
             del self._lines[line]
         return admitted
 
-    def _charge(self, claimant: Claimant, sign: int) -> None:
-        job_id = ids.job_of(claimant.id)
-        for name, amount in claimant.shape:
-            self._env.holdings.charge(job_id, Account(RESOURCE, name), sign, sign * amount)
+    def _charge(self, line: _Line, count: int) -> None:
+        job_id, shape = line
+        for name, amount in shape:
+            self._env.holdings.charge(job_id, Account(RESOURCE, name), count, count * amount)
 
     def _usage(self) -> Usage:
         return Usage(self.waiting, self.waiting * _WAITER_BYTES + len(self._lines) * _LINE_BYTES)
