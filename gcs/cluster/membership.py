@@ -48,7 +48,7 @@ class Membership:
 
     def resume(self) -> None:
         for node in self._nodes.alive.values():
-            watch_health(self._env, node, self.node_failed)
+            watch_health(self._env, node, self._syncer.streams, self.node_failed)
             self._reconciler.reconcile(node, self._node_reconciled)
             if node.drain:  # A crash may have cut the marking short.
                 self._env.resumable.run(self._actors.mark_preempted_on(node.id))
@@ -59,7 +59,7 @@ class Membership:
         node = self._nodes.register(info, peer)
         if node.id not in self._view.by_node:
             self._view.add_node(node)
-            watch_health(self._env, node, self.node_failed)
+            watch_health(self._env, node, self._syncer.streams, self.node_failed)
             self._lifecycle.retry_waiting_for_nodes()
         for other in list(self._nodes.alive.values()) if node.is_head else ():
             if other.is_head and other is not node:

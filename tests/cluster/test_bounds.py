@@ -1,10 +1,12 @@
 """Work that would grow with the cluster, and what admission lets in."""
 
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 
 from gcs.base.errors import RayCode
+from gcs.cluster.nodes.syncer import SyncStream
 from gcs.protos.actors_pb2 import CreateActorReply
 from gcs.protos.groups_pb2 import PlacementGroupStats
 from gcs.protos.peers_pb2 import GetResourceLoadReply
@@ -108,6 +110,47 @@ def test_nodes_that_are_loaded_together_are_probed_all_through_the_period(stage)
 
     assert len(probed_at) >= 55
     assert max(Counter(int(2 * each) for each in probed_at).values()) <= 20
+
+
+def streaming_nodes(stage, count):
+    """By node, its syncer stream."""
+    syncer, streams = stage.cluster.syncer, {}
+    for node in [stage.node(CPU=1) for _ in range(count)]:
+        streams[node] = SyncStream(syncer, node.id, Mock(peer=lambda: b"raylet"))
+        syncer.attach(streams[node])
+    return streams
+
+
+def test_the_rate_of_probes_does_not_grow_with_a_large_cluster(stage, monkeypatch):
+    monkeypatch.setattr("gcs.cluster.nodes.health._PROBES_PER_PERIOD", 10)
+    probed = []
+    for node in streaming_nodes(stage, 40):
+        answer = node.handlers["Check"]
+        node.handlers["Check"] = lambda call, f=answer, n=node: (probed.append(n), f(call))
+    stage.run(30)
+    probed.clear()
+
+    stage.run(8 * 3)
+
+    assert 7 * 10 <= len(probed) <= 8 * 10
+    assert len(set(probed)) == 40
+
+
+@pytest.mark.parametrize(("closes_stream", "periods"), [(True, 5), (False, 5 + 9)])
+def test_a_large_cluster_finds_a_crash_at_once_and_a_silence_later(
+    stage, monkeypatch, closes_stream, periods
+):
+    monkeypatch.setattr("gcs.cluster.nodes.health._PROBES_PER_PERIOD", 2)
+    doomed, stream = streaming_nodes(stage, 20).popitem()
+    stage.run(10)
+
+    doomed.die()
+    if closes_stream:
+        stream.closed()
+    stage.run(periods * 3 + 1)
+
+    assert stage.cluster.nodes.is_dead(doomed.id)
+    assert len(stage.cluster.nodes.alive) == 20
 
 
 def test_a_nodes_death_looks_at_nothing_on_other_nodes(stage):
