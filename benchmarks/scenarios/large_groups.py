@@ -29,17 +29,13 @@ async def large_groups(bench: Bench) -> None:
 
 
 async def unequal_group(bench: Bench) -> None:
-    """On 100 nodes, a group of 20,000 bundles that all differ is packed, and then spread. Then
-    they are made so small that one node takes them all."""
+    """On 100 nodes, a group of 20,000 bundles that all differ is packed, and then spread."""
     count = bench.scaled(100, at_least=2)
     bundles = [{"CPU": (1 + each % 16) / 16, "memory": 1.0 + each} for each in range(200 * count)]
     random.Random(1).shuffle(bundles)
-    groups = {
-        "packed": ("PACK", bundles),
-        "spread": ("SPREAD", bundles),
-        "on one node": ("STRICT_PACK", [each | {"CPU": 1 / 128} for each in bundles]),
-    }
-    await _place_and_remove(bench, count, groups)
+    await _place_and_remove(
+        bench, count, {"packed": ("PACK", bundles), "spread": ("SPREAD", bundles)}
+    )
 
 
 async def _place_and_remove(

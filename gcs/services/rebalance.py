@@ -17,7 +17,7 @@ from gcs.diagnostics.scans import Scan
 from gcs.placement import shapes
 from gcs.placement.node_resources import NodeResources
 from gcs.ports.replies import Reply
-from gcs.ports.resumable import ResumableWork, Steps
+from gcs.ports.resumable import ResumableWork
 from gcs.services.admin_methods import admin_routes, encode, json_method
 from gcs.transport.methods import Access, Routes
 
@@ -101,11 +101,12 @@ class RebalanceService:
         source_id = _parse_id(arguments.source, ids.NODE)
         target_id = _parse_id(arguments.target, ids.NODE)
 
-        def move_and_answer() -> Steps:
+        def move_and_answer() -> Sliced[None]:
             call.send(encode((yield from self.move(actor_id, source_id, target_id))))
 
-        call.park()
-        self._resumable.run(move_and_answer())
+        steps = move_and_answer()
+        call.park(steps.close)
+        self._resumable.run(steps)
 
     def move(self, actor_id: bytes, source_id: bytes, target_id: bytes) -> Sliced[Json]:
         """`refusal` says why the move no longer holds, or is null if it has begun."""

@@ -5,7 +5,7 @@ import pytest
 from gcs.base.errors import BadRequestError
 from gcs.protos.actors_pb2 import SchedulingStrategy
 from tests.simulation.driver import ActorHandle
-from tests.simulation.operator import move, plan
+from tests.simulation.operator import command, move, plan
 
 CPU = {"CPU": 1}
 ONLY_ZONE_A = {
@@ -197,3 +197,32 @@ def test_an_actor_whose_target_fills_up_starts_elsewhere(stage):
 def test_bad_arguments_are_refused(stage, arguments):
     with pytest.raises(BadRequestError):
         plan(stage, **{"strategy": "spread"} | arguments)
+
+
+@pytest.mark.parametrize(("gives_up", "after"), [(False, [3, 1]), (True, [4, 0])])
+def test_a_move_waits_for_unread_reports_unless_its_caller_gives_up(
+    stage, monkeypatch, gives_up, after
+):
+    nodes, _ = fill(stage, [4, 0])
+    planned = plan(stage, "spread")["moves"][0]
+    is_read = []
+
+    def read_reports():
+        while not is_read:
+            yield
+
+    monkeypatch.setattr(stage.cluster.view, "read_reports", read_reports)
+    operator = stage.job()
+    command(operator, "MoveActor", **{k: planned[k] for k in ("actor_id", "source", "target")})
+    stage.after_step.append(lambda: len(stage.env.resumable) and end_wait())
+
+    def end_wait():
+        assert is_read or not stage.env.counters["actors_moved"]
+        if gives_up and not is_read:
+            operator.vanish()
+        is_read.append(True)
+
+    stage.run(5)
+
+    assert is_read
+    assert counts(nodes) == after

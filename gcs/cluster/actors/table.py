@@ -208,7 +208,8 @@ class ActorTable:
         count = sign * len(actors)
         charge(job_id, _RECORDS, count, count * _ACTOR_BYTES + sign * sum(map(_name_size, actors)))
         charge(job_id, ACTOR_SPECS, count, sign * sum([each.spec_bytes for each in actors]))
-        charge(job_id, LIVE_ACTORS, sign * sum([each.state != DEAD for each in actors]))
+        if live := sum([each.state != DEAD for each in actors]):
+            charge(job_id, LIVE_ACTORS, sign * live)
 
 
 def _kind_of_move(actor: Actor, target: State, before: ActorTableData) -> Move:
