@@ -134,9 +134,11 @@ def _read_what_a_start_needs(connection: sqlite3.Connection) -> None:
         live = "WHERE ended IS NULL" if table in HISTORY_TABLES else ""
         # Values can be large, and a start reads none of them.
         read = "length(row)" if table in (Table.KV, Table.BACKLOG) else "substr(row, -1)"
-        connection.execute(f"SELECT max({read}) FROM {table} {live}").fetchone()
-        # A walk of the whole index takes a fiftieth of the time of a search for each key.
-        connection.execute(f"SELECT count(*) FROM {table} WHERE key >= x''").fetchone()
+        connection.execute(
+            f"SELECT max(substr(key, -1)), max({read}) FROM {table} {live}"
+        ).fetchone()
+        # A walk of the whole index is much quicker than a search for each live key.
+        connection.execute(f"SELECT max(substr(key, -1)) FROM {table} WHERE key >= x''").fetchone()
 
 
 def _configure(connection: sqlite3.Connection, durable: bool) -> None:

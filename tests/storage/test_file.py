@@ -165,6 +165,7 @@ def test_a_newer_format_that_is_only_in_the_log_so_far_is_refused(new_server):
 def test_damage_to_any_page_is_refused_or_spares_what_a_start_reads(tmp_path):
     path = write_fixture(tmp_path / "store")
     query(path, "INSERT INTO actor_specs VALUES (?, ?)", b"long", bytes(20_000))
+    query(path, "INSERT INTO meta VALUES (?, ?)", b"k" * 20_000, b"of a long key")
     whole, [(size,)] = path.read_bytes(), query(path, "PRAGMA page_size")
     refused = 0
     for start in range(0, len(whole), size):
