@@ -11,9 +11,9 @@ from benchmarks.scenarios.failover import failover
 from benchmarks.scenarios.group_scaling import group_scaling
 from benchmarks.scenarios.idle import idle
 from benchmarks.scenarios.infeasible_groups import infeasible_groups
-from benchmarks.scenarios.kv import kv, prefix_delete
+from benchmarks.scenarios.kv import kv, large_values, prefix_delete
 from benchmarks.scenarios.large_cluster import huge_cluster, huge_job
-from benchmarks.scenarios.large_groups import large_groups, unequal_group
+from benchmarks.scenarios.large_groups import crowded_node, large_groups, unequal_group
 from benchmarks.scenarios.list_storm import list_storm
 from benchmarks.scenarios.lost_nodes import lost_nodes
 from benchmarks.scenarios.many_actors import many_actors
@@ -74,12 +74,14 @@ SCENARIOS = {
         Scenario(mid_cluster_shared),
         Scenario(endings),
         Scenario(prefix_delete, {"MEMORY_BUDGET": "128MiB"}, watches_loop=True),
+        Scenario(large_values),
         Scenario(job_end, ray_config=JOB_END_RAY_CONFIG, watches_loop=True),
         Scenario(node_death, watches_loop=True),
         Scenario(lost_nodes, {"MEMORY_BUDGET": "256MiB"}, watches_loop=True),
         Scenario(infeasible_groups, watches_loop=True),
         Scenario(large_groups, is_ours_only=True, watches_loop=True),
         Scenario(unequal_group, is_ours_only=True, watches_loop=True),
+        Scenario(crowded_node, is_ours_only=True, watches_loop=True),
         Scenario(slow_loads),
         Scenario(churn, CHURN_SETTINGS, CHURN_RAY_CONFIG, is_ours_only=True),
         Scenario(over_budget, {"MEMORY_BUDGET": "256MiB"}, is_ours_only=True),

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 from benchmarks.fleet.process import Process
 from benchmarks.harness.bench import Bench, check, check_count
@@ -47,3 +48,19 @@ async def prefix_delete(bench: Bench) -> None:
     check_count("deleted keys", reply.deleted_num, count)
     left = await gcs.call("InternalKVKeys", namespace=b"app")
     check(left.results == [b"kept"], "the keys left are not those without the prefix")
+
+
+async def large_values(bench: Bench) -> None:
+    """Values of 1, 10 and 100 MiB are each put and read. Then each is put again without
+    `overwrite`, which stores nothing and so shows what gRPC takes to hand the request over."""
+    gcs = bench.cluster.gcs
+    for size in (bench.scaled(mib << 20) for mib in (1, 10, 100)):
+        value, name = random.randbytes(size), f"{size / (1 << 20):.3g} MiB"
+        put = partial(gcs.call, "InternalKVPut", namespace=b"app", key=b"%d" % size, value=value)
+        async with probed_phase(bench, f"{name} put", 1) as tally:
+            check((await tally.timed(put())).added, "a new key was not added")
+        async with probed_phase(bench, f"{name} read", 1) as tally:
+            found = await tally.timed(gcs.get(b"app", b"%d" % size))
+        check(found == value, "a get did not return what was put")
+        async with probed_phase(bench, f"{name} put in vain", 1) as tally:
+            check(not (await tally.timed(put())).added, "a key was added twice")

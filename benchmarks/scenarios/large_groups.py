@@ -38,6 +38,12 @@ async def unequal_group(bench: Bench) -> None:
     )
 
 
+async def crowded_node(bench: Bench) -> None:
+    """One node takes a group of 20,000 bundles, and so sends resource views of megabytes."""
+    bundles = [{"CPU": 1 / 128, "memory": 1.0 + each} for each in range(bench.scaled(20_000))]
+    await _place_and_remove(bench, 2, {"on one node": ("STRICT_PACK", bundles)})
+
+
 async def _place_and_remove(
     bench: Bench, node_count: int, groups: dict[str, tuple[str, _Bundles]]
 ) -> None:

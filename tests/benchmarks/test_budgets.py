@@ -29,6 +29,8 @@ LONG = {
     "huge_job",
     "large_groups",
     "unequal_group",
+    "crowded_node",
+    "large_values",
 }
 
 
