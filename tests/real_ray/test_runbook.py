@@ -90,8 +90,9 @@ def test_a_job_misbehaves(cluster):
 @pytest.mark.slow
 def test_work_waits_for_a_resource_quota(cluster):
     def start_two():
-        kept().actors = [Counter.options(num_gpus=1).remote() for _ in range(2)]
-        ray.get(kept().actors[0].value.remote())
+        kept().actors = [Counter.options(num_gpus=1).remote()]
+        ray.get(kept().actors[0].value.remote())  # Of two at once, either may get the GPU.
+        kept().actors.append(Counter.options(num_gpus=1).remote())
         return kept().actors[1]._actor_id.hex()
 
     def end_the_first():
