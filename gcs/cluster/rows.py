@@ -32,7 +32,7 @@ class RowLoader:
 
     def read(self, table: Table, row_type: type[M], load_row: Callable[[bytes, M], object]) -> None:
         """Hand each row to `load_row`, which must raise for a bad one before any change."""
-        quarantined = self._env.quarantined
+        quarantined, succeeded = self._env.quarantined, self._env.succeeded
         for key, row in self._env.store.live(table):
             if quarantined and record_name(table, key) in quarantined:
                 self.note_bad(table, key, "working on it has made the server fail twice")
@@ -44,6 +44,8 @@ class RowLoader:
             except Exception as error:
                 blame(error, record_name(table, key))
                 raise
+            if succeeded:
+                succeeded(record_name(table, key))
 
     def note_bad(self, table: Table, key: bytes, reason: str) -> None:
         self._bad[table, key] = reason

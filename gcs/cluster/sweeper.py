@@ -28,4 +28,6 @@ class Sweeper:
                 continue
             with blaming(subject):
                 yield from sweep() or ()
+            if self._env.succeeded:
+                self._env.succeeded(subject)
         self._env.clock.call_later(self._env.settings.sweep_interval, self.sweep)

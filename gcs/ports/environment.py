@@ -45,6 +45,8 @@ class Environment:
     latencies: defaultdict[str, Latency] = field(default_factory=lambda: defaultdict(Latency))
     quarantined: Collection[str] = ()
     """The records, requests and sweeps that have made earlier servers fail."""
+    succeeded: Callable[[str], None] | None = None
+    """To be told of each of those that succeeds. It is there only after an error of the disk."""
     journal: Journal = field(init=False)
     audit: Audit = field(init=False)
     holdings: Holdings = field(init=False)

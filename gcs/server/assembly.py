@@ -109,6 +109,7 @@ def build_server(config: Configuration, heartbeat: Heartbeat, capture: "Capture 
         if flags.log_dir and ray.event_log_reporter_enabled
         else None,
         quarantined=failures.quarantined,
+        succeeded=failures.succeeded,
     )
     cluster = Cluster(env)
     with failures.stopping_on_error():

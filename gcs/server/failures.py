@@ -1,7 +1,8 @@
 """What happens when a step fails: nothing of it is committed, and the process exits.
 
 The supervisor then starts another from the last commit. So that the same cause cannot end that one
-too, each failure counts against the record, request or sweep that it came from.
+too, each failure counts against the record, request or sweep that it came from. An error of the
+disk or of a lock may have met it by chance, so those count only until it next succeeds.
 """
 
 import asyncio
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 _FILE_NAME = ".failures"
 _REMEMBER_SECONDS = 3600
 _MAX_SUSPECTS = 100
+_BY_THE_DISK = ", by the disk"
 # A record goes first: once it is quarantined, the request or the sweep may well succeed.
 _FAILURES_OF_RECORD, _FAILURES_OF_OTHERS = 2, 3
 _RECORDS = (
@@ -53,13 +55,15 @@ class Failures:
         self._path = os.path.join(folder, _FILE_NAME)
         self._times = self._load()
         self.quarantined = frozenset(
-            suspect
+            suspect.removesuffix(_BY_THE_DISK)
             for suspect, times in self._times.items()
             if len(times)
             >= (_FAILURES_OF_RECORD if suspect.startswith("record ") else _FAILURES_OF_OTHERS)
         )
         for suspect in sorted(self.quarantined):
             log.warning("Leaving out the %s, which has made earlier servers fail.", suspect)
+        is_any_in_doubt = any(suspect.endswith(_BY_THE_DISK) for suspect in self._times)
+        self.succeeded = self._forgive if is_any_in_doubt else None
 
     def handle_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         """Steps are the loop's callbacks. Its tasks and sockets change no table."""
@@ -80,7 +84,8 @@ class Failures:
             if isinstance(error, StoreError):
                 reason = str(error)
             elif isinstance(error, sqlite3.Error):  # No record is to blame for the disk.
-                self._count(blamed(error))
+                may_pass = isinstance(error, sqlite3.OperationalError)  # Damage is not of these.
+                self._count([each + (_BY_THE_DISK if may_pass else "") for each in blamed(error)])
                 reason = str(explain_failure(self._store_path, error))
             else:
                 log.error("A step failed.", exc_info=error)
@@ -106,6 +111,13 @@ class Failures:
     def _count(self, suspects: list[str]) -> None:
         for suspect in dict.fromkeys(suspects):
             self._times[suspect] = [*self._times.pop(suspect, []), time.time()]
+        self._save()
+
+    def _forgive(self, subject: str) -> None:
+        if self._times.pop(subject + _BY_THE_DISK, None):
+            self._save()
+
+    def _save(self) -> None:
         with contextlib.suppress(OSError), open(self._path, "w") as file:
             json.dump(dict(list(self._times.items())[-_MAX_SUSPECTS:]), file)
 

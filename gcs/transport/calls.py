@@ -123,6 +123,8 @@ class UnaryCall:
                 self.send(result.SerializeToString())
             elif result is not None:
                 self.send_in_pieces(result)
+            if context.succeeded:
+                context.succeeded(self._request_name())
         except Exception as error:
             if not self._is_harmless(error, has_changed=context.outbox.count_changes() != changes):
                 blame(error, self._request_name())

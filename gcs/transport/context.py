@@ -1,6 +1,6 @@
 """What every incoming call uses: its method's route, and the limits that all calls share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from gcs.base.clients import Clients
@@ -44,3 +44,4 @@ class CallContext:
     clients: Clients
     quarantined: Collection[str]
     """The requests that have made earlier servers fail."""
+    succeeded: Callable[[str], None] | None

@@ -65,6 +65,7 @@ class Dispatcher:
             self._retry_deadlines,
             env.clients,
             env.quarantined,
+            env.succeeded,
         )
         env.ledger.open("call_slots", self._slot_usage)
         env.ledger.open("incoming_calls", self._call_usage)

@@ -47,6 +47,27 @@ def apply(self, change, apply=SqliteStore._apply):
 
 SqliteStore._apply = apply
 """
+FLAKY_DISK = """
+import os, sqlite3
+from gcs.cluster.actors.table import ActorTable
+from gcs.cluster.history.retention import Retention
+from gcs.cluster.kv.key_values import KeyValues
+from gcs.cluster.usage_tags import UsageTags
+
+def fail_once_armed(owner, name):
+    def method(*arguments, method=getattr(owner, name), **options):
+        if os.path.exists(armed := os.path.expanduser(f"~/{name}")):
+            os.unlink(armed)
+            raise sqlite3.OperationalError("disk I/O error")
+        return method(*arguments, **options)
+
+    setattr(owner, name, method)
+
+fail_once_armed(ActorTable, "new_record")
+fail_once_armed(KeyValues, "put")
+fail_once_armed(UsageTags, "save")
+fail_once_armed(Retention, "_expire_some")
+"""
 UNREADABLE_GROUPS = """
 import os, sqlite3
 from gcs.storage.sqlite_store import SqliteStore
@@ -141,6 +162,51 @@ def test_history_that_cannot_be_deleted_is_left_after_three_times(faulty):
     wait_until(lambda: client.status()["uptime_seconds"] > 1, "some sweeps have passed")
 
     assert "Leaving out the sweep of history" in server.log
+
+
+def test_disk_errors_count_against_a_request_only_until_it_succeeds(faulty):
+    server = faulty(FLAKY_DISK)
+    client = server.connect()
+
+    def fail():
+        (server.folder / "put").touch()
+        assert state.start_put(client, b"key").exception().code().name == "UNAVAILABLE"
+        return stops_and_is_restarted(server)
+
+    for failures_in_a_row in (2, 1):
+        for _ in range(failures_in_a_row):
+            client = fail()
+        assert state.start_put(client, b"key").exception() is None
+
+    for _ in range(3):
+        client = fail()
+    assert state.start_put(client, b"key").exception().code().name == "INTERNAL"
+
+
+@pytest.mark.parametrize("step", ["save", "_expire_some"])
+def test_disk_errors_count_against_a_sweep_only_until_it_succeeds(faulty, step):
+    server = faulty(FLAKY_DISK, settings={"SWEEP_INTERVAL": "100ms"})
+    for _ in range(3):
+        (server.folder / step).touch()
+        client = stops_and_is_restarted(server)
+        wait_until(lambda c=client: c.status()["uptime_seconds"] > 0.6, "some sweeps have passed")
+
+    assert "Leaving out" not in server.log
+
+
+def test_disk_errors_count_against_a_record_only_until_it_loads(faulty):
+    server = faulty(FLAKY_DISK)
+    client = server.connect()
+    actor_id = state.add_actor(client, state.add_job(client, state.add_node(client)), "healthy")
+    for _ in range(2):
+        server.kill()
+        (server.folder / "new_record").touch()
+        assert not server.try_start(as_restart=True)
+        assert server.try_start(as_restart=True)
+
+    client = server.connect()
+    assert client.status()["store"]["records_set_aside"] == 0
+    assert state.describe(client)["actors"].keys() == {actor_id}
 
 
 def test_a_failure_in_a_method_that_only_reads_ends_only_its_call(faulty):

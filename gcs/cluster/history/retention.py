@@ -46,6 +46,8 @@ class Retention:
             return
         with blaming(_SUBJECT):
             removed = self._expire_some()
+        if self._env.succeeded:
+            self._env.succeeded(_SUBJECT)
         self._env.counters["history_expired"] += removed
         self._running = removed > 0
         if self._running:
