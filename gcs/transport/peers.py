@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import time
 from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +23,7 @@ _CALL_BYTES = 24 << 10
 _WAITING_CALL_BYTES = 1 << 10
 _MAX_THROTTLED_CALLS = 512
 _STARTS_PER_TURN = 16
+_ENDING_SECONDS_PER_TURN = 0.005
 _THROTTLED = (CallKind.CLEANUP, CallKind.FORCED_KILL, CallKind.GRACEFUL_KILL)
 _NOT_YET_CONNECTED = (grpc.ChannelConnectivity.IDLE, grpc.ChannelConnectivity.CONNECTING)
 
@@ -92,8 +94,10 @@ class _OutgoingCall:
         peers = self._peers
         if peers.has_lease and not self._is_probe:
             await self._until_it_can_leave_at_once()
-        reply = await self._exchange() if self._done else None
-        done = self._done
+        peers.end_soon(self, await self._exchange() if self._done else None)
+
+    def end(self, reply: PeerReply | None) -> None:
+        peers, done = self._peers, self._done
         self._rpc = self._done = None
         del peers.open_calls[self]
         peers.request_bytes -= len(self._request)
@@ -103,10 +107,7 @@ class _OutgoingCall:
         if done and reply:
             if not reply.ok:
                 peers.failures[self.method] += 1
-            try:
-                done(reply)
-            except Exception as error:  # A task would keep it to itself, and the step go on.
-                peers.loop.call_exception_handler({"message": self.method, "exception": error})
+            done(reply)
 
     async def _until_it_can_leave_at_once(self) -> None:
         """gRPC would keep it while it connects, and send it whenever that succeeds."""
@@ -162,6 +163,7 @@ class GrpcPeers:
         """By method."""
         self.open_calls: dict[_OutgoingCall, asyncio.Task[None] | None] = {}
         self._unstarted: deque[_OutgoingCall] = deque()
+        self._unended: deque[tuple[_OutgoingCall, PeerReply | None]] = deque()
         self._started_this_turn = 0
         self.request_bytes = 0
         self.outbox = outbox
@@ -204,6 +206,21 @@ class GrpcPeers:
         self._started_this_turn += 1
         call = self._unstarted.popleft()
         self.open_calls[call] = self.loop.create_task(call.run())
+
+    def end_soon(self, call: _OutgoingCall, reply: PeerReply | None) -> None:
+        """A slice in each turn of the loop, since thousands may be answered at once."""
+        if not self._unended:
+            self.loop.call_soon(self._end_some)
+        self._unended.append((call, reply))
+
+    def _end_some(self) -> None:
+        deadline = time.monotonic() + _ENDING_SECONDS_PER_TURN
+        while self._unended:
+            if time.monotonic() > deadline:
+                self.loop.call_soon(self._end_some)
+                return
+            call, reply = self._unended.popleft()
+            call.end(reply)
 
     def keep(self, address: str) -> None:
         if (connection := self._connections.get(address)) is None:
