@@ -6,7 +6,7 @@ from gcs.base.ledger import Ledger, Usage
 
 _ALL_JEMALLOC_ARENAS = 4096
 _M_MMAP_THRESHOLD = -3
-_READ_BUFFER_BYTES = 64 << 10
+_LARGE_BLOCK_BYTES = 64 << 10
 
 
 class Allocator:
@@ -17,7 +17,7 @@ class Allocator:
         self.name = "jemalloc" if self._mallctl else "libc"
         if not self._mallctl and hasattr(process, "mallopt"):
             # Otherwise large requests stay in the heaps of gRPC's threads, out of our reach.
-            process.mallopt(_M_MMAP_THRESHOLD, _READ_BUFFER_BYTES)
+            process.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
         self._metadata_bytes = self._metadata_at_start = self._read_metadata()
         ledger.open("allocator", self.usage)
 

@@ -117,7 +117,7 @@ def build_server(config: Configuration, heartbeat: Heartbeat, capture: "Capture 
 
     authenticator = new_authenticator(config, token, cluster.id, ledger)
     dispatcher = Dispatcher(env, listener, authenticator, governor)
-    connections = Connections(peers.channel_usage, tls=tls.server is not None)
+    connections = Connections(peers.channel_usage, cluster.nodes.alive, tls=tls.server is not None)
     ledger.open("incoming_connections", connections.usage)
 
     def restart(reason: str) -> None:

@@ -11,9 +11,9 @@ _LEAN: Options = {
     "grpc.http2.bdp_probe": 0,
     "grpc.experimental.tcp_read_chunk_size": 1024,
     "grpc.experimental.tcp_min_read_chunk_size": 256,
-    # Otherwise a connection keeps megabytes of empty buffers after one large message.
-    # grpcio has this from 1.84 on.
-    "grpc.experimental.tcp_max_read_buffer_size": 64 << 10,
+    # A connection keeps its empty buffers. From 12 KiB on, gRPC makes them 64 KiB each and not 8,
+    # and without a limit megabytes of them. grpcio has this from 1.84 on.
+    "grpc.experimental.tcp_max_read_buffer_size": (12 << 10) - 1,
 }
 _UNACCEPTED_CALLS = 1_000_000
 _HANDSHAKE_TIMEOUT_MS = 10_000

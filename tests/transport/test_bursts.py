@@ -127,3 +127,18 @@ def test_connections_keep_little_of_the_large_requests_that_they_carried(new_ser
 
     documented = 200 << 10 if Version(grpc.__version__) >= Version("1.84") else 1500 << 10
     wait_until(lambda: server.rss - before < len(clients) * documented, "they hold little", 10)
+
+
+@pytest.mark.skipif(Version(grpc.__version__) < Version("1.84"), reason="it has no such limit")
+def test_the_reports_of_a_nodes_agent_leave_its_connection_small(new_server):
+    server = new_server(environment={"LD_PRELOAD": JEMALLOC}).start()
+    agents = [server.connect() for _ in range(200)]
+    for agent in agents:
+        agent.call("GetClusterId")
+    before = server.rss
+
+    for _ in range(6):
+        for agent in agents:
+            agent.call("InternalKVPut", key=b"k", value=bytes(25_000))
+
+    wait_until(lambda: server.rss - before < len(agents) * (40 << 10), "they hold little", 10)

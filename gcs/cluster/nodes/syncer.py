@@ -15,9 +15,6 @@ from gcs.ports.environment import Environment
 from gcs.ports.resumable import Steps
 from gcs.protos import syncer_pb2 as pb
 
-# A raylet's connections keep larger buffers than a worker's. Measured with 250 raylets, beyond the
-# ordinary costs of their connections and calls: 28 KiB each when quiet, and 100 KiB when busy.
-_RAYLET_BUFFER_BYTES = 64 << 10
 _WORKING_SECONDS = 30  # Longer than it takes to ask every node for its load.
 
 
@@ -99,4 +96,4 @@ class Syncer:
 
     def _usage(self) -> Usage:
         size = self._messages.memory_bytes + 2 * self.relay.writing_bytes
-        return Usage(len(self.streams), size + len(self.streams) * _RAYLET_BUFFER_BYTES)
+        return Usage(len(self.streams), size)
