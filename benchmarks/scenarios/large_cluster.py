@@ -9,7 +9,7 @@ from benchmarks.scenarios.many_nodes import (
     time_views,
     views_yet_to_arrive,
 )
-from benchmarks.scenarios.restart import recover
+from benchmarks.scenarios.restart import median_recovery, usual_restarts
 from benchmarks.scenarios.steps import (
     check_live_nodes,
     create_actors,
@@ -47,8 +47,8 @@ async def huge_cluster(bench: Bench) -> None:
 
 
 async def huge_job(bench: Bench) -> None:
-    """100,000 actors run on 1,000 nodes. The server is killed and launched again, and then a tenth
-    of the nodes die at once."""
+    """100,000 actors run on 1,000 nodes. The server is killed and launched again three times, and
+    then a tenth of the nodes die at once."""
     cluster, count = bench.cluster, bench.scaled(100_000)
     cluster.agents_share_connections = True
     nodes = await join_nodes(bench, bench.scaled(1000, at_least=10), cpus_in_all=count * 5 // 4)
@@ -73,7 +73,6 @@ async def huge_job(bench: Bench) -> None:
 
 async def _restart(bench: Bench, driver: Driver, count: int) -> None:
     bench.facts["peak RSS before the restart (MiB)"] = bench.meter.peak_rss_bytes / (1 << 20)
-    async with bench.phase("restart", 1) as tally:
-        recovery = await tally.timed(recover(bench, driver, count))
+    recovery = await median_recovery(bench, "restart", driver, count, usual_restarts(bench))
     bench.facts["serving after (s)"] = recovery.serving_s
     bench.facts["drained after (s)"] = recovery.drained_s

@@ -34,9 +34,7 @@ async def restart(bench: Bench) -> None:
     await create_actors(bench, driver, alive)
 
     async def measure(label: str, count: int) -> None:
-        async with bench.phase(f"restarts, {label}", count) as tally:
-            recoveries = await tally.repeat(lambda _: recover(bench, driver, alive), count, 1)
-        medians = Recovery(*map(statistics.median, zip(*recoveries, strict=True)))
+        medians = await median_recovery(bench, f"restarts, {label}", driver, alive, count)
         bench.facts[f"{label}: serving after (s)"] = medians.serving_s
         bench.facts[f"{label}: drained after (s)"] = medians.drained_s
         bench.facts[f"{label}: peak RSS (MiB)"] = medians.peak_mib
@@ -47,7 +45,7 @@ async def restart(bench: Bench) -> None:
         actor_id = spec.actor_creation_task_spec.actor_id
         await cluster.gcs.call("KillActorViaGcs", actor_id=actor_id, no_restart=True)
 
-    restarts = min(_RESTARTS, bench.scaled(_RESTARTS * 4))
+    restarts = usual_restarts(bench)
     await measure("no history", restarts)
     await bench.measure("actors die", actor_dies, dead, 64)
     await measure("with history", restarts)
@@ -62,7 +60,19 @@ async def restart(bench: Bench) -> None:
     await driver.create_actor()
 
 
-async def recover(bench: Bench, driver: Driver, alive: int) -> Recovery:
+async def median_recovery(
+    bench: Bench, phase: str, driver: Driver, alive: int, count: int
+) -> Recovery:
+    async with bench.phase(phase, count) as tally:
+        recoveries = await tally.repeat(lambda _: _recover(bench, driver, alive), count, 1)
+    return Recovery(*map(statistics.median, zip(*recoveries, strict=True)))
+
+
+def usual_restarts(bench: Bench) -> int:
+    return min(_RESTARTS, bench.scaled(_RESTARTS * 4))
+
+
+async def _recover(bench: Bench, driver: Driver, alive: int) -> Recovery:
     """It has drained when every raylet is reconciled and our queues are empty. Ray's server has
     none to show; its last step is to call each actor's owner."""
     cluster, port = bench.cluster, bench.cluster.host.access.port
