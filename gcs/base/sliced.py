@@ -59,3 +59,10 @@ def first_true(count: int, holds_at: Callable[[int], Sliced[bool]]) -> Sliced[in
         middle = (low + high) // 2
         low, high = (low, middle) if (yield from holds_at(middle)) else (middle + 1, high)
     return low
+
+
+def emptying(records: list[T]) -> Iterator[T]:
+    """In order. For work that ends them: a list would keep them all in memory until the last."""
+    records.reverse()
+    while records:
+        yield records.pop()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from gcs.base.holdings import KV_ACCOUNTS
 from gcs.base.json_types import Json
+from gcs.base.sliced import emptying
 from gcs.cluster.actors import causes
 from gcs.cluster.actors.lifecycle import Lifecycle
 from gcs.cluster.actors.record import Actor
@@ -46,15 +47,17 @@ class Removals:
 
     def actors(self, wanted: RecordFilter, *, apply: bool) -> Removal:
         found = yield from self._inventory.actors(wanted)
+        count = len(found)
         if apply:
             yield from self._end_actors(found, _REMOVED)
-        return {"actors": len(found)}
+        return {"actors": count}
 
     def groups(self, wanted: RecordFilter, *, apply: bool) -> Removal:
         found = yield from self._inventory.groups(wanted)
+        count = len(found)
         if apply:
             yield from self._end_groups(found, _REMOVED)
-        return {"groups": len(found)}
+        return {"groups": count}
 
     def entries(self, wanted: KeyFilter, *, apply: bool) -> Removal:
         """Ray's own namespaces are spared, unless one is named."""
@@ -76,6 +79,14 @@ class Removals:
 
         wanted = KeyFilter(job_id)
         stored = yield from self._delete(wanted, is_spared, apply=False)
+        counts = {
+            "actors": len(ending_actors),
+            "groups": len(ending_groups),
+            "detached_actors_kept": len(kept),
+            "actors_of_other_jobs": guests,
+            "detached_groups_kept": len(groups) - len(ending_groups),
+        }
+        del actors, groups  # Or they would keep in memory what is ended.
         if apply:
             why = f"an operator evicted its job {job_id.hex()} with `gcs evict`"
             message = "An operator has evicted this job with `gcs evict`."
@@ -83,14 +94,8 @@ class Removals:
             yield from self._end_actors(ending_actors, why)
             yield from self._end_groups(ending_groups, why)
             yield from self._delete(wanted, is_spared, apply=True)
-        return stored | {
-            "actors": len(ending_actors),
-            "groups": len(ending_groups),
-            "detached_actors_kept": len(kept),
-            "actors_of_other_jobs": guests,
-            "detached_groups_kept": len(groups) - len(ending_groups),
-            "is_running": self._jobs.is_live(job_id) and not self._jobs.is_finished(job_id),
-        }
+        is_running = self._jobs.is_live(job_id) and not self._jobs.is_finished(job_id)
+        return stored | counts | {"is_running": is_running}
 
     def _with_what_they_own(self, actors: list[Actor]) -> Generator[None, None, set[Actor]]:
         """The detached ones, and the actors that those have created, however indirectly."""
@@ -104,13 +109,13 @@ class Removals:
         return found
 
     def _end_actors(self, actors: list[Actor], why: str) -> Steps:
-        for actor in actors:
+        for actor in emptying(actors):
             if self._actor_table.by_id.get(actor.id) is actor:
                 self._lifecycle.destroy(actor, causes.removed_by_operator(why))
             yield
 
     def _end_groups(self, groups: list[Group], why: str) -> Steps:
-        for group in groups:
+        for group in emptying(groups):
             self._groups.remove(group.id, why)
             yield
 

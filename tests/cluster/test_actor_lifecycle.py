@@ -1,6 +1,10 @@
+import gc
+
 import pytest
 
 from gcs.base.errors import RayCode
+from gcs.cluster.actors.record import Actor
+from gcs.cluster.inventory import RecordFilter
 from gcs.protos import common_pb2
 from gcs.protos.actors_pb2 import CreateActorReply, CreateActorRequest, RegisterActorRequest
 from gcs.protos.peers_pb2 import RequestWorkerLeaseReply
@@ -165,6 +169,28 @@ def test_a_dead_owners_actors_go_a_few_per_step_and_all_for_that_cause(stage, no
     assert states(*actors).count("DEAD") == 2
     stage.settle(1)
     assert {(reason(each), each.row.num_restarts) for each in actors} == {("OWNER_DIED", 0)}
+
+
+@pytest.mark.parametrize("ending", ["owner", "evict", "remove"])
+def test_actors_that_end_in_slices_are_freed_as_they_end(stage, node, monkeypatch, ending):
+    monkeypatch.setattr("gcs.ports.resumable._SLICE_ITEMS", 2)
+    owner = stage.job()
+    actors = [stage.actor(by=owner) for _ in range(8)]
+    removals, live = stage.cluster.removals, stage.cluster.actor_table.by_id
+    addresses = set(map(id, live.values()))  # Other tests may leave actors of the same ids.
+    if ending == "owner":
+        owner.die()
+    elif ending == "evict":
+        stage.server.env.resumable.run(removals.evict(owner.job_id, detached=True, apply=True))
+    else:
+        stage.server.env.resumable.run(removals.actors(RecordFilter(owner.job_id), apply=True))
+    stage.run_until(lambda: states(*actors).count("DEAD") >= 5)
+
+    gc.collect()
+    records = [r for r in gc.get_objects() if isinstance(r, Actor) and id(r) in addresses]
+    kept = [each for each in records if each.id not in live]
+    assert 0 < len(live) <= 3
+    assert len(kept) <= 1  # The last that it had in hand.
 
 
 def test_a_live_actor_costs_no_open_call_and_no_work_at_a_restart(stage, node):

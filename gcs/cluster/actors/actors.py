@@ -6,6 +6,7 @@ from google.protobuf.message import DecodeError
 
 from gcs.base import ids
 from gcs.base.errors import RayCode, RayStatusError
+from gcs.base.sliced import emptying
 from gcs.cluster import rows
 from gcs.cluster.actors import causes, specs
 from gcs.cluster.actors.early_reports import EarlyReports
@@ -320,7 +321,7 @@ class Actors:
 
     def _destroy_orphans(self, owner_id: bytes, how: str) -> Steps:
         while owned := self._table.by_owner.get(owner_id):
-            for actor in list(owned):
+            for actor in emptying(list(owned)):
                 if actor in owned:
                     self._lifecycle.destroy(actor, causes.owner_died(owner_id, how))
                 yield
@@ -355,7 +356,7 @@ class Actors:
         # One that has no process on a preempted node loses nothing: its request goes elsewhere.
         is_preempted = node.drain or death.reason == NodeDeathInfo.AUTOSCALER_DRAIN_PREEMPTED
         leasing = [] if is_preempted else self._lifecycle.leasing_on(node)
-        for actor in [*self._table.by_node.get(node.id, ()), *leasing]:
+        for actor in emptying([*self._table.by_node.get(node.id, ()), *leasing]):
             if actor.node_id == node.id or (actor.launch and actor.launch.node is node):
                 self._lost_with_node(actor, node.id, death)
             yield

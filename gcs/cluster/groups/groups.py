@@ -5,7 +5,7 @@ from functools import partial
 
 from gcs.base import ids
 from gcs.base.errors import RayCode, RayStatusError
-from gcs.base.sliced import Sliced, batches
+from gcs.base.sliced import Sliced, batches, emptying
 from gcs.cluster import rows
 from gcs.cluster.groups import bundles
 from gcs.cluster.groups.record import CREATED, PENDING, PREPARED, REMOVED, RESCHEDULING, Group
@@ -162,7 +162,7 @@ class Groups:
 
     def _orphan(self, creator_id: bytes) -> Steps:
         created = self._table.by_creator.get(creator_id, {})
-        for group in list(created):
+        for group in emptying(list(created)):
             if group in created:
                 self._mark_creator_dead(group, creator_id)
             yield
